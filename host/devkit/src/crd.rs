@@ -1,0 +1,164 @@
+//! Reads CustomResourceDefinitions, as far as generating types needs them.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::Value;
+
+use crate::disk;
+
+/// One version of a custom kind, with its schema.
+#[derive(Clone, Debug)]
+pub struct Crd {
+    pub group: String,
+    pub version: String,
+    pub kind: String,
+    pub plural: String,
+    pub namespaced: bool,
+    /// The version's `openAPIV3Schema`.
+    pub schema: Value,
+    /// The whole definition with this version alone, for a generator that wants one.
+    pub document: Value,
+}
+
+impl Crd {
+    pub fn api_version(&self) -> String {
+        format!("{}/{}", self.group, self.version)
+    }
+}
+
+/// The definitions in a YAML or JSON file, at `version` or else the stored one. Other objects in the
+/// file are passed over. There is at least one.
+pub fn read(path: &Path, version: Option<&str>) -> Result<Vec<Crd>> {
+    parse(&disk::read_text(path)?, version).with_context(|| path.display().to_string())
+}
+
+/// As [`read`], from text.
+pub fn parse(text: &str, version: Option<&str>) -> Result<Vec<Crd>> {
+    let crds: Vec<Crd> = documents(text)?
+        .into_iter()
+        .filter(|document| document["kind"] == "CustomResourceDefinition")
+        .map(|document| select(document, version))
+        .collect::<Result<_>>()?;
+    ensure!(
+        !crds.is_empty(),
+        "it holds no CustomResourceDefinition: `kubectl get crd NAME -o yaml` prints one from a cluster"
+    );
+    Ok(crds)
+}
+
+/// The objects of a YAML or JSON text, with each `List` opened.
+pub fn documents(text: &str) -> Result<Vec<Value>> {
+    // Otherwise a property named `y` or `on` turns into a boolean.
+    let options = serde_saphyr::options! { strict_booleans: true };
+    let documents: Vec<Value> =
+        serde_saphyr::from_multiple_with_options(text.trim_start_matches('\u{feff}'), options)
+            .map_err(|error| anyhow!("it is not valid YAML: {error}"))?;
+    let open = |document: Value| match document["items"].as_array() {
+        Some(items) if document["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) => items.clone(),
+        _ => vec![document],
+    };
+    Ok(documents.into_iter().flat_map(open).filter(|document| !document.is_null()).collect())
+}
+
+fn select(mut document: Value, wanted: Option<&str>) -> Result<Crd> {
+    let name = document["metadata"]["name"].as_str().unwrap_or("the CustomResourceDefinition").to_owned();
+    ensure!(
+        document["apiVersion"] == "apiextensions.k8s.io/v1",
+        "{name} is not apiextensions.k8s.io/v1, the only version that Kubernetes serves: convert it"
+    );
+    // These end up in source code and file names, so they must be what Kubernetes would accept.
+    let word = |value: &Value, field: &str| -> Result<String> {
+        let text = value.as_str().with_context(|| format!("{name} has no {field}: add it"))?;
+        let valid = text.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '.' || c == '-');
+        ensure!(valid, "{name}: {field} is {text:?}: use only letters, digits, dots and hyphens");
+        Ok(text.to_owned())
+    };
+    let spec = &document["spec"];
+    let group = word(&spec["group"], "spec.group")?;
+    let kind = word(&spec["names"]["kind"], "spec.names.kind")?;
+    let plural = word(&spec["names"]["plural"], "spec.names.plural")?;
+    let namespaced = spec["scope"] != "Cluster";
+
+    let versions = spec["versions"].as_array().map(Vec::as_slice).unwrap_or_default();
+    let names: Vec<&str> = versions.iter().filter_map(|version| version["name"].as_str()).collect();
+    let entry = match wanted {
+        Some(wanted) => versions
+            .iter()
+            .find(|version| version["name"] == wanted)
+            .with_context(|| format!("{name} has no version {wanted}: choose one of {}", names.join(", ")))?,
+        None => versions
+            .iter()
+            .find(|version| version["storage"] == true)
+            .or(versions.first())
+            .with_context(|| format!("{name} has no spec.versions: add one"))?,
+    }
+    .clone();
+    let version = word(&entry["name"], "spec.versions[].name")?;
+    let schema = entry["schema"]["openAPIV3Schema"].clone();
+    if schema["properties"].as_object().is_none_or(|properties| properties.is_empty()) {
+        bail!(
+            "{name} has no schema for {version}, so there are no types to make: describe its fields under \
+             spec.versions[].schema.openAPIV3Schema.properties, or use its objects as plain JSON"
+        );
+    }
+    document["spec"]["versions"] = Value::Array(vec![entry]);
+    Ok(Crd { group, version, kind, plural, namespaced, schema, document })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const POINT: &str = "\
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: points.example.com}
+spec:
+  group: example.com
+  scope: Cluster
+  names: {kind: Point, plural: points}
+  versions:
+    - name: v1beta1
+    - name: v1 # the stored one
+      storage: true
+      schema: {openAPIV3Schema: {type: object, required: [y], properties: {y: {type: integer}}}}
+";
+
+    fn error(text: &str, version: Option<&str>) -> String {
+        format!("{:#}", parse(text, version).unwrap_err())
+    }
+
+    #[test]
+    fn the_stored_version_is_the_default() {
+        let crd = parse(POINT, None).unwrap().remove(0);
+
+        assert_eq!(
+            (crd.api_version().as_str(), crd.kind.as_str(), crd.namespaced),
+            ("example.com/v1", "Point", false)
+        );
+        assert_eq!(crd.schema["required"][0], "y");
+        assert_eq!(crd.document["spec"]["versions"].as_array().unwrap().len(), 1);
+    }
+
+    #[test]
+    fn marks_line_ends_and_other_documents_change_nothing() {
+        let untidy =
+            format!("\u{feff}# header\n---\nkind: Namespace\n---\n{POINT}---\n").replace('\n', "\r\n");
+        let clean = parse(POINT, None).unwrap().remove(0).document;
+        let listed = serde_json::json!({"kind": "List", "items": [clean]}).to_string();
+
+        assert_eq!(parse(&untidy, None).unwrap()[0].document, clean);
+        assert_eq!(parse(&listed, None).unwrap()[0].document, clean);
+    }
+
+    #[test]
+    fn each_unusable_file_says_what_to_do() {
+        assert!(error(POINT, Some("v1beta1")).contains("no schema for v1beta1"));
+        assert!(error(POINT, Some("v2")).ends_with("choose one of v1beta1, v1"));
+        assert!(error("kind: Pod", None).contains("kubectl get crd"));
+        assert!(error("a: [", None).contains("not valid YAML"));
+        assert!(error(&POINT.replace("kind: Point", "kind: ../Point"), None).contains("spec.names.kind"));
+    }
+}

@@ -1,0 +1,91 @@
+//! The plugins of Tholepin's own checkout, built on demand for `xtask` and the tests.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, OnceLock, PoisonError},
+};
+
+use anyhow::{Context, Result, anyhow};
+
+use crate::{language, project::Project, tools};
+
+/// The checkout that this code was built from.
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the crate is in host/devkit")
+}
+
+/// The target folder of all Rust guests: `THOLEPIN_GUEST_TARGET_DIR`, else `target/guest`.
+pub fn guest_target_dir() -> PathBuf {
+    tools::path_variable("THOLEPIN_GUEST_TARGET_DIR").unwrap_or_else(|| root().join("target/guest"))
+}
+
+/// Why a plugin is in the repository.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// `plugins/NAME`, which is released.
+    Example,
+    /// `plugins/fixtures/NAME`, for the tests.
+    Fixture,
+    /// `sdk/conformance/LANGUAGE`, named `conformance-LANGUAGE`.
+    Conformance,
+}
+
+impl Role {
+    pub const ALL: [Self; 3] = [Self::Example, Self::Fixture, Self::Conformance];
+}
+
+/// The plugins with this role, by name. Their modules go to `target/plugins/NAME.wasm`.
+pub fn projects(role: Role) -> Result<Vec<Project>> {
+    let (folder, prefix) = match role {
+        Role::Example => ("plugins", ""),
+        Role::Fixture => ("plugins/fixtures", ""),
+        Role::Conformance => ("sdk/conformance", "conformance-"),
+    };
+    let built = root().join("target/plugins");
+    let mut projects = Vec::new();
+    for entry in fs::read_dir(root().join(folder)).into_iter().flatten() {
+        let dir = entry?.path();
+        if language::detect(&dir).is_ok() {
+            let project = Project::open(&dir)?;
+            let name = format!("{prefix}{}", project.name);
+            projects.push(Project {
+                module: built.join(format!("{name}.wasm")),
+                work_dir: built.join("work").join(&name),
+                guest_target_dir: Some(guest_target_dir()),
+                name,
+                ..project
+            });
+        }
+    }
+    projects.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(projects)
+}
+
+/// The project of the plugin of this name, whatever its role.
+pub fn project(name: &str) -> Result<Project> {
+    let all = Role::ALL.into_iter().map(projects).collect::<Result<Vec<_>>>()?;
+    all.into_iter().flatten().find(|project| project.name == name).with_context(|| {
+        format!("there is no plugin named {name} in plugins/, plugins/fixtures/ or sdk/conformance/")
+    })
+}
+
+/// The up-to-date module of a plugin, such as `app-service` or `conformance-go`.
+/// A process builds each at most once, and remembers a failure too.
+pub fn plugin(name: &str) -> Result<PathBuf> {
+    type Outcome = Arc<OnceLock<Result<PathBuf, String>>>;
+    static OUTCOMES: Mutex<BTreeMap<String, Outcome>> = Mutex::new(BTreeMap::new());
+
+    let outcome =
+        OUTCOMES.lock().unwrap_or_else(PoisonError::into_inner).entry(name.into()).or_default().clone();
+    let build = || -> Result<PathBuf> {
+        let project = project(name)?;
+        project.build()?;
+        Ok(project.module)
+    };
+    outcome
+        .get_or_init(|| build().map_err(|error| format!("{error:#}")))
+        .clone()
+        .map_err(|error| anyhow!(error))
+}

@@ -1,0 +1,4 @@
+spec:
+  containers:
+    - name: web
+      image: nginx

@@ -1,0 +1,3 @@
+spec:
+  ports:
+    - port: 80
