@@ -1,0 +1,3 @@
+module tholepin.dev/sdk
+
+go 1.26

@@ -1,0 +1,47 @@
+package abi
+
+import (
+	"log/slog"
+
+	"tholepin.dev/sdk/internal/crash"
+	"tholepin.dev/sdk/internal/host"
+)
+
+const unregistered = "the module registers no plugin: " +
+	"call tholepin.Register in a package-level variable or in init, since main never runs"
+
+func init() { slog.SetDefault(host.NewLogger(writeLog)) }
+
+//go:wasmexport describe
+func describe(at, length uint32) *[6]uint32 {
+	defer reportPanic()
+	resumeCollector()
+	if host.Registered == nil {
+		return returnString(true, unregistered)
+	}
+	manifest, err := host.Registered.Describe(takeString(at, length))
+	if err != nil {
+		return returnString(true, validText(err.Error()))
+	}
+	return returnString(false, manifest)
+}
+
+//go:wasmexport reconcile
+func reconcile(seen snapshot) *[6]uint32 {
+	defer reportPanic()
+	resumeCollector()
+	wanted := newPlan()
+	failure := host.Registered.Reconcile(seen, wanted)
+	// The host traps a call that returns while it still holds a borrowed handle.
+	snapshotDrop(seen)
+	if failure != nil {
+		return returnResult(true, newFailure(validText(failure.Err.Error()), failure.Options), 0)
+	}
+	return returnResult(false, uint32(wanted), 0)
+}
+
+func reportPanic() {
+	if value := recover(); value != nil {
+		environmentCrash(validText(crash.Describe(value)))
+	}
+}

@@ -1,0 +1,101 @@
+// Package codec converts between Go values and JSON, by the tags and interfaces of encoding/json.
+//
+// That package still parses and prints, but does not map onto structs. On first meeting a type it
+// prepares every type within reach, which is hundreds for a Pod, and a plugin would pay for that
+// on each call. This one looks only at the types that a value really holds. It also keeps unknown
+// fields and large integers, and leaves out what is unset.
+package codec
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Extra is the type of a struct field that collects the JSON fields that no other one takes.
+type Extra map[string]any
+
+type field struct {
+	name      string
+	index     []int
+	omitEmpty bool
+	omitZero  bool
+	quoted    bool
+}
+
+// layout is how a struct looks in JSON, with its embedded structs flattened.
+type layout struct {
+	fields []field
+	extra  []int
+}
+
+var layouts sync.Map
+
+func layoutOf(structType reflect.Type) *layout {
+	if known, ok := layouts.Load(structType); ok {
+		return known.(*layout)
+	}
+	made := &layout{fields: make([]field, 0, structType.NumField())}
+	made.add(structType, nil, nil)
+	layouts.Store(structType, made)
+	return made
+}
+
+// add takes the fields of a struct that lies at path, inside the given embedding structs.
+func (l *layout) add(structType reflect.Type, path []int, within []reflect.Type) {
+	for i := range structType.NumField() {
+		declared := structType.Field(i)
+		index := append(slices.Clip(path), i)
+		tag := declared.Tag.Get("json")
+		name, options, _ := strings.Cut(tag, ",")
+		inner := declared.Type
+		if inner.Kind() == reflect.Pointer && declared.IsExported() {
+			inner = inner.Elem()
+		}
+		switch {
+		case declared.Type == reflect.TypeFor[Extra]() && declared.IsExported():
+			if l.extra == nil || len(index) < len(l.extra) {
+				l.extra = index
+			}
+		case tag == "-":
+		case declared.Anonymous && name == "" && inner.Kind() == reflect.Struct:
+			if !slices.Contains(within, inner) {
+				l.add(inner, index, append(slices.Clip(within), structType))
+			}
+		case declared.IsExported():
+			if name == "" {
+				name = declared.Name
+			}
+			l.put(field{
+				name:      name,
+				index:     index,
+				omitEmpty: strings.Contains(options, "omitempty"),
+				omitZero:  strings.Contains(options, "omitzero"),
+				quoted:    strings.Contains(options, "string") && isScalar(inner.Kind()),
+			})
+		}
+	}
+}
+
+// put adds a field. Of two with one name, the less deeply embedded wins.
+func (l *layout) put(added field) {
+	if other := l.named(added.name); other == nil {
+		l.fields = append(l.fields, added)
+	} else if len(added.index) < len(other.index) {
+		*other = added
+	}
+}
+
+func (l *layout) named(name string) *field {
+	for i := range l.fields {
+		if l.fields[i].name == name {
+			return &l.fields[i]
+		}
+	}
+	return nil
+}
+
+func isScalar(kind reflect.Kind) bool {
+	return kind == reflect.String || reflect.Bool <= kind && kind <= reflect.Float64
+}

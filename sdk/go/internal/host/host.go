@@ -1,0 +1,76 @@
+// Package host is the plugin contract in Go's terms, with objects as JSON text.
+// The sandbox implements it in a compiled plugin, and package tholepintest does in a native test.
+package host
+
+import "time"
+
+// Level says how much a log line matters.
+type Level uint32
+
+// The levels, in the contract's order.
+const (
+	Debug Level = iota
+	Info
+	Warn
+	Error
+)
+
+// Response is an HTTP reply.
+type Response struct {
+	Status  int
+	Headers [][2]string
+	Body    []byte
+}
+
+// Snapshot is all that one reconcile can observe. A read that the host refuses does not return.
+type Snapshot interface {
+	Controller() int
+	Object() string
+	State() string
+	Previous() (string, bool)
+	Config() string
+	Children(kind string) []string
+	Outdated(wanted, options string) bool
+	Get(reference, options string) (string, bool)
+	List(kind, options string) []string
+	LastFailure() (string, bool)
+	Fetch(endpoint, request string, body []byte) (Response, error)
+	Now() time.Time
+	Random(length int) []byte
+	Log(level Level, message string)
+}
+
+// Plan takes the actions of one reconcile, in order.
+type Plan interface {
+	Child(object, options string)
+	Create(object, options string) string
+	Keep(reference string)
+	Prune(kind, options string)
+	Orphan(reference string)
+	Apply(object, options string)
+	Unapply(reference, options string)
+	Patch(reference, patch, options string)
+	Delete(reference, options string)
+	Status(value string)
+	Condition(condition string)
+	RemoveCondition(conditionType string)
+	Event(event string)
+	RequeueAfter(milliseconds uint64)
+	Retry(reason string)
+	Release()
+}
+
+// Failure is why a reconcile gave no plan.
+type Failure struct {
+	Err     error
+	Options string
+}
+
+// Guest is the plugin's side of the contract.
+type Guest struct {
+	Describe  func(config string) (manifest string, err error)
+	Reconcile func(Snapshot, Plan) *Failure
+}
+
+// Registered is the plugin that this module exports, once its author has registered it.
+var Registered *Guest

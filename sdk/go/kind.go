@@ -1,0 +1,116 @@
+package tholepin
+
+import (
+	"reflect"
+	"strings"
+)
+
+// Kind is a Kubernetes kind whose objects are read as a T. Generated packages have one for each
+// of their kinds. Any other takes a line:
+//
+//	var certificates = tholepin.Kind[tholepin.Object]{APIVersion: "cert-manager.io/v1", Kind: "Certificate"}
+type Kind[T any] struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+}
+
+// InGroup gives the same kind and version in another API group, such as one from the config.
+func (k Kind[T]) InGroup(group string) Kind[T] {
+	version := k.APIVersion[strings.LastIndex(k.APIVersion, "/")+1:]
+	k.APIVersion = strings.TrimPrefix(group+"/"+version, "/")
+	return k
+}
+
+// Named gives the reference to the object of this kind with that name.
+func (k Kind[T]) Named(name string) Ref {
+	return Ref{APIVersion: k.APIVersion, Kind: k.Kind, Name: name}
+}
+
+func (k Kind[T]) entry() kindEntry {
+	return kindEntry{kindName: kindName(k), goType: reflect.TypeFor[T]()}
+}
+
+// AnyKind is a [Kind] of any type, or a [Use] of one.
+type AnyKind interface{ entry() kindEntry }
+
+// Kinds lists what a controller owns, reads or writes.
+type Kinds []AnyKind
+
+// Use is an entry of [Kinds] that has options.
+type Use struct {
+	Kind AnyKind
+	// Optional says that the kind need not exist. Until it does, reads find nothing.
+	Optional bool
+	// Selector hides the objects that do not match. Children must match it.
+	Selector Selector
+	// Cache says how much of the objects the host keeps. The default is all.
+	Cache Cache
+	// Verbs are what the controller does to a kind under Writes. The default is VerbApply.
+	Verbs []Verb
+	// Subresources are those that the controller writes of a kind under Writes.
+	Subresources []Subresource
+}
+
+func (u Use) entry() kindEntry {
+	entry := u.Kind.entry()
+	entry.Optional, entry.Selector, entry.Cache = u.Optional, selectorJSON(u.Selector), u.Cache
+	entry.Verbs, entry.Subresources = u.Verbs, u.Subresources
+	return entry
+}
+
+// Selector selects by labels or annotations. It is a string as kubectl -l takes it, a
+// map[string]string of values that must all match, or a LabelSelector.
+type Selector any
+
+func selectorJSON(selector Selector) any {
+	if labels, ok := selector.(map[string]string); ok {
+		return Object{"matchLabels": labels}
+	}
+	return selector
+}
+
+// Cache says how much of a kind's objects the host keeps.
+type Cache string
+
+// The ways to cache a kind.
+const (
+	CacheFull Cache = "full"
+	// CacheMetadata makes reads give only the metadata.
+	CacheMetadata Cache = "metadata"
+	// CacheNone makes every read ask the API server, and wake nothing.
+	CacheNone Cache = "none"
+)
+
+// Verb is a way to change an object that the controller does not own.
+type Verb string
+
+// The verbs. VerbApply allows [Plan.Unapply] too.
+const (
+	VerbApply  Verb = "apply"
+	VerbPatch  Verb = "patch"
+	VerbDelete Verb = "delete"
+)
+
+type kindName struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+}
+
+// kindEntry is an entry of owns, reads or writes in the manifest.
+type kindEntry struct {
+	kindName
+	Optional     bool          `json:"optional,omitempty"`
+	Selector     any           `json:"selector"`
+	Cache        Cache         `json:"cache,omitempty"`
+	Verbs        []Verb        `json:"verbs,omitempty"`
+	Subresources []Subresource `json:"subresources,omitempty"`
+	goType       reflect.Type
+}
+
+func (k Kinds) entries() []kindEntry {
+	entries := make([]kindEntry, len(k))
+	for i, kind := range k {
+		entries[i] = kind.entry()
+	}
+	return entries
+}

@@ -1,0 +1,88 @@
+package tholepin
+
+import (
+	"fmt"
+
+	"tholepin.dev/sdk/internal/codec"
+	"tholepin.dev/sdk/internal/host"
+)
+
+// Plugin is all that a module declares.
+type Plugin struct {
+	// CRDs are the definitions that the plugin brings.
+	CRDs []CRD
+	// Endpoints name the HTTP services that it calls. The operator gives their URLs and credentials.
+	Endpoints []string
+	// Controllers has at most one for each kind.
+	Controllers Controllers
+}
+
+// CRD holds CustomResourceDefinitions, usually from a file under //go:embed.
+type CRD struct {
+	// Text is YAML or JSON, with one document or several.
+	Text string `json:"text"`
+	// Group, if set, is the API group to install them under instead.
+	Group string `json:"group,omitempty"`
+}
+
+// NoConfig is the config of a plugin that takes none.
+type NoConfig struct{}
+
+// Registration is a registered plugin, for package tholepintest to run.
+type Registration *host.Guest
+
+// Register makes the module a plugin. Call it once, in a package-level variable or in init: main
+// never runs.
+//
+// On each call, setup gets the operator's config and declares the plugin. Its error refuses the
+// load, and so does a field of the config that C does not have, unless C has an [Extra].
+func Register[C any](setup func(config C) (Plugin, error)) Registration {
+	declare := func(text string) (Plugin, error) {
+		var config C
+		if err := (codec.Decoder{Strict: true}).Unmarshal(text, &config); err != nil {
+			return Plugin{}, fmt.Errorf("the config does not fit the plugin: %w", err)
+		}
+		return setup(config)
+	}
+	host.Registered = &host.Guest{
+		Describe: func(config string) (string, error) {
+			plugin, err := declare(config)
+			if err != nil {
+				return "", err
+			}
+			return plugin.manifest()
+		},
+		Reconcile: func(seen host.Snapshot, wanted host.Plan) *host.Failure {
+			return failureOf(catchEnd(func() error {
+				plugin, err := declare(seen.Config())
+				if err != nil {
+					return Permanent("%w", err)
+				}
+				return plugin.Controllers[seen.Controller()].run(seen, wanted)
+			}))
+		},
+	}
+	return host.Registered
+}
+
+func (p Plugin) manifest() (string, error) {
+	type endpoint struct {
+		Name string `json:"name"`
+	}
+	manifest := struct {
+		CRDs        []CRD                `json:"crds,omitempty"`
+		Endpoints   []endpoint           `json:"endpoints,omitempty"`
+		Controllers []controllerManifest `json:"controllers"`
+	}{CRDs: p.CRDs, Controllers: []controllerManifest{}}
+	for _, name := range p.Endpoints {
+		manifest.Endpoints = append(manifest.Endpoints, endpoint{name})
+	}
+	for _, controller := range p.Controllers {
+		declared, err := controller.manifest()
+		if err != nil {
+			return "", err
+		}
+		manifest.Controllers = append(manifest.Controllers, declared)
+	}
+	return codec.Marshal(manifest)
+}
