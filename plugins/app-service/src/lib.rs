@@ -32,7 +32,9 @@ fn describe(config: &Config) -> Result<Plugin<Config>> {
 
 fn reconcile(app: AppService, snapshot: &Snapshot<Config>, plan: &mut Plan) -> Result<()> {
     let name = match app.spec.deployment_name.as_deref() {
-        None | Some("") => return Err(Failure::permanent("spec.deploymentName is empty").reason("InvalidSpec")),
+        None | Some("") => {
+            return Err(Failure::permanent("spec.deploymentName is empty").reason("InvalidSpec"));
+        }
         Some(name) => format!("{}{name}", snapshot.config().name_prefix),
     };
     // A name can be too long for a label; a uid never is.

@@ -1,0 +1,179 @@
+//! Answers a snapshot's reads from memory: the native twin of the module's bindings.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hasher};
+
+use serde_json::Value;
+
+use super::matching;
+use crate::action::{Action, Method};
+use crate::query::Filter;
+use crate::{ChildOptions, Kind, Level, Plugin, Reference, Request, Response, State, Strategy};
+
+thread_local! {
+    /// The name of the object that this test's thread reconciles, for generated names.
+    pub(super) static PARENT: RefCell<String> = RefCell::new("parent".into());
+}
+
+type Answerer = RefCell<Box<dyn FnMut(&Request) -> Response>>;
+
+/// What one controller may use.
+pub(super) struct Declared {
+    owned: Vec<Kind>,
+    readable: Vec<Kind>,
+    endpoints: Vec<String>,
+}
+
+impl Declared {
+    pub fn of<C>(plugin: &Plugin<C>, index: usize) -> Self {
+        let controller = &plugin.controllers[index];
+        let entries = controller.owns.iter().chain(&controller.reads).chain(&controller.writes);
+        Self {
+            owned: controller.owns.iter().map(|entry| entry.kind.clone()).collect(),
+            readable: entries.map(|entry| &entry.kind).chain([&controller.target.kind]).cloned().collect(),
+            endpoints: plugin.endpoints.iter().map(|endpoint| endpoint.name.clone()).collect(),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct HostSnapshot {
+    pub(super) object: Value,
+    pub(super) state: State,
+    pub(super) previous: Option<String>,
+    pub(super) children: Vec<Value>,
+    pub(super) others: Vec<Value>,
+    pub(super) last_failure: Option<String>,
+    pub(super) endpoints: BTreeMap<String, Answerer>,
+    pub(super) now: u64,
+    pub(super) draws: Cell<u64>,
+    pub(super) declared: Option<Declared>,
+}
+
+impl HostSnapshot {
+    pub fn object(&self) -> String {
+        self.object.to_string()
+    }
+
+    pub fn state(&self) -> State {
+        self.state
+    }
+
+    pub fn previous(&self) -> Option<String> {
+        self.previous.clone()
+    }
+
+    pub fn children(&self, kind: &Kind) -> Vec<String> {
+        if let Some(declared) = &self.declared {
+            assert!(
+                declared.owned.contains(kind),
+                "cannot read children: add {kind:?} to the controller's `owns`"
+            );
+        }
+        in_order(self.children.iter().filter(|child| matching::is_kind(child, kind)))
+    }
+
+    pub fn outdated(&self, wanted: &str, options: ChildOptions) -> bool {
+        let mut wanted = matching::parse(wanted);
+        let reference = Reference::of(&wanted);
+        if let Some(fields) = wanted.as_object_mut() {
+            fields.remove("status");
+        }
+        options.strategy != Strategy::CreateOnly
+            && self
+                .children
+                .iter()
+                .any(|child| self.is(child, &reference) && !matching::contains(child, &wanted))
+    }
+
+    pub fn get<T>(&self, reference: &Reference<T>, _live: bool) -> Option<String> {
+        self.readable(reference.kind()).find(|object| self.is(object, reference)).map(Value::to_string)
+    }
+
+    pub fn list(&self, kind: &Kind, filter: &Filter) -> Vec<String> {
+        in_order(self.readable(kind).filter(|object| {
+            (filter.all_namespaces || self.is_in(object, filter.namespace.as_deref()))
+                && filter.labels.as_ref().is_none_or(|selector| matching::selects(selector, object))
+                && filter.fields.iter().all(|(path, value)| matching::has_field(object, path, value))
+        }))
+    }
+
+    fn readable<T>(&self, kind: &Kind<T>) -> impl Iterator<Item = &Value> {
+        if let Some(declared) = &self.declared {
+            let known = declared.readable.iter().any(|known| known == kind);
+            assert!(known, "cannot read a {}: add {kind:?} to the controller's `reads`", kind.name());
+        }
+        let itself = (self.state != State::Gone).then_some(&self.object);
+        self.children
+            .iter()
+            .chain(&self.others)
+            .chain(itself)
+            .filter(|object| matching::is_kind(object, kind))
+    }
+
+    fn is<T>(&self, object: &Value, reference: &Reference<T>) -> bool {
+        matching::is_kind(object, reference.kind())
+            && object["metadata"]["name"] == reference.name()
+            && self.is_in(object, reference.namespace())
+    }
+
+    fn is_in(&self, object: &Value, namespace: Option<&str>) -> bool {
+        let wanted = namespace.or(self.object["metadata"]["namespace"].as_str());
+        wanted.zip(object["metadata"]["namespace"].as_str()).is_none_or(|(wanted, found)| wanted == found)
+    }
+
+    pub fn last_failure(&self) -> Option<String> {
+        self.last_failure.clone()
+    }
+
+    pub fn fetch(&self, endpoint: &str, request: &Request) -> Result<Response, String> {
+        if let Some(declared) = &self.declared {
+            let known = declared.endpoints.iter().any(|known| known == endpoint);
+            assert!(known, "cannot call {endpoint}: add .endpoint({endpoint:?}) to the plugin");
+        }
+        let answer = self.endpoints.get(endpoint).ok_or_else(|| format!("{endpoint} gave no reply"))?;
+        Ok(answer.borrow_mut()(request))
+    }
+
+    pub fn now(&self) -> u64 {
+        self.now
+    }
+
+    pub fn random(&self, length: usize) -> Vec<u8> {
+        let draw = || {
+            let mut hasher = DefaultHasher::new();
+            hasher.write_u64(self.draws.replace(self.draws.get().wrapping_add(1)));
+            hasher.finish() as u8
+        };
+        std::iter::repeat_with(draw).take(length).collect()
+    }
+
+    pub fn log(&self, level: Level, message: &str) {
+        eprintln!("{level} {message}");
+    }
+}
+
+fn in_order<'a>(objects: impl Iterator<Item = &'a Value>) -> Vec<String> {
+    let mut objects: Vec<_> = objects.collect();
+    objects.sort_by_key(|object| {
+        (object["metadata"]["namespace"].as_str(), object["metadata"]["name"].as_str())
+    });
+    objects.into_iter().map(Value::to_string).collect()
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct HostPlan {}
+
+impl HostPlan {
+    /// Names count up, so that a test can expect them.
+    pub fn name_last(&mut self, actions: &[Action]) -> String {
+        let created: Vec<_> = actions.iter().filter(|action| action.method == Method::Create).collect();
+        let object = created.last().map(|action| matching::parse(&action.subject)).unwrap_or_default();
+        let prefix = match object["metadata"]["generateName"].as_str() {
+            Some(prefix) => prefix.to_owned(),
+            None => PARENT.with_borrow(|name| format!("{name}-")),
+        };
+        format!("{prefix}{:05}", created.len())
+    }
+}
