@@ -1,0 +1,31 @@
+//! One scrape of a host's `/metrics`.
+
+/// The samples of one scrape, each as its series (name and labels) and its value.
+#[derive(Debug)]
+pub struct Metrics(Vec<(String, f64)>);
+
+impl Metrics {
+    pub fn parse(text: &str) -> Self {
+        let samples = text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| {
+            let (series, value) = line.rsplit_once(' ').unwrap_or_else(|| panic!("not a sample: {line}"));
+            (series.to_owned(), value.parse().unwrap_or_else(|_| panic!("not a sample: {line}")))
+        });
+        Self(samples.collect())
+    }
+
+    /// The values of the series of this name that have these labels, and maybe others.
+    pub fn values(&self, name: &str, labels: &[(&str, &str)]) -> Vec<f64> {
+        let fits = |series: &str| {
+            let (own_name, own_labels) = series.split_once('{').unwrap_or((series, ""));
+            let own_labels = format!(",{own_labels}");
+            own_name == name
+                && labels.iter().all(|(key, value)| own_labels.contains(&format!(",{key}=\"{value}\"")))
+        };
+        self.0.iter().filter(|(series, _)| fits(series)).map(|(_, value)| *value).collect()
+    }
+
+    /// The sum of [`Metrics::values`]: 0 if there is no such series.
+    pub fn sum(&self, name: &str, labels: &[(&str, &str)]) -> f64 {
+        self.values(name, labels).iter().sum()
+    }
+}

@@ -1,0 +1,6 @@
+//! Every test that needs a control plane, in one binary so that they share it and link once.
+//! They are black-box: they run the daemon as its users do. [`harness`] shows how to write one.
+//!
+//! Tests that take over a minute are marked `#[ignore = "long"]`.
+
+mod harness;
