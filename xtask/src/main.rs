@@ -1,1 +1,36 @@
-fn main() {}
+//! Builds, tests and demonstrates Tholepin. Each task installs what it needs.
+
+mod build;
+mod demo;
+mod host;
+mod test;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about)]
+enum Task {
+    /// Make a release build of the daemon and every plugin, in target/dist
+    Build,
+    /// Run every formatter, linter, type checker and test
+    Test(test::Options),
+    /// Tour the example plugins on a throwaway local cluster
+    Demo(demo::Options),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Task::parse() {
+        Task::Build => build::run(),
+        Task::Test(options) => test::run(options),
+        Task::Demo(options) => demo::run(&options),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -30,21 +30,33 @@ impl Crd {
 /// The definitions in a YAML or JSON file, at `version` or else the stored one. Other objects in the
 /// file are passed over. There is at least one.
 pub fn read(path: &Path, version: Option<&str>) -> Result<Vec<Crd>> {
-    parse(&disk::read_text(path)?, version).with_context(|| path.display().to_string())
+    read_only(path, None, version)
+}
+
+/// As [`read`], but given a `kind`, the file's other definitions are not even checked.
+pub fn read_only(path: &Path, kind: Option<&str>, version: Option<&str>) -> Result<Vec<Crd>> {
+    parse_only(&disk::read_text(path)?, kind, version).with_context(|| path.display().to_string())
 }
 
 /// As [`read`], from text.
 pub fn parse(text: &str, version: Option<&str>) -> Result<Vec<Crd>> {
-    let crds: Vec<Crd> = documents(text)?
-        .into_iter()
-        .filter(|document| document["kind"] == "CustomResourceDefinition")
-        .map(|document| select(document, version))
-        .collect::<Result<_>>()?;
+    parse_only(text, None, version)
+}
+
+fn parse_only(text: &str, kind: Option<&str>, version: Option<&str>) -> Result<Vec<Crd>> {
+    let mut definitions = documents(text)?;
+    definitions.retain(|document| document["kind"] == "CustomResourceDefinition");
     ensure!(
-        !crds.is_empty(),
+        !definitions.is_empty(),
         "it holds no CustomResourceDefinition: `kubectl get crd NAME -o yaml` prints one from a cluster"
     );
-    Ok(crds)
+    if let Some(kind) = kind {
+        let kind_of = |document: &Value| document["spec"]["names"]["kind"].as_str().unwrap_or_default().to_owned();
+        let kinds: Vec<String> = definitions.iter().map(kind_of).collect();
+        definitions.retain(|document| kind_of(document) == kind);
+        ensure!(!definitions.is_empty(), "it does not define {kind}: choose one of {}", kinds.join(", "));
+    }
+    definitions.into_iter().map(|document| select(document, version)).collect()
 }
 
 /// The objects of a YAML or JSON text, with each `List` opened.

@@ -30,6 +30,7 @@ use crate::{
     disk,
     process::{Process, Scratch, free_port, wait_until},
     progress,
+    tools::{self, Tool},
 };
 
 const ADMIN: &str = "admin";
@@ -215,6 +216,16 @@ impl ControlPlane {
     /// The kubeconfig of `admin`.
     pub fn admin_kubeconfig(&self) -> PathBuf {
         self.dir().join("kubeconfig")
+    }
+
+    /// Indented shell lines that make `kubectl` this one, talking to this control plane.
+    pub fn shell_setup(&self, kubectl: &Tool) -> String {
+        let quote = |path: &Path| format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"));
+        let mut lines = format!("  export KUBECONFIG={}", quote(&self.admin_kubeconfig()));
+        if tools::which("kubectl").is_none() {
+            lines += &format!("\n  export PATH={}:\"$PATH\"", quote(kubectl.path().parent().unwrap_or(kubectl.path())));
+        }
+        lines
     }
 
     /// Writes a kubeconfig with these credentials.
