@@ -23,7 +23,8 @@ pub fn run() -> Result<()> {
         disk::create_dir(&dist.join(folder))?;
     }
     for (built, name) in files {
-        let size = fs::copy(built, dist.join(&name)).with_context(|| format!("cannot write target/dist/{name}"))?;
+        let size =
+            fs::copy(built, dist.join(&name)).with_context(|| format!("cannot write target/dist/{name}"))?;
         println!("{:>6.1} MB  target/dist/{name}", size as f64 / 1e6);
     }
     Ok(())

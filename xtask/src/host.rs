@@ -34,7 +34,8 @@ fn in_workspace(mut command: Command) -> Command {
 /// `cargo SUBCOMMAND` from a toolchain that has this component, which is installed if need be.
 pub fn cargo_with(component: &str, subcommand: &str) -> Result<Command> {
     let works = || process::run(cargo().args([subcommand, "--version"])).is_ok();
-    let add = |rustup: Tool| process::run_visibly(rustup.command().args(["component", "add", component])).is_ok();
+    let add =
+        |rustup: Tool| process::run_visibly(rustup.command().args(["component", "add", component])).is_ok();
     let mut command = if works() || (tools::which("rustup").is_some_and(add) && works()) {
         cargo()
     } else {

@@ -58,7 +58,11 @@ pub fn run(options: Options) -> Result<()> {
         report += &line;
     }
     println!("\n{report}{:>14.1} s  in all", start.elapsed().as_secs_f64());
-    ensure!(failed.is_empty(), "not every step passed. To run those again: cargo xtask test {}", failed.join(" "));
+    ensure!(
+        failed.is_empty(),
+        "not every step passed. To run those again: cargo xtask test {}",
+        failed.join(" ")
+    );
     Ok(())
 }
 
@@ -83,7 +87,9 @@ fn steps(options: &Options) -> Vec<Check> {
             let arguments = ["--workspace", "--all-targets", "--locked", "--", "--deny", "warnings"];
             run_visibly(host::cargo_with("clippy", "clippy")?.args(arguments))
         }),
-        Check::new("host/build", || run_visibly(host::cargo().args(["test", "--workspace", "--locked", "--no-run"]))),
+        Check::new("host/build", || {
+            run_visibly(host::cargo().args(["test", "--workspace", "--locked", "--no-run"]))
+        }),
         Check::new("plugins/build", build_plugins),
         Check::new("plugins/cases", run_cases),
         Check::new("host/test", move || run_visibly(&mut test)),

@@ -51,7 +51,8 @@ fn parse_only(text: &str, kind: Option<&str>, version: Option<&str>) -> Result<V
         "it holds no CustomResourceDefinition: `kubectl get crd NAME -o yaml` prints one from a cluster"
     );
     if let Some(kind) = kind {
-        let kind_of = |document: &Value| document["spec"]["names"]["kind"].as_str().unwrap_or_default().to_owned();
+        let kind_of =
+            |document: &Value| document["spec"]["names"]["kind"].as_str().unwrap_or_default().to_owned();
         let kinds: Vec<String> = definitions.iter().map(kind_of).collect();
         definitions.retain(|document| kind_of(document) == kind);
         ensure!(!definitions.is_empty(), "it does not define {kind}: choose one of {}", kinds.join(", "));

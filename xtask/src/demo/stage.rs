@@ -40,7 +40,15 @@ impl Stage {
         let scratch = Scratch::new("tholepin-demo-")?;
         disk::create_dir(&scratch.path().join("plugins"))?;
         let mut command = Command::new(daemon);
-        command.args(["run", "--plugins", "plugins", "--state-dir", "state", "--metrics-addr", "127.0.0.1:0"]);
+        command.args([
+            "run",
+            "--plugins",
+            "plugins",
+            "--state-dir",
+            "state",
+            "--metrics-addr",
+            "127.0.0.1:0",
+        ]);
         command.arg("--kubeconfig").arg(plane.admin_kubeconfig()).env("NO_COLOR", "1").env_remove("RUST_LOG");
         Ok(Self {
             daemon: scratch.spawn(DAEMON, &mut command)?,
@@ -60,7 +68,8 @@ impl Stage {
         if self.paced {
             thread::sleep(Duration::from_millis(1500));
         }
-        let styled = stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        let styled =
+            stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let (bold, plain) = if styled { ("\x1b[1m", "\x1b[0m") } else { ("", "") };
         println!("\n{bold}== {title}{plain}");
     }
@@ -71,8 +80,7 @@ impl Stage {
         let module = format!("modules/{name}.wasm");
         disk::write(&self.plugins().join(&module), disk::read(&repository::plugin(name)?)?)?;
         spec["module"] = json!({"file": module});
-        let plugin =
-            json!({"apiVersion": "tholepin.dev/v1alpha1", "kind": "Plugin", "metadata": {"name": name}, "spec": spec});
+        let plugin = json!({"apiVersion": "tholepin.dev/v1alpha1", "kind": "Plugin", "metadata": {"name": name}, "spec": spec});
         disk::write(&self.plugins().join(format!("{name}.yaml")), format!("{plugin:#}\n"))?;
         self.expect_log(&format!("{name} is running"), &["plugin running", name]).map(drop)
     }
@@ -82,7 +90,9 @@ impl Stage {
         println!("$ kubectl {arguments}");
         let mut command = self.kubectl.command();
         command.args(arguments.split(' ')).current_dir(repository::root());
-        command.env("KUBECONFIG", self.plane.admin_kubeconfig()).env("KUBECACHEDIR", self.plane.dir().join("kubectl"));
+        command
+            .env("KUBECONFIG", self.plane.admin_kubeconfig())
+            .env("KUBECACHEDIR", self.plane.dir().join("kubectl"));
         process::run(&mut command)?.lines().for_each(|line| println!("  {line}"));
         Ok(())
     }
@@ -133,7 +143,10 @@ impl Stage {
                 Ok(found)
             }
             Err(error) => {
-                bail!("this did not happen: {what}: {error:#}\nThe daemon's log ends:\n{}", self.scratch.log_tail(DAEMON))
+                bail!(
+                    "this did not happen: {what}: {error:#}\nThe daemon's log ends:\n{}",
+                    self.scratch.log_tail(DAEMON)
+                )
             }
         }
     }

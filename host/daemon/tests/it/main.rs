@@ -3,4 +3,5 @@
 //!
 //! Tests that take over a minute are marked `#[ignore = "long"]`.
 
+mod authoring;
 mod harness;

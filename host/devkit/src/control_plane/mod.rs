@@ -223,7 +223,10 @@ impl ControlPlane {
         let quote = |path: &Path| format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"));
         let mut lines = format!("  export KUBECONFIG={}", quote(&self.admin_kubeconfig()));
         if tools::which("kubectl").is_none() {
-            lines += &format!("\n  export PATH={}:\"$PATH\"", quote(kubectl.path().parent().unwrap_or(kubectl.path())));
+            lines += &format!(
+                "\n  export PATH={}:\"$PATH\"",
+                quote(kubectl.path().parent().unwrap_or(kubectl.path()))
+            );
         }
         lines
     }

@@ -1,0 +1,151 @@
+//! `tholepin dev`, driven as its user does: by saving files, by kubectl, and by Ctrl-C.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use rustix::process::Signal;
+use tholepin_devkit::process::{self, Process, Scratch};
+use tholepin_devkit::{control_plane, disk};
+
+use super::{Authored, children_of, fails, parent_of};
+use crate::harness::*;
+
+struct Dev {
+    process: Process,
+    scratch: Scratch,
+    /// How much of its output has been waited for.
+    seen: usize,
+    kubeconfig: PathBuf,
+}
+
+impl Dev {
+    fn start(mut command: Command) -> Self {
+        let scratch = Scratch::new("tholepin-dev-test-").unwrap();
+        let log = fs::File::create(scratch.log("dev")).unwrap();
+        disk::create_dir(&scratch.path().join("tmp")).unwrap();
+        command.env("TMPDIR", scratch.path().join("tmp")).stdout(log.try_clone().unwrap()).stderr(log);
+        let process = Process::spawn(&mut command).unwrap();
+        let mut dev = Self { process, scratch, seen: 0, kubeconfig: PathBuf::new() };
+        let line = dev.wait_for_line("export KUBECONFIG=");
+        dev.kubeconfig = line.split('\'').nth(1).unwrap().into();
+        dev
+    }
+
+    /// The next whole line with this text. A first build may have a toolchain to install.
+    #[track_caller]
+    fn wait_for_line(&mut self, text: &str) -> String {
+        eventually_within(patience() * 5, &format!("dev to print {text:?}"), || {
+            let has_ended = self.process.exit_status().is_some();
+            let output = fs::read_to_string(self.scratch.log("dev")).unwrap();
+            for line in output[self.seen..].split_inclusive('\n').filter(|line| line.ends_with('\n')) {
+                self.seen += line.len();
+                if line.contains(text) {
+                    return Some(line.to_owned());
+                }
+            }
+            assert!(!has_ended, "dev has ended without printing {text:?}");
+            None
+        })
+    }
+
+    fn kubectl(&self, arguments: &[&str]) -> anyhow::Result<String> {
+        let mut command = control_plane::kubectl()?.command();
+        command.env("KUBECONFIG", &self.kubeconfig).env("KUBECACHEDIR", self.scratch.path().join("kubectl"));
+        process::run(command.args(arguments))
+    }
+
+    fn apply(&self, object: &Value) {
+        let file = self.scratch.path().join("object.json");
+        disk::write(&file, object.to_string()).unwrap();
+        eventually("the kind to be served", || self.kubectl(&["apply", "-f", file.to_str().unwrap()]));
+    }
+
+    #[track_caller]
+    fn wait_for_field(&self, object: &str, path: &str, expected: &str) {
+        let get = ["get", object, "--show-managed-fields", "-o", &format!("jsonpath={{{path}}}")];
+        eventually_eq(|| self.kubectl(&get).unwrap_or_default(), expected);
+    }
+
+    #[track_caller]
+    fn assert_interrupt_leaves_nothing(mut self) {
+        let children = children_of(self.process.id());
+        assert!(children.len() >= 3, "the control plane is not among {children:?}");
+
+        self.process.signal(Signal::INT);
+
+        assert!(eventually("dev to exit", || self.process.exit_status()).success());
+        eventually("its children to be gone", || children.iter().all(|&child| parent_of(child).is_none()));
+        assert!(!self.kubeconfig.exists());
+        let left =
+            fs::read_dir(self.scratch.path().join("tmp")).unwrap().map(|entry| entry.unwrap().file_name());
+        assert_eq!(left.filter(|name| name.to_string_lossy().starts_with("tholepin")).count(), 0);
+    }
+}
+
+impl Drop for Dev {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!(
+                "--- dev printed ---\n{}",
+                fs::read_to_string(self.scratch.log("dev")).unwrap_or_default()
+            );
+        }
+    }
+}
+
+#[test]
+fn saving_reloads_and_a_compile_error_keeps_the_old_version() {
+    let plugin = Authored::named("echo", "rust", &[]);
+    plugin.write("plugin.yaml", plugin_file("renamed", json!({"module": {"file": "dist/echo.wasm"}})));
+    let source = plugin.read("src/lib.rs");
+    let mut dev = Dev::start(plugin.command(&["dev"]));
+    dev.wait_for_line("plugin running");
+    dev.apply(&plugin.example());
+    dev.wait_for_field("configmap/example", ".metadata.managedFields[0].manager", "tholepin/renamed");
+
+    plugin.write("src/lib.rs", format!("{source}\nconst MISTAKE: u8 = \"text\";\n"));
+    dev.wait_for_line("src/lib.rs:");
+    dev.wait_for_line("The last good version keeps running");
+    dev.kubectl(&["patch", "echo/example", "--type=merge", "-p", r#"{"spec": {"message": "still here"}}"#])
+        .unwrap();
+    dev.wait_for_field("configmap/example", ".data.message", "still here");
+
+    plugin.write("src/lib.rs", source.replace("\"Ready\"", "\"Saved\""));
+    dev.wait_for_line("plugin running");
+    dev.wait_for_field("echo/example", ".status.conditions[?(@.type=='Saved')].status", "True");
+
+    plugin.write(
+        "plugin.yaml",
+        plugin_file("renamed", json!({"module": {"file": "dist/echo.wasm"}, "colour": "red"})),
+    );
+    dev.wait_for_line("colour");
+    dev.assert_interrupt_leaves_nothing();
+}
+
+#[test]
+fn a_folder_of_modules_runs_beside_kubernetes_own_controllers() {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["app-service", "pod-simulator"] {
+        fs::copy(Module::path_of(name), folder.path().join(format!("{name}.wasm"))).unwrap();
+    }
+    let mut command = tholepin();
+    command.args(["dev", "--plugins"]).arg(folder.path());
+    let dev = Dev::start(command);
+
+    let spec = json!({"spec": {"deploymentName": "web", "replicas": 2}});
+    dev.apply(&Kind::known("examples.tholepin.dev/v1alpha1", "AppService").object("shop", spec));
+
+    dev.wait_for_field("appservice/shop", ".status.availableReplicas", "2");
+    dev.assert_interrupt_leaves_nothing();
+}
+
+#[test]
+fn with_nothing_to_run_it_starts_no_cluster() {
+    let folder = tempfile::tempdir().unwrap();
+    for (arguments, advice) in [(&["dev"][..], "tholepin new"), (&["dev", "--plugins", "missing"], "missing")]
+    {
+        let printed = fails(tholepin().current_dir(&folder).args(arguments));
+        assert!(printed.contains(advice) && printed.lines().count() == 1, "{printed}");
+    }
+}
