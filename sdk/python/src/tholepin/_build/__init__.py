@@ -1,0 +1,1 @@
+"""Compiles a plugin's folder into one module. `tholepin build` runs this."""

@@ -1,0 +1,206 @@
+"""A controller: its handlers, what it declares, and which handler a call goes to."""
+
+import copy
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
+from typing import Any, Generic, Literal, Self, TypeAlias, TypedDict, TypeVar, Unpack
+
+from tholepin._failure import milliseconds
+from tholepin._host import Environment, HostPlan, HostSnapshot
+from tholepin._kind import Kind, KindLike, Kinds, kind_of
+from tholepin._model import Json
+from tholepin._plan import Plan, Subresource
+from tholepin._snapshot import Selector, Snapshot, selector
+
+T = TypeVar("T")
+
+Handler: TypeAlias = Callable[[T, Snapshot, Plan], None]
+
+
+class Access:
+    """An entry of `owns`, `reads` or `writes`, where the kind alone does not say enough.
+
+    `optional`: the kind need not exist. `selector`: see only objects with these labels. `cache`:
+    keep whole objects, only their metadata, or nothing. Only `writes` has the last two.
+    """
+
+    def __init__(
+        self,
+        kind: KindLike[Any],
+        *,
+        optional: bool = False,
+        selector: Selector | None = None,
+        cache: Literal["full", "metadata", "none"] = "full",
+        verbs: Sequence[Literal["apply", "patch", "delete"]] = ("apply",),
+        subresources: Sequence[Subresource] = (),
+    ) -> None:
+        self.kind = kind_of(kind)
+        self.optional = optional
+        self.selector = selector
+        self.cache = cache
+        self.verbs = list(verbs)
+        self.subresources = list(subresources)
+
+    def _manifest(self) -> Json:
+        return self.kind._wire() | _given(
+            optional=self.optional,
+            selector=selector(self.selector),
+            cache=self.cache != "full" and self.cache,
+            verbs=self.verbs != ["apply"] and self.verbs,
+            subresources=self.subresources,
+        )
+
+
+class Declarations(TypedDict, total=False):
+    """The keywords of `controller` and `Controller.replace`."""
+
+    owns: Sequence[KindLike[Any] | Access]
+    """Kinds of its children."""
+    reads: Sequence[KindLike[Any] | Access]
+    """Kinds that it looks at."""
+    writes: Sequence[KindLike[Any] | Access]
+    """Kinds that it changes without owning."""
+    labels: Selector | None
+    """Reconcile only objects with these labels."""
+    annotations: Selector | None
+    """Reconcile only objects with these annotations."""
+    fields: Mapping[str, Any] | None
+    """Reconcile only objects with these values at these dotted paths."""
+    triggers: Sequence[Literal["generation", "labels", "annotations"]]
+    """The changes that bring a reconcile. Default: any."""
+    previous: bool
+    """Remember each object as it was last reconciled, for `snapshot.previous`."""
+    failure_condition: str | None
+    """A condition that the host sets to False when a call or a write fails."""
+    resync: timedelta | str | None
+    """The period of a full pass, such as "10m"."""
+
+
+_KEYWORDS = list(Declarations.__annotations__)
+
+
+class Controller(Generic[T]):
+    """What `@controller` makes of a reconcile function."""
+
+    def __init__(self, kind: KindLike[T], reconcile: Handler[T], declared: Declarations) -> None:
+        self._handlers = {"reconcile": _checked(reconcile)}
+        self._declare(kind_of(kind), declared)
+        self.__doc__ = reconcile.__doc__
+
+    def _declare(self, kind: Kind[T], declared: Declarations) -> None:
+        for keyword in declared:
+            if keyword not in _KEYWORDS:
+                known = ", ".join(_KEYWORDS)
+                raise TypeError(f"a controller has no option {keyword!r}; it has {known}")
+        self.kind = kind
+        self._declared = declared
+        self._access = {
+            "owns": _entries("owns", declared.get("owns", ())),
+            "reads": _entries("reads", declared.get("reads", ())),
+            "writes": _entries("writes", declared.get("writes", ())),
+        }
+        others = [entry.kind for entries in self._access.values() for entry in entries]
+        self._kinds = Kinds([kind, *others])
+
+    def __call__(self, obj: T, snapshot: Snapshot, plan: Plan) -> None:
+        """Calls the reconcile function, so that another handler can build on it."""
+        self._handlers["reconcile"](obj, snapshot, plan)
+
+    def cleanup(self, handler: Handler[T]) -> Handler[T]:
+        """Decorates the handler for an object that is being deleted or is no longer selected.
+
+        The host then keeps a finalizer on each object, until the handler calls `plan.release()`.
+        """
+        self._handlers["cleanup"] = _checked(handler)
+        return handler
+
+    def tombstone(self, handler: Handler[T]) -> Handler[T]:
+        """Decorates the handler for the last state of an object that is gone. It is best effort.
+
+        Without a `cleanup`, it also gets objects that are no longer selected.
+        """
+        self._handlers["tombstone"] = _checked(handler)
+        return handler
+
+    def replace(self, kind: KindLike[T] | None = None, **changes: Unpack[Declarations]) -> Self:
+        """A copy with the same handlers and other declarations, which may come from the config."""
+        changed = copy.copy(self)
+        changed._declare(kind_of(kind or self.kind), self._declared | changes)
+        return changed
+
+    def in_group(self, group: str | None) -> Self:
+        """A copy for the same kind under another API group. `None` keeps its own."""
+        return self.replace(self.kind.in_group(group)) if group else self
+
+    def _manifest(self) -> Json:
+        declared = self._declared
+        resync = declared.get("resync")
+        selection = _given(
+            labels=selector(declared.get("labels")),
+            annotations=selector(declared.get("annotations")),
+            fields=declared.get("fields"),
+            triggers=list(declared.get("triggers", ())),
+        )
+        return {"for": self.kind._wire() | selection} | _given(
+            **{role: [e._manifest() for e in entries] for role, entries in self._access.items()},
+            finalizer="cleanup" in self._handlers,
+            tombstones="tombstone" in self._handlers,
+            previous=declared.get("previous"),
+            failureCondition=declared.get("failure_condition"),
+            resync=_period(resync) if isinstance(resync, timedelta) else resync,
+        )
+
+    def _handler(self, state: str) -> Handler[T] | None:
+        handlers = self._handlers
+        if state == "live":
+            return handlers["reconcile"]
+        if state == "unselected":
+            return handlers.get("cleanup") or handlers.get("tombstone")
+        return handlers.get("cleanup" if state == "deleting" else "tombstone")
+
+    def _run(self, host: HostSnapshot, environment: Environment, host_plan: HostPlan) -> None:
+        state = host.state()
+        plan = Plan(host_plan, self.kind, self._kinds)
+        if handler := self._handler(state):
+            snapshot = Snapshot(host, environment, self.kind, self._kinds)
+            handler(snapshot._object(), snapshot, plan)
+        elif state != "gone":
+            # The finalizer is from a version that had a clean-up. This one has nothing to wait for.
+            plan.release()
+
+
+def controller(
+    kind: KindLike[T], **declared: Unpack[Declarations]
+) -> Callable[[Handler[T]], Controller[T]]:
+    """Decorates the function that reconciles live objects of `kind`. See `Declarations`."""
+    return lambda reconcile: Controller(kind, reconcile, declared)
+
+
+def _checked(handler: Handler[T]) -> Handler[T]:
+    name = getattr(handler, "__name__", "the handler")
+    if inspect.iscoroutinefunction(handler) or inspect.isgeneratorfunction(handler):
+        raise TypeError(f"{name} must be a plain function, without async or yield")
+    try:
+        inspect.signature(handler).bind(None, None, None)  # type: ignore[arg-type,unused-ignore]
+    except TypeError:
+        raise TypeError(f"{name} must take three arguments: object, snapshot and plan") from None
+    return handler
+
+
+def _entries(role: str, given: Sequence[KindLike[Any] | Access]) -> list[Access]:
+    if isinstance(given, (type, Kind, Access, str)):
+        raise TypeError(f"{role} takes a list of kinds, such as {role}=[ConfigMap]")
+    return [entry if isinstance(entry, Access) else Access(entry) for entry in given]
+
+
+def _given(**values: Any) -> Json:
+    return {name: value for name, value in values.items() if value}
+
+
+def _period(period: timedelta) -> str:
+    total = milliseconds(period)
+    for unit, size in (("h", 3_600_000), ("m", 60_000), ("s", 1000)):
+        if total % size == 0:
+            return f"{total // size}{unit}"
+    return f"{total}ms"

@@ -1,0 +1,107 @@
+"""The contract's two exports, and its imports as the SDK's `Environment`."""
+
+import json
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from componentize_py_types import Err
+from wit_world.imports import environment, reconciling
+
+from tholepin._failure import Failure
+from tholepin._guest import load, report
+from tholepin._host import Level
+from tholepin._http import FetchError
+from tholepin._model import Json, dumps
+from tholepin._plugin import Plugin
+
+_LEVELS = {level.name.lower(): level for level in environment.Level}
+
+# The host lends the snapshot, and a call traps if Python's clean-up of it runs before the return.
+_borrowed: list[Any] = []
+
+
+class _Environment:
+    now = staticmethod(environment.now)
+    random = staticmethod(environment.random)
+
+    def __init__(self, snapshot: Any) -> None:
+        self._snapshot = snapshot
+
+    def log(self, level: Level, message: str) -> None:
+        environment.log(_LEVELS[level], _text(message))
+
+    def fetch(
+        self, endpoint: str, request: str, body: bytes
+    ) -> tuple[int, Sequence[tuple[str, str]], bytes]:
+        try:
+            response = self._snapshot.fetch(endpoint, request, bytes(body))
+        except Err as error:
+            raise FetchError(error.value) from None
+        return response.status, response.headers, response.body
+
+
+def _text(value: object) -> str:
+    """The bindings trap on a value that is not a string, and on a lone surrogate."""
+    return str(value).encode(errors="backslashreplace").decode()
+
+
+def _forward_logging() -> None:
+    """Only a plugin that uses `logging` pays for it."""
+    if "logging" not in sys.modules:
+        return
+    import logging
+
+    class Forward(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            rank = min(max(record.levelno // 10 - 1, 0), 3)
+            environment.log(environment.Level(rank), _text(self.format(record)))
+
+    root = logging.getLogger()
+    # The operator's log level decides, unless the author has configured logging.
+    if not root.handlers:
+        root.setLevel(logging.DEBUG)
+    root.handlers[:] = [Forward()]
+
+
+class Exports:
+    """componentize-py makes one of these, and calls its methods."""
+
+    _configure: Callable[[Json], Plugin]
+    _project: str
+
+    @classmethod
+    def prepare(cls, module: str, project: str, packages: str, native: Mapping[str, str]) -> None:
+        cls._project = project
+        cls._configure = staticmethod(load.load(module, project, packages, native))
+        _forward_logging()
+        load.settle()
+
+    def _plugin(self, config: str) -> Plugin:
+        for generator in load.unseeded:
+            generator.seed()
+        return self._configure(json.loads(config))
+
+    def describe(self, config: str) -> str:
+        try:
+            return dumps(self._plugin(config)._manifest())
+        except Failure as failure:
+            message = failure.message
+        except BaseException as error:
+            message = report.describe(error, self._project)
+        raise Err(_text(message))
+
+    def reconcile(self, snapshot: Any) -> Any:
+        _borrowed.append(snapshot)
+        try:
+            try:
+                plan = reconciling.Plan()
+                controller = self._plugin(snapshot.config()).controllers[snapshot.controller()]
+                controller._run(snapshot, _Environment(snapshot), plan)
+                return plan
+            except Failure as failure:
+                refusal = reconciling.Failure(_text(failure.message), dumps(failure._options()))
+        except BaseException as error:
+            environment.crash(_text(report.describe(error, self._project)))
+            raise
+        raise Err(refusal)

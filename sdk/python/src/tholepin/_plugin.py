@@ -1,0 +1,98 @@
+"""A plugin: controllers, with the CRDs that they bring and the endpoints that they call."""
+
+import inspect
+import os
+import sys
+import typing
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any, Self, TypeAlias
+
+from tholepin._controller import Controller
+from tholepin._model import Json, Model
+
+
+class Crd:
+    """CustomResourceDefinitions as YAML or JSON text, which the host installs."""
+
+    def __init__(self, text: str, *, group: str | None = None) -> None:
+        self.text = text
+        self.group = group
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> Self:
+        """Reads a file, relative to the calling source file.
+
+        Call it at the top level of a module, which runs in the build: a call has no files.
+        """
+        folder = os.path.dirname(sys._getframe(1).f_code.co_filename)
+        with open(os.path.join(folder, path), encoding="utf-8-sig") as file:
+            return cls(file.read())
+
+    def in_group(self, group: str | None) -> Self:
+        """The same CRDs under another API group. `None` keeps their own."""
+        return type(self)(self.text, group=group) if group else self
+
+
+class Plugin:
+    """What a module's `plugin` is, or returns if it is a function of the operator's config."""
+
+    def __init__(
+        self, *controllers: Controller[Any], crds: Sequence[Crd] = (), endpoints: Sequence[str] = ()
+    ) -> None:
+        if not all(isinstance(item, Controller) for item in controllers):
+            raise TypeError("Plugin takes functions that are decorated with @controller")
+        if isinstance(endpoints, str):
+            raise TypeError(f"endpoints takes a list: endpoints=[{endpoints!r}]")
+        if isinstance(crds, (Crd, str)) or not all(isinstance(item, Crd) for item in crds):
+            raise TypeError('crds takes a list: crds=[Crd.read("crd.yaml")]')
+        self.controllers = controllers
+        self.crds = tuple(crds)
+        self.endpoints = tuple(endpoints)
+
+    def _manifest(self) -> Json:
+        manifest: Json = {}
+        if self.crds:
+            manifest["crds"] = [
+                {"text": crd.text} | ({"group": crd.group} if crd.group else {})
+                for crd in self.crds
+            ]
+        if self.endpoints:
+            manifest["endpoints"] = [{"name": name} for name in self.endpoints]
+        manifest["controllers"] = [item._manifest() for item in self.controllers]
+        return manifest
+
+
+PluginLike: TypeAlias = Plugin | Controller[Any] | Callable[[Any], Plugin]
+
+
+def configurable(source: PluginLike) -> Callable[[Json], Plugin]:
+    """A function from the config's JSON to the plugin, however the author gave it."""
+    if isinstance(source, (Plugin, Controller)):
+        fixed = source if isinstance(source, Plugin) else Plugin(source)
+        return lambda _: fixed
+    if not callable(source) or len(parameters := inspect.signature(source).parameters) != 1:
+        raise TypeError("plugin must be a Plugin, or a function from the config to a Plugin")
+    model = typing.get_type_hints(source).get(next(iter(parameters)))
+    typed = model if isinstance(model, type) and issubclass(model, Model) else None
+
+    def configure(config: Json) -> Plugin:
+        plugin = source(typed._read(config, "the config") if typed else config)
+        if not isinstance(plugin, Plugin):
+            raise TypeError(f"plugin(config) must return a Plugin, not {type(plugin).__name__}")
+        return plugin
+
+    return configure
+
+
+def find(module: ModuleType) -> PluginLike:
+    """A module's `plugin`, or else all its controllers."""
+    source: PluginLike | None = getattr(module, "plugin", None)
+    if source is not None and not isinstance(source, ModuleType):
+        return source
+    found = dict.fromkeys(item for item in vars(module).values() if isinstance(item, Controller))
+    if not found:
+        raise TypeError(
+            f"{module.__name__} has no controller; decorate a function with @controller(Kind)"
+        )
+    return Plugin(*found)

@@ -1,0 +1,199 @@
+"""The world as one reconcile sees it. Whatever is read here is watched."""
+
+import builtins
+import json as jsonlib
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal, TypeAlias, TypeVar, cast, overload
+
+from tholepin._host import Environment, HostSnapshot, Level, Strategy, child_options, options
+from tholepin._http import Pairs, Response, pairs
+from tholepin._kind import Kind, KindLike, Kinds, Object, Ref
+from tholepin._model import Json, Model, dumps
+from tholepin.k8s.meta.v1 import LabelSelector
+
+T = TypeVar("T")
+M = TypeVar("M", bound=Model)
+
+State: TypeAlias = Literal["live", "deleting", "unselected", "gone"]
+
+Selector: TypeAlias = str | LabelSelector | Mapping[str, str]
+"""Text as `kubectl -l` takes it, a `LabelSelector`, or a dict of the labels that must match."""
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def selector(given: Selector | None) -> Any:
+    if not isinstance(given, Mapping) or not all(isinstance(v, str) for v in given.values()):
+        return given
+    return {"matchLabels": dict(given)}
+
+
+class LastFailure(Model):
+    """Why the last reconcile of this object failed."""
+
+    reason: str = ""
+    message: str = ""
+    permanent: bool = False
+    attempts: int = 1
+    """Failures in a row."""
+    code: int | None = None
+    """The HTTP status, if the API server refused a write."""
+
+
+class Snapshot:
+    """What a handler can see. A read of an undeclared kind ends the call, and cannot be caught."""
+
+    def __init__(
+        self, host: HostSnapshot, environment: Environment, kind: Kind[Any], kinds: Kinds
+    ) -> None:
+        self._host = host
+        self._environment = environment
+        self._kind = kind
+        self._kinds = kinds
+        self._namespace: str | None = None
+
+    def _object(self) -> Any:
+        data = jsonlib.loads(self._host.object())
+        self._namespace = data.get("metadata", {}).get("namespace")
+        return self._kind._read(data)
+
+    @property
+    def state(self) -> State:
+        """Why the handler is called. `reconcile` only ever sees "live"."""
+        return cast(State, self._host.state())
+
+    @property
+    def now(self) -> datetime:
+        """The time of this call, in UTC. It stands still."""
+        return _EPOCH + timedelta(milliseconds=self._environment.now())
+
+    @property
+    def last_failure(self) -> LastFailure | None:
+        """Why the last reconcile of this object failed, if it did."""
+        text = self._host.last_failure()
+        return None if text is None else LastFailure._view(jsonlib.loads(text))
+
+    @overload
+    def config(self) -> Json: ...
+    @overload
+    def config(self, model: type[M]) -> M: ...
+    def config(self, model: type[Model] | None = None) -> Any:
+        """The operator's config, as plain JSON or as `model`."""
+        data = jsonlib.loads(self._host.config())
+        return model._read(data, "the config") if model else data
+
+    def previous(self, kind: KindLike[T]) -> T | None:
+        """The object as the last successful reconcile saw it. Needs `previous=True`."""
+        text = self._host.previous()
+        return None if text is None else self._kinds.resolve(kind)._parse(text)
+
+    def children(self, kind: KindLike[T]) -> builtins.list[T]:
+        """This object's children of a kind under `owns`, terminating ones included."""
+        known = self._kinds.resolve(kind)
+        return [known._parse(text) for text in self._host.children(dumps(known._wire()))]
+
+    def child(self, kind: KindLike[T], name: str, *, namespace: str | None = None) -> T | None:
+        """The child of this name, or `None`. Someone else's object of that name is not a child."""
+        known = self._kinds.resolve(kind)
+        data = self._children_by_name(known).get((namespace or self._namespace, name))
+        return None if data is None else known._read(data)
+
+    def _children_by_name(self, kind: Kind[Any]) -> dict[tuple[str | None, str], Json]:
+        """A cluster-scoped child is filed under the parent's namespace, the default of a lookup."""
+        found = {}
+        for text in self._host.children(dumps(kind._wire())):
+            data = jsonlib.loads(text)
+            metadata = data["metadata"]
+            found[metadata.get("namespace") or self._namespace, metadata["name"]] = data
+        return found
+
+    def outdated(
+        self, wanted: Object, *, strategy: Strategy = "inPlace", adopt: bool = False
+    ) -> bool:
+        """Whether this child exists, and `plan.child(wanted)` would change or recreate it."""
+        text = dumps(self._kinds.object(wanted))
+        return self._host.outdated(text, child_options(strategy, adopt))
+
+    def get(self, kind: KindLike[T], name: str, *, namespace: str | None = None) -> T | None:
+        """One object from the cache, or `None` if it does not exist."""
+        return self._get(kind, name, namespace, "{}")
+
+    def get_live(self, kind: KindLike[T], name: str, *, namespace: str | None = None) -> T | None:
+        """As `get`, but asks the API server."""
+        return self._get(kind, name, namespace, '{"live":true}')
+
+    def _get(self, kind: KindLike[T], name: str, namespace: str | None, how: str) -> T | None:
+        known = self._kinds.resolve(kind)
+        reference = self._kinds.reference(Ref(known, name, namespace=namespace))
+        text = self._host.get(dumps(reference), how)
+        return None if text is None else known._parse(text)
+
+    def list(
+        self,
+        kind: KindLike[T],
+        *,
+        namespace: str | None = None,
+        all_namespaces: bool = False,
+        labels: Selector | None = None,
+        fields: Mapping[str, Any] | None = None,
+    ) -> builtins.list[T]:
+        """Objects ordered by namespace and name; by default, in the reconciled object's namespace.
+
+        `fields` maps dotted paths to the values that they must have: `{"spec.nodeName": "n1"}`.
+        """
+        known = self._kinds.resolve(kind)
+        how = {
+            "namespace": namespace,
+            "allNamespaces": all_namespaces,
+            "labels": selector(labels),
+            "fields": fields or None,
+        }
+        return [known._parse(text) for text in self._host.list(dumps(known._wire()), options(how))]
+
+    def fetch(
+        self,
+        endpoint: str,
+        path: str,
+        *,
+        method: str = "GET",
+        query: Pairs | None = None,
+        headers: Pairs | None = None,
+        body: bytes | str = b"",
+        json: Any = None,
+    ) -> Response:
+        """Sends an HTTP request to one of the plugin's endpoints, at once and not with the plan.
+
+        `path` is percent-encoded and starts with "/". `json` is a model or plain JSON to send as
+        the body. Any status is a `Response`; `FetchError` says that no reply came.
+        """
+        sent = pairs(headers)
+        if json is not None:
+            if body:
+                raise TypeError("fetch takes body or json, not both")
+            body = dumps(json)
+            if all(name.lower() != "content-type" for name, _ in sent):
+                sent.append(("content-type", "application/json"))
+        method = method.upper()
+        request = {
+            "method": method,
+            "path": path,
+            "query": pairs(query) or None,
+            "headers": sent or None,
+        }
+        status, received, content = self._environment.fetch(
+            endpoint,
+            options(request, method="GET"),
+            body.encode() if isinstance(body, str) else body,
+        )
+        response = Response(status, content, headers=received)
+        response._request = f"{method} {path} on {endpoint}"
+        return response
+
+    def random(self, length: int) -> bytes:
+        """Cryptographically strong bytes. `random`, `secrets` and `uuid` draw on the same seed."""
+        return self._environment.random(length)
+
+    def log(self, message: str, *, level: Level = "info") -> None:
+        """Writes a line to the host's log, as `logging` and `print` do too."""
+        self._environment.log(level, message)

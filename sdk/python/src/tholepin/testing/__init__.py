@@ -1,0 +1,12 @@
+"""Runs a controller natively, with no cluster and no sandbox.
+
+    plan = FakeSnapshot(app, children=[deployment]).run(reconcile)
+    assert plan.conditions["Ready"]["status"] == "True"
+
+A failure or an exception is raised as it is, for `pytest.raises`.
+"""
+
+from tholepin.testing._recorded import RecordedPlan
+from tholepin.testing._snapshot import FakeSnapshot, Request, manifest
+
+__all__ = ["FakeSnapshot", "RecordedPlan", "Request", "manifest"]

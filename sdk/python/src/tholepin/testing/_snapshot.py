@@ -1,0 +1,258 @@
+"""A world in memory. Like the host, it refuses a read that the controller has not declared."""
+
+import builtins
+import json
+import random
+import uuid
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from tholepin._controller import Access, Controller
+from tholepin._host import Level
+from tholepin._http import Response
+from tholepin._kind import Object
+from tholepin._model import Json, Model, dumps
+from tholepin._plugin import PluginLike, configurable
+from tholepin._snapshot import LastFailure, State
+from tholepin.testing._matching import has_fields, has_labels, is_current
+from tholepin.testing._recorded import RecordedPlan, Recorder
+
+# The stable built-in kinds that have no namespace. For any other, see `cluster_scoped`.
+_CLUSTER_SCOPED = frozenset(
+    """
+    APIService CSIDriver CSINode CertificateSigningRequest ClusterRole ClusterRoleBinding
+    CustomResourceDefinition DeviceClass FlowSchema IPAddress IngressClass
+    MutatingWebhookConfiguration Namespace Node PersistentVolume PriorityClass
+    PriorityLevelConfiguration ResourceSlice RuntimeClass ServiceCIDR StorageClass
+    ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration
+    VolumeAttachment VolumeAttributesClass
+    """.split()  # noqa: SIM905
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    """An HTTP request that a handler sent."""
+
+    endpoint: str
+    method: str
+    path: str
+    query: list[tuple[str, str]]
+    headers: list[tuple[str, str]]
+    body: bytes
+
+    def json(self) -> Any:
+        """The body as plain JSON."""
+        return json.loads(self.body)
+
+
+def manifest(plugin: PluginLike, config: Model | Mapping[str, Any] | None = None) -> Json:
+    """What a controller, a `Plugin` or a function that makes one declares, given this config."""
+    declared: Json = _plain(configurable(plugin)(_plain(config or {}))._manifest())
+    return declared
+
+
+def _plain(value: Any) -> Any:
+    return json.loads(dumps(value))
+
+
+class FakeSnapshot:
+    """What one reconcile of `obj` will see.
+
+    `children` are its own, and `objects` are the rest of the cluster. An object without a
+    namespace gets that of `obj`, or "default", unless its kind is built in and has none, or is
+    named in `cluster_scoped`. Each of `endpoints` answers a request, or raises `FetchError`.
+    """
+
+    def __init__(
+        self,
+        obj: Object,
+        *,
+        state: State | None = None,
+        previous: Object | None = None,
+        config: Model | Mapping[str, Any] | None = None,
+        children: Iterable[Object] = (),
+        objects: Iterable[Object] = (),
+        last_failure: LastFailure | None = None,
+        endpoints: Mapping[str, Callable[[Request], Response]] | None = None,
+        now: datetime = datetime(2026, 1, 1, tzinfo=UTC),
+        seed: int = 0,
+        cluster_scoped: Iterable[str] = (),
+    ) -> None:
+        self._obj = obj
+        self._state = state
+        self._previous = previous
+        self._config = dumps(config or {})
+        self._children = list(children)
+        self._objects = list(objects)
+        self._last_failure = last_failure
+        self._endpoints = endpoints or {}
+        self._now = now
+        self._seed = seed
+        self._cluster_scoped = _CLUSTER_SCOPED.union(cluster_scoped)
+        self.requests: list[Request] = []
+        """Every request that a run has sent."""
+        self.log: list[tuple[Level, str]] = []
+        """Every line that a run has given to `snapshot.log`."""
+
+    def run(self, plugin: PluginLike) -> RecordedPlan:
+        """Calls the handler that the host would, of a controller or of a whole plugin."""
+        loaded = configurable(plugin)(json.loads(self._config))
+        for controller in loaded.controllers:
+            if controller._kinds.of(self._obj)._wire() == controller.kind._wire():
+                break
+        else:
+            kinds = ", ".join(repr(controller.kind) for controller in loaded.controllers)
+            raise AssertionError(f"the object is not of a kind that is reconciled: {kinds}")
+        # A controller alone says nothing of endpoints.
+        endpoints = self._endpoints if isinstance(plugin, Controller) else loaded.endpoints
+        world = _World(self, controller, list(endpoints))
+        plan = RecordedPlan(controller._kinds)
+        controller._run(world, world, Recorder(plan, world.name))
+        return plan
+
+
+class _World:
+    """The host's side of a snapshot."""
+
+    def __init__(
+        self, given: FakeSnapshot, controller: Controller[Any], endpoints: list[str]
+    ) -> None:
+        self._given = given
+        self._controller = controller
+        self._endpoints = endpoints
+        self._random = random.Random(given._seed)
+        self._namespace: str | None = None
+        self._object = self._stored(given._obj)
+        self._namespace = self._object["metadata"].get("namespace")
+        self._children = [self._stored(child) for child in given._children]
+        self._all = [self._object, *self._children, *map(self._stored, given._objects)]
+        self.name: str = self._object["metadata"]["name"]
+
+    def _stored(self, obj: Object) -> Json:
+        """With what the API server would add."""
+        data: Json = _plain(self._controller._kinds.object(obj))
+        metadata = data.setdefault("metadata", {})
+        if not metadata.get("name"):
+            raise AssertionError(f"a {data.get('kind')} in the snapshot has no metadata.name")
+        if namespace := self._place(data["kind"], metadata.get("namespace")):
+            metadata["namespace"] = namespace
+        identity = f"{data['kind']}/{namespace}/{metadata['name']}"
+        metadata.setdefault("uid", str(uuid.uuid5(uuid.NAMESPACE_URL, identity)))
+        metadata.setdefault("resourceVersion", "1")
+        return data
+
+    def _place(self, kind: str, namespace: str | None) -> str | None:
+        if kind in self._given._cluster_scoped:
+            return None
+        return namespace or self._namespace or "default"
+
+    def _visible(self, objects: Sequence[Json], kind: Json, *roles: str) -> builtins.list[Json]:
+        wire = {"apiVersion": kind.get("apiVersion"), "kind": kind.get("kind")}
+        entries = [entry for role in roles for entry in self._controller._access[role]]
+        if "reads" in roles:
+            entries.append(Access(self._controller.kind))
+        declared = [_plain(e._manifest()) for e in entries if e.kind._wire() == wire]
+        if not declared:
+            raise AssertionError(f'cannot read {wire["kind"]}: add it to "{roles[0]}"')
+        found = [
+            obj
+            for obj in objects
+            if wire.items() <= obj.items() and has_labels(obj, declared[0].get("selector"))
+        ]
+        if declared[0].get("cache") == "metadata":
+            found = [wire | {"metadata": obj["metadata"]} for obj in found]
+        return sorted(
+            found, key=lambda o: (o["metadata"].get("namespace", ""), o["metadata"]["name"])
+        )
+
+    def _readable(self, kind: Json) -> builtins.list[Json]:
+        return self._visible(self._all, kind, "reads", "owns", "writes")
+
+    def _named(self, objects: Sequence[Json], name: Json) -> Json | None:
+        for obj in objects:
+            place = self._place(obj["kind"], name.get("namespace"))
+            if (obj["metadata"].get("namespace"), obj["metadata"]["name"]) == (
+                place,
+                name.get("name"),
+            ):
+                return obj
+        return None
+
+    def state(self) -> str:
+        dying = "deletionTimestamp" in self._object["metadata"]
+        state = self._given._state or ("deleting" if dying else "live")
+        if self._controller._handler(state) is None:
+            raise AssertionError(f"the controller has no handler for an object that is {state}")
+        return state
+
+    def object(self) -> str:
+        return dumps(self._object)
+
+    def previous(self) -> str | None:
+        previous = self._given._previous
+        if previous is None or not self._controller._declared.get("previous"):
+            return None
+        return dumps(self._stored(previous))
+
+    def config(self) -> str:
+        return self._given._config
+
+    def children(self, kind: str) -> Sequence[str]:
+        return [dumps(child) for child in self._visible(self._children, json.loads(kind), "owns")]
+
+    def outdated(self, wanted: str, options: str) -> bool:
+        data = json.loads(wanted)
+        existing = self._named(
+            self._visible(self._children, data, "owns"), data.get("metadata", {})
+        )
+        if existing is None or json.loads(options).get("strategy") == "createOnly":
+            return False
+        return not is_current(existing, data)
+
+    def get(self, reference: str, options: str) -> str | None:
+        target = json.loads(reference)
+        found = self._named(self._readable(target), target)
+        return None if found is None else dumps(found)
+
+    def list(self, kind: str, options: str) -> Sequence[str]:
+        how = json.loads(options)
+        namespace = None if how.get("allNamespaces") else how.get("namespace", self._namespace)
+        return [
+            dumps(obj)
+            for obj in self._readable(json.loads(kind))
+            if (namespace is None or obj["metadata"].get("namespace", namespace) == namespace)
+            and has_labels(obj, how.get("labels"))
+            and has_fields(obj, how.get("fields", {}))
+        ]
+
+    def last_failure(self) -> str | None:
+        failure = self._given._last_failure
+        return None if failure is None else dumps(failure)
+
+    def log(self, level: Level, message: str) -> None:
+        self._given.log.append((level, message))
+
+    def now(self) -> int:
+        return round(self._given._now.timestamp() * 1000)
+
+    def random(self, length: int) -> bytes:
+        return self._random.randbytes(length)
+
+    def fetch(
+        self, endpoint: str, request: str, body: bytes
+    ) -> tuple[int, Sequence[tuple[str, str]], bytes]:
+        if endpoint not in self._given._endpoints:
+            raise AssertionError(
+                f'nothing answers for "{endpoint}": add it to the snapshot\'s endpoints'
+            )
+        if endpoint not in self._endpoints:
+            raise AssertionError(f'cannot call "{endpoint}": add it to the plugin\'s endpoints')
+        parts = json.loads(request)
+        query, headers = ([(n, v) for n, v in parts.get(key, ())] for key in ("query", "headers"))
+        sent = Request(endpoint, parts.get("method", "GET"), parts["path"], query, headers, body)
+        self._given.requests.append(sent)
+        response = self._given._endpoints[endpoint](sent)
+        return response.status, response.headers, response.body
