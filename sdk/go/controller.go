@@ -51,6 +51,7 @@ type Controller[T any] struct {
 // AnyController is a [Controller] of any type.
 type AnyController interface {
 	manifest() (controllerManifest, error)
+	kinds() declaredKinds
 	run(host.Snapshot, host.Plan) error
 }
 
@@ -122,6 +123,10 @@ func period(duration time.Duration) string {
 	return strconv.FormatUint(milliseconds(duration), 10) + "ms"
 }
 
+func (c Controller[T]) kinds() declaredKinds {
+	return declaredKinds(slices.Concat(Kinds{c.For}, c.Owns, c.Writes, c.Reads))
+}
+
 func (c Controller[T]) run(seen host.Snapshot, wanted host.Plan) error {
 	state := State(seen.State())
 	handler := c.Tombstone
@@ -133,6 +138,6 @@ func (c Controller[T]) run(seen host.Snapshot, wanted host.Plan) error {
 	if handler == nil {
 		return nil
 	}
-	declared := declaredKinds(slices.Concat(Kinds{c.For}, c.Owns, c.Writes, c.Reads))
+	declared := c.kinds()
 	return handler(read[T](seen.Object()), &Snapshot{seen, declared}, &Plan{wanted, declared})
 }

@@ -15,9 +15,11 @@ type Kind[T any] struct {
 }
 
 // InGroup gives the same kind and version in another API group, such as one from the config.
+// An empty group changes nothing.
 func (k Kind[T]) InGroup(group string) Kind[T] {
-	version := k.APIVersion[strings.LastIndex(k.APIVersion, "/")+1:]
-	k.APIVersion = strings.TrimPrefix(group+"/"+version, "/")
+	if group != "" {
+		k.APIVersion = group + "/" + k.APIVersion[strings.LastIndex(k.APIVersion, "/")+1:]
+	}
 	return k
 }
 

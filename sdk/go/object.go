@@ -35,7 +35,7 @@ func (o Object) Name() string { return o.Text("metadata", "name") }
 func (o Object) Namespace() string { return o.Text("metadata", "namespace") }
 
 // Extra is the type of a struct field that keeps the JSON fields that the struct does not know,
-// and writes them back. Every generated struct has one.
+// and the explicit zeros that it would leave out, and writes them back. Every generated struct has one.
 //
 //	Extra tholepin.Extra `json:"-"`
 type Extra = codec.Extra

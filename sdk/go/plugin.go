@@ -61,6 +61,21 @@ func Register[C any](setup func(config C) (Plugin, error)) Registration {
 				return plugin.Controllers[seen.Controller()].run(seen, wanted)
 			}))
 		},
+		Complete: func(config string, object any) (complete map[string]any, err error) {
+			plugin, err := declare(config)
+			if err != nil {
+				return nil, err
+			}
+			var declared declaredKinds
+			for _, controller := range plugin.Controllers {
+				declared = append(declared, controller.kinds()...)
+			}
+			err = catchEnd(func() error {
+				complete = declared.object(object)
+				return nil
+			})
+			return complete, err
+		},
 	}
 	return host.Registered
 }

@@ -182,13 +182,16 @@ func (d Decoder) fillMember(layout *layout, name string, member any, target refl
 				return err
 			}
 		}
-		return d.fill(member, reach(target, known.index))
-	case layout.extra != nil:
-		extra := reach(target, layout.extra).Addr().Interface().(*Extra)
-		if *extra == nil {
-			*extra = Extra{}
+		value := reach(target, known.index)
+		if err := d.fill(member, value); err != nil {
+			return err
 		}
-		(*extra)[name] = member
+		if layout.extra != nil && member != nil && known.omits(value) {
+			// The field cannot tell this zero from unset, and would not write it back.
+			keepExtra(reach(target, layout.extra), name, member)
+		}
+	case layout.extra != nil:
+		keepExtra(reach(target, layout.extra), name, member)
 	case d.Strict && len(layout.fields) == 0:
 		return errors.New("unknown field; none is expected")
 	case d.Strict:
@@ -199,6 +202,14 @@ func (d Decoder) fillMember(layout *layout, name string, member any, target refl
 		return fmt.Errorf("unknown field; expected one of %s", strings.Join(names, ", "))
 	}
 	return nil
+}
+
+func keepExtra(field reflect.Value, name string, member any) {
+	extra := field.Addr().Interface().(*Extra)
+	if *extra == nil {
+		*extra = Extra{}
+	}
+	(*extra)[name] = member
 }
 
 // reach finds a field, and makes the embedded structs on the way to it.

@@ -70,6 +70,8 @@ type Failure struct {
 type Guest struct {
 	Describe  func(config string) (manifest string, err error)
 	Reconcile func(Snapshot, Plan) *Failure
+	// Complete gives a value as a JSON object with apiVersion and kind. Only the fake host needs it.
+	Complete func(config string, object any) (map[string]any, error)
 }
 
 // Registered is the plugin that this module exports, once its author has registered it.
