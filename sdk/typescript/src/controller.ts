@@ -1,0 +1,168 @@
+// A controller: the kind that it reconciles, what it may touch, and a handler for each state.
+// `reconcile` never sees a dying object.
+
+import { type Duration, milliseconds } from "./duration.js";
+import type { HostEnvironment, HostPlan, HostSnapshot } from "./host.js";
+import type { Json } from "./json.js";
+import {
+  type Kind,
+  type KindName,
+  kindName,
+  type KubernetesObject,
+  type Selector,
+  type Stored,
+} from "./kind.js";
+import { withoutDefaults } from "./options.js";
+import { Plan, type Subresource } from "./plan.js";
+import { Snapshot } from "./snapshot.js";
+
+/** Fills the plan from what it sees. It may be `async`, though nothing in the SDK needs awaiting. */
+export type Handler<T extends KubernetesObject, C = unknown> = (
+  object: Stored<T>,
+  snapshot: Snapshot<T, C>,
+  plan: Plan<T>,
+) => void | Promise<void>;
+
+export type Trigger = "generation" | "labels" | "annotations";
+
+/** A kind under `owns` or `reads`, with options. */
+export interface Watched {
+  kind: KindName;
+  /** The kind need not exist. Until it does, reads find nothing and writes fail. */
+  optional?: boolean;
+  /** The plugin sees only objects whose labels match, and its children must match. */
+  selector?: Selector;
+  /** `metadata`: reads give only that. `none`: every read asks the API server. Default: `full`. */
+  cache?: "full" | "metadata" | "none";
+}
+
+/** A kind under `writes`, with options. */
+export interface Written extends Watched {
+  /** Default: `apply`, which covers `unapply`. */
+  verbs?: readonly ("apply" | "patch" | "delete")[];
+  subresources?: readonly Subresource[];
+}
+
+export interface ControllerOptions<T extends KubernetesObject, C = unknown> {
+  /** Kinds of its children. */
+  owns?: readonly (KindName | Watched)[];
+  /** Kinds that it looks at. Its own kind and those under `owns` and `writes` need no entry. */
+  reads?: readonly (KindName | Watched)[];
+  /** Kinds that it changes without owning. */
+  writes?: readonly (KindName | Written)[];
+  /** Reconcile only objects whose labels match. */
+  labels?: Selector;
+  /** Reconcile only objects whose annotations match. */
+  annotations?: Selector;
+  /** Reconcile only objects that have these values at these dotted paths. */
+  fields?: Record<string, Json>;
+  /** The changes that bring a reconcile. Default: any. */
+  triggers?: readonly Trigger[];
+  /** Fill `snapshot.previous`. */
+  previous?: boolean;
+  /** A condition, such as `Ready`, that the host sets to False when a call or a write fails. */
+  failureCondition?: string;
+  /** The period of a full pass. Default: none. */
+  resync?: Duration;
+
+  /** For a live object. */
+  reconcile?: Handler<T, C>;
+  /**
+   * For an object that is being deleted or is no longer selected. Giving it declares a finalizer,
+   * so the object waits until this calls `plan.release()`.
+   */
+  cleanup?: Handler<T, C>;
+  /** For an object that is gone, or no longer selected when there is no `cleanup`. Best effort. */
+  tombstone?: Handler<T, C>;
+}
+
+/** A controller for a plugin whose config is a `C`. */
+export interface Controller<C = unknown> {
+  readonly kind: KindName;
+  /** Its entry in the manifest. */
+  readonly describe: () => Record<string, unknown>;
+  /** Runs the handler for the object's state. */
+  readonly call: (
+    snapshot: HostSnapshot,
+    plan: HostPlan,
+    environment: HostEnvironment,
+    config: () => C,
+  ) => void | Promise<void>;
+}
+
+/** Declares the controller for a kind. */
+export function controller<T extends KubernetesObject, C = unknown>(
+  kind: Kind<T>,
+  options: ControllerOptions<NoInfer<T>, C>,
+): Controller<C> {
+  const { reconcile, cleanup, tombstone } = options;
+  if (!reconcile && !cleanup && !tombstone) {
+    throw new TypeError(
+      `the controller for ${kind.kind} has no handler: give it reconcile, cleanup or tombstone`,
+    );
+  }
+  const handlers = {
+    live: reconcile,
+    deleting: cleanup,
+    unselected: cleanup ?? tombstone,
+    gone: tombstone,
+  };
+  return {
+    kind,
+    describe: () => describe(kind, options),
+    call(host, plan, environment, config) {
+      const handler = handlers[host.state() as keyof typeof handlers];
+      if (!handler) return;
+      const snapshot = new Snapshot(kind, host, environment, config);
+      return handler(snapshot.object, snapshot, new Plan(plan));
+    },
+  };
+}
+
+function describe<T extends KubernetesObject, C>(
+  kind: KindName,
+  options: ControllerOptions<T, C>,
+): Record<string, unknown> {
+  const {
+    labels,
+    annotations,
+    fields,
+    triggers,
+    owns,
+    reads,
+    writes,
+    resync,
+    cleanup,
+    tombstone,
+    ...rest
+  } = options;
+  return withoutDefaults({
+    for: withoutDefaults({
+      ...kindName(kind),
+      labels,
+      annotations,
+      fields,
+      triggers,
+    }),
+    owns: owns?.map(describeEntry),
+    reads: reads?.map(describeEntry),
+    writes: writes?.map(describeEntry),
+    finalizer: cleanup !== undefined,
+    tombstones: tombstone !== undefined,
+    resync: typeof resync === "number" ? `${milliseconds(resync)}ms` : resync,
+    // A misspelt option stays in, so that the host refuses it even where no compiler has looked.
+    ...rest,
+    reconcile: undefined,
+  });
+}
+
+function describeEntry(entry: KindName | Written): Record<string, unknown> {
+  if ("apiVersion" in entry) return { ...kindName(entry) };
+  const { kind, verbs, ...rest } = entry;
+  const onlyApply = verbs?.length === 1 && verbs[0] === "apply";
+  return withoutDefaults({
+    ...kindName(kind),
+    ...rest,
+    verbs: onlyApply ? undefined : verbs,
+  });
+}

@@ -1,0 +1,50 @@
+// The host's side of wit/controller.wit, as the engine presents it: JSON text in, JSON text out.
+// The real host and the fakes both implement it, so tests run the code that production runs.
+
+/** How much a log line matters. */
+export type Level = "debug" | "info" | "warn" | "error";
+
+export interface HostEnvironment {
+  log(level: Level, message: string): void;
+  now(): bigint | number;
+  random(length: number): Uint8Array;
+}
+
+export interface HostResponse {
+  status: number;
+  headers: [string, string][];
+  body: Uint8Array;
+}
+
+export interface HostSnapshot {
+  object(): string;
+  state(): string;
+  previous(): string | undefined;
+  config(): string;
+  children(kind: string): string[];
+  outdated(wanted: string, options: string): boolean;
+  get(reference: string, options: string): string | undefined;
+  list(kind: string, options: string): string[];
+  lastFailure(): string | undefined;
+  /** When no reply comes, throws an error whose `payload` says why. */
+  fetch(endpoint: string, request: string, body: Uint8Array): HostResponse;
+}
+
+export interface HostPlan {
+  child(object: string, options: string): void;
+  create(object: string, options: string): string;
+  keep(reference: string): void;
+  prune(kind: string, options: string): void;
+  orphan(reference: string): void;
+  apply(object: string, options: string): void;
+  unapply(reference: string, options: string): void;
+  patch(reference: string, patch: string, options: string): void;
+  delete(reference: string, options: string): void;
+  status(value: string): void;
+  condition(condition: string): void;
+  removeCondition(type: string): void;
+  event(event: string): void;
+  requeueAfter(milliseconds: bigint): void;
+  retry(reason: string): void;
+  release(): void;
+}

@@ -1,0 +1,63 @@
+// A Tholepin plugin is a function from a snapshot to a plan. Start with `plugin` and `controller`.
+
+// eslint-disable-next-line @typescript-eslint/triple-slash-reference -- ambient modules cannot be imported
+/// <reference path="../yaml.d.ts" preserve="true" />
+
+export { controller } from "./controller.js";
+export type {
+  Controller,
+  ControllerOptions,
+  Handler,
+  Trigger,
+  Watched,
+  Written,
+} from "./controller.js";
+export type { Duration } from "./duration.js";
+export { Failure, Permanent, Transient } from "./failure.js";
+export type { FailureOptions, TransientOptions } from "./failure.js";
+export type { Pairs, Reply, RequestOptions } from "./http.js";
+export { parseJson, stringifyJson } from "./json.js";
+export type { Json } from "./json.js";
+export { kind } from "./kind.js";
+export type {
+  AnyObject,
+  DeepPartial,
+  Fields,
+  Int64,
+  Kind,
+  KindName,
+  KubernetesObject,
+  LabelSelector,
+  ObjectMeta,
+  Reference,
+  Selector,
+  Stored,
+  Target,
+  Untyped,
+} from "./kind.js";
+export type {
+  ApplyOptions,
+  ChildOptions,
+  ConditionOptions,
+  ConditionStatus,
+  CreateOptions,
+  DeleteOptions,
+  PatchOptions,
+  Plan,
+  Propagation,
+  PruneOptions,
+  Strategy,
+  Subresource,
+  UnapplyOptions,
+  WriteOptions,
+} from "./plan.js";
+export { plugin } from "./plugin.js";
+export type { ConfigSchema, Crd, FromConfig, Plugin } from "./plugin.js";
+export type { Schema } from "./schema.js";
+export type {
+  LastFailure,
+  ListOptions,
+  Log,
+  Snapshot,
+  State,
+} from "./snapshot.js";

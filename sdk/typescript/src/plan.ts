@@ -1,0 +1,230 @@
+// What a reconcile wants. Nothing happens until the handler has returned and the host has checked
+// the whole plan. Each action copies its arguments at once. An action left out changes nothing.
+
+import { type Duration, milliseconds } from "./duration.js";
+import type { HostPlan } from "./host.js";
+import { stringifyJson } from "./json.js";
+import {
+  type AnyObject,
+  type DeepPartial,
+  kind,
+  type KindName,
+  kindName,
+  type KubernetesObject,
+  referenceTo,
+  type Stored,
+  type Target,
+} from "./kind.js";
+import { encodeOptions } from "./options.js";
+import { named, type Snapshot } from "./snapshot.js";
+
+/** What to do with a child that differs: update it, delete it and make it again, or leave it. */
+export type Strategy = "inPlace" | "recreate" | "createOnly";
+export type Propagation = "Background" | "Foreground" | "Orphan";
+export type Subresource = "status" | "scale";
+export type ConditionStatus = boolean | "True" | "False" | "Unknown";
+
+export interface CreateOptions {
+  /** Default: `inPlace`. */
+  strategy?: Strategy;
+}
+
+export interface ChildOptions extends CreateOptions {
+  /** Take an object of this name that has no controller. */
+  adopt?: boolean;
+}
+
+export interface PruneOptions {
+  /** Default: `Background`. */
+  propagation?: Propagation;
+}
+
+export interface WriteOptions {
+  /** Only if the object is still as this call read it; otherwise reconcile again. */
+  ifUnchanged?: boolean;
+  /** `continue`: go on with the rest of the plan, and fail at the end. Default: `stop`. */
+  onError?: "stop" | "continue";
+}
+
+export interface UnapplyOptions extends WriteOptions {
+  /** For `scale`, give `spec.replicas`. */
+  subresource?: Subresource;
+}
+
+export interface ApplyOptions extends UnapplyOptions {
+  /** Default: `create`. The reconciled object, a child and a subresource are never created. */
+  ifAbsent?: "create" | "skip";
+}
+
+export interface PatchOptions extends UnapplyOptions {
+  /** Default: `merge`. */
+  patchType?: "merge" | "json" | "strategic";
+}
+
+export interface DeleteOptions extends WriteOptions, PruneOptions {}
+
+export interface ConditionOptions {
+  /** One word in CamelCase. */
+  reason?: string;
+  message?: string;
+}
+
+type StatusOf<T> = "status" extends keyof T
+  ? unknown extends T["status"]
+    ? object
+    : DeepPartial<NonNullable<T["status"]>>
+  : object;
+
+/** What a reconcile of a `T` wants. */
+export class Plan<T extends KubernetesObject = KubernetesObject> {
+  readonly #host: HostPlan;
+
+  constructor(host: HostPlan) {
+    this.#host = host;
+  }
+
+  /** This child exists and looks so. */
+  child(object: AnyObject, options?: ChildOptions): void {
+    this.#host.child(stringifyJson(object), encodeOptions(options));
+  }
+
+  /** A new child. Returns its name, which starts with `metadata.generateName` or the parent's name. */
+  create(object: AnyObject, options?: CreateOptions): string {
+    return this.#host.create(stringifyJson(object), encodeOptions(options));
+  }
+
+  /** Spares this child from `prune`, unchanged. */
+  keep(child: Target): void {
+    this.#host.keep(encodeTarget(child));
+  }
+
+  /** Deletes this object's children of a kind that the plan neither names nor keeps. */
+  prune(kind: KindName, options?: PruneOptions): void {
+    this.#host.prune(JSON.stringify(kindName(kind)), encodeOptions(options));
+  }
+
+  /** This child is no longer this object's, and stays. */
+  orphan(child: Target): void {
+    this.#host.orphan(encodeTarget(child));
+  }
+
+  /**
+   * Brings children to `wanted` one at a time. Missing and up-to-date ones get `child`. Of the
+   * outdated ones, an unready one goes first, and a ready one only while all exist, are ready and
+   * none is terminating. The rest are kept. Returns whether all are up to date and ready.
+   */
+  roll<O extends KubernetesObject>(
+    snapshot: Pick<Snapshot, "object" | "children" | "outdated">,
+    wanted: readonly O[],
+    ready: (child: Stored<O>) => boolean,
+    options?: ChildOptions,
+  ): boolean {
+    const existing = new Map<string, Stored<O>[]>();
+    const members = wanted.map((object) => {
+      const key = `${object.apiVersion} ${object.kind}`;
+      const siblings =
+        existing.get(key) ??
+        snapshot.children(kind<O>(object.apiVersion, object.kind));
+      existing.set(key, siblings);
+      const { name, namespace = snapshot.object.metadata.namespace } =
+        referenceTo(object);
+      const current = named(siblings, name, namespace);
+      return {
+        object,
+        outdated: current !== undefined && snapshot.outdated(object, options),
+        ready: current !== undefined && ready(current),
+        terminating: current?.metadata.deletionTimestamp !== undefined,
+      };
+    });
+
+    const steady = members.every(
+      (member) => member.ready && !member.terminating,
+    );
+    const outdated = members.filter((member) => member.outdated);
+    const next =
+      outdated.find((member) => !member.ready) ??
+      (steady ? outdated[0] : undefined);
+    for (const member of members) {
+      if (!member.outdated || member === next)
+        this.child(member.object, options);
+      else this.keep(member.object);
+    }
+    return steady && outdated.length === 0;
+  }
+
+  /**
+   * Sets these fields on the reconciled object, a child, or an object of a kind under `writes`.
+   * A field that an earlier `apply` set and this one leaves out is removed.
+   */
+  apply(object: AnyObject, options?: ApplyOptions): void {
+    this.#host.apply(stringifyJson(object), encodeOptions(options));
+  }
+
+  /** Removes the fields that `apply` set on this object. */
+  unapply(target: Target, options?: UnapplyOptions): void {
+    this.#host.unapply(encodeTarget(target), encodeOptions(options));
+  }
+
+  /** Patches an object, if it exists. In a merge patch, `null` removes a field. */
+  patch(target: Target, patch: object, options?: PatchOptions): void {
+    this.#host.patch(
+      encodeTarget(target),
+      stringifyJson(patch),
+      encodeOptions(options),
+    );
+  }
+
+  /** Deletes an object, if it exists. */
+  delete(target: Target, options?: DeleteOptions): void {
+    this.#host.delete(encodeTarget(target), encodeOptions(options));
+  }
+
+  /** The status fields that this plugin sets. Those that it set before and now leaves out are removed. */
+  status(value: StatusOf<T>): void {
+    this.#host.status(stringifyJson(value));
+  }
+
+  /** Sets one condition, which stays until it is set again or removed. */
+  condition(
+    type: string,
+    status: ConditionStatus,
+    options: ConditionOptions = {},
+  ): void {
+    const word = status === true ? "True" : status === false ? "False" : status;
+    this.#host.condition(JSON.stringify({ type, status: word, ...options }));
+  }
+
+  /** Removes a condition that this plugin set. */
+  removeCondition(type: string): void {
+    this.#host.removeCondition(type);
+  }
+
+  /** Records a Normal event on the object, once the plan is applied. */
+  event(reason: string, message: string): void {
+    this.#host.event(JSON.stringify({ reason, message }));
+  }
+
+  /** Records a Warning event on the object, once the plan is applied. */
+  warning(reason: string, message: string): void {
+    this.#host.event(JSON.stringify({ reason, message, type: "Warning" }));
+  }
+
+  /** Reconciles the object again after this long, at the latest. The shortest of several wins. */
+  requeueAfter(delay: Duration): void {
+    this.#host.requeueAfter(BigInt(milliseconds(delay)));
+  }
+
+  /** Applies the plan, then reconciles the object again with backoff. */
+  retry(reason: string): void {
+    this.#host.retry(reason);
+  }
+
+  /** Clean-up is done: removes the plugin's finalizer, after all other writes. */
+  release(): void {
+    this.#host.release();
+  }
+}
+
+function encodeTarget(target: Target): string {
+  return JSON.stringify(referenceTo(target));
+}

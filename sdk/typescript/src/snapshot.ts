@@ -1,0 +1,234 @@
+// The world as one reconcile sees it. Whatever is read here, an absence included, brings another
+// reconcile when it changes. A read that the host cannot answer ends the call: it is never an absence.
+
+import { Transient } from "./failure.js";
+import type { HostEnvironment, HostSnapshot, Level } from "./host.js";
+import { encodeRequest, Reply, type RequestOptions } from "./http.js";
+import { type Json, parseJson, stringifyJson } from "./json.js";
+import {
+  type AnyObject,
+  decode,
+  type Kind,
+  kindName,
+  type KubernetesObject,
+  type Selector,
+  type Stored,
+  type Untyped,
+} from "./kind.js";
+import { encodeOptions } from "./options.js";
+import type { ChildOptions } from "./plan.js";
+
+/** `unselected`: it no longer matches the controller's selectors. `gone`: it was deleted. */
+export type State = "live" | "deleting" | "unselected" | "gone";
+
+export interface ListOptions {
+  /** Default: the reconciled object's, or all if it has none. */
+  namespace?: string;
+  /** Every namespace that the plugin is granted. */
+  allNamespaces?: boolean;
+  labels?: Selector;
+  /** Dotted paths and the values that they must have: `{"spec.nodeName": "n1"}`. */
+  fields?: Record<string, Json>;
+}
+
+/** Why the last reconcile of an object failed. */
+export interface LastFailure {
+  reason: string;
+  message: string;
+  permanent: boolean;
+  /** Failures in a row. */
+  attempts: number;
+  /** The HTTP status, if the API server refused a write. */
+  code?: number;
+}
+
+/** Writes to the host's log, which adds the plugin's name and the object's. */
+export type Log = Record<Level, (...values: unknown[]) => void>;
+
+/** What a reconcile of a `T` sees, in a plugin whose config is a `C`. */
+export class Snapshot<
+  T extends KubernetesObject = KubernetesObject,
+  C = unknown,
+> {
+  /** The object to reconcile. When it is gone, its last known state. */
+  readonly object: Stored<T>;
+  readonly #kind: Kind<T>;
+  readonly #host: HostSnapshot;
+  readonly #environment: HostEnvironment;
+  readonly #config: () => C;
+
+  constructor(
+    kind: Kind<T>,
+    host: HostSnapshot,
+    environment: HostEnvironment,
+    config: () => C,
+  ) {
+    this.#kind = kind;
+    this.#host = host;
+    this.#environment = environment;
+    this.#config = config;
+    this.object = decode(kind, host.object(), "reconciled");
+  }
+
+  get state(): State {
+    return this.#host.state() as State;
+  }
+
+  /** The object as the last successful reconcile saw it. Needs `previous: true`; a restart forgets it. */
+  get previous(): Stored<T> | undefined {
+    const text = this.#host.previous();
+    return text === undefined
+      ? undefined
+      : decode(this.#kind, text, "reconciled");
+  }
+
+  /** The operator's config, as the plugin's `config` schema gives it. */
+  get config(): C {
+    return this.#config();
+  }
+
+  /** Why the last reconcile of this object failed, if it did. */
+  get lastFailure(): LastFailure | undefined {
+    const text = this.#host.lastFailure();
+    return text === undefined ? undefined : (parseJson(text) as LastFailure);
+  }
+
+  /** The time of this call. It stands still, and in the sandbox `new Date()` gives the same. */
+  get now(): Date {
+    return new Date(Number(this.#environment.now()));
+  }
+
+  /** In the sandbox, `console` writes here too. */
+  get log(): Log {
+    return logTo(this.#environment);
+  }
+
+  /** Cryptographically strong bytes, new for each call. */
+  random(length: number): Uint8Array {
+    return this.#environment.random(length);
+  }
+
+  /** This object's children of a kind under `owns`, terminating ones included, by namespace and name. */
+  children<O extends KubernetesObject = Untyped>(kind: Kind<O>): Stored<O>[] {
+    return this.#host
+      .children(JSON.stringify(kindName(kind)))
+      .map((text) => decode(kind, text, "looked up"));
+  }
+
+  /** The child of this name, if there is one. */
+  child<O extends KubernetesObject>(
+    kind: Kind<O>,
+    name: string,
+    namespace?: string,
+  ): Stored<O> | undefined {
+    return named(
+      this.children(kind),
+      name,
+      namespace ?? this.object.metadata.namespace,
+    );
+  }
+
+  /** Whether the child that `wanted` names exists, and `plan.child(wanted, options)` would change it. */
+  outdated(wanted: AnyObject, options?: ChildOptions): boolean {
+    return this.#host.outdated(stringifyJson(wanted), encodeOptions(options));
+  }
+
+  /** One object of a declared kind, if it exists. The namespace defaults to the reconciled object's. */
+  get<O extends KubernetesObject>(
+    kind: Kind<O>,
+    name: string,
+    namespace?: string,
+  ): Stored<O> | undefined {
+    const text = this.#host.get(
+      JSON.stringify(kind.ref(name, namespace)),
+      "{}",
+    );
+    return text === undefined ? undefined : decode(kind, text, "looked up");
+  }
+
+  /** Like `get`, but asks the API server and not the cache. */
+  getLive<O extends KubernetesObject>(
+    kind: Kind<O>,
+    name: string,
+    namespace?: string,
+  ): Stored<O> | undefined {
+    const text = this.#host.get(
+      JSON.stringify(kind.ref(name, namespace)),
+      '{"live":true}',
+    );
+    return text === undefined ? undefined : decode(kind, text, "looked up");
+  }
+
+  /** Objects of a declared kind, by namespace and name. */
+  list<O extends KubernetesObject>(
+    kind: Kind<O>,
+    options?: ListOptions,
+  ): Stored<O>[] {
+    return this.#host
+      .list(JSON.stringify(kindName(kind)), encodeOptions(options))
+      .map((text) => decode(kind, text, "looked up"));
+  }
+
+  /**
+   * Sends a request to an endpoint that the plugin declares. `path` starts with `/`, is
+   * percent-encoded and lies below the operator's URL. No reply is a `Transient` failure.
+   */
+  fetch(endpoint: string, path: string, options: RequestOptions = {}): Reply {
+    const [request, body] = encodeRequest(path, options);
+    const name = `${options.method?.toUpperCase() ?? "GET"} ${path} on ${endpoint}`;
+    try {
+      return new Reply(this.#host.fetch(endpoint, request, body), name);
+    } catch (error) {
+      if (!(error instanceof Error && "payload" in error)) throw error;
+      throw new Transient(`${name}: ${String(error.payload)}`);
+    }
+  }
+
+  /** Like `fetch`, but gives the body as JSON. A status other than 2xx is a `Transient` failure. */
+  fetchJson<R = unknown>(
+    endpoint: string,
+    path: string,
+    options?: RequestOptions,
+  ): R {
+    return this.fetch(endpoint, path, options).orThrow().json<R>();
+  }
+}
+
+/** The object of this name. A namespace counts only where both sides have one. */
+export function named<O extends KubernetesObject>(
+  objects: readonly O[],
+  name?: string,
+  namespace?: string,
+): O | undefined {
+  return objects.find(
+    ({ metadata }) =>
+      metadata !== undefined &&
+      metadata.name === name &&
+      (!namespace || !metadata.namespace || metadata.namespace === namespace),
+  );
+}
+
+export function logTo(environment: Pick<HostEnvironment, "log">): Log {
+  const at =
+    (level: Level) =>
+    (...values: unknown[]): void => {
+      environment.log(level, values.map(show).join(" "));
+    };
+  return {
+    debug: at("debug"),
+    info: at("info"),
+    warn: at("warn"),
+    error: at("error"),
+  };
+}
+
+/** A value as text for a person. It never throws. */
+export function show(value: unknown): string {
+  const isData = typeof value === "object" && !(value instanceof Error);
+  if (!isData) return String(value);
+  try {
+    return stringifyJson(value);
+  } catch {
+    return Object.prototype.toString.call(value);
+  }
+}
