@@ -34,7 +34,8 @@ pub(crate) fn decode_object<T: DeserializeOwned>(text: &str) -> Result<T> {
 }
 
 fn misfit(text: &str, cause: &str) -> Failure {
-    Failure::permanent(format!("{} does not fit the plugin's types: {cause}", Header::of(text).reference()))
+    let object = Header::of(text).reference();
+    Failure::permanent(format!("{object} does not fit the plugin's types: {cause}")).reason("InvalidObject")
 }
 
 /// Which object a text holds, read without building the rest of it.

@@ -31,11 +31,11 @@ macro_rules! plugin {
                 fn reconcile(
                     snapshot: &__bindings::Snapshot,
                 ) -> $crate::Result<__bindings::Plan, __bindings::Failure> {
-            $crate::guest::reconcile($describe, snapshot)
+                    $crate::guest::reconcile($describe, snapshot)
                 }
             }
 
-            __bindings::export!(__Exports with_types_in __bindings);
+    __bindings::export!(__Exports with_types_in __bindings);
         };
     };
 }
