@@ -7,7 +7,7 @@
 
 // mod python;
 
-// mod rust;
+mod rust;
 
 // mod typescript;
 
@@ -19,7 +19,7 @@ use crate::{crd::Crd, scaffold::Scaffold};
 
 /// Every language, in the order in which a folder is tried against them.
 pub static ALL: &[&dyn Language] = &[
-    // &rust::Rust,
+    &rust::Rust,
 
     // &go::Go,
 
