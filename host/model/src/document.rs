@@ -1,0 +1,128 @@
+//! Reads the YAML and JSON that people and plugins write. A file with a byte order mark, CRLF or
+//! UTF-16 reads like a clean one. An error is one line: the place, the cause and, for a misspelt
+//! name, the nearest right one. It never quotes the file, which may hold a credential.
+
+use serde::de::DeserializeOwned;
+
+/// The largest file that is read.
+pub const MAX_BYTES: usize = 16 << 20;
+
+/// Why a document could not be read.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(pub String);
+
+/// The text of a file in UTF-8 or UTF-16, without its byte order mark and with plain line ends.
+pub fn decode(bytes: &[u8]) -> Result<String, Error> {
+    if bytes.len() > MAX_BYTES {
+        return Err(Error(format!("it is larger than the limit of {} MiB", MAX_BYTES >> 20)));
+    }
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        let (pairs, odd) = bytes.as_chunks::<2>();
+        let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
+        String::from_utf16(&units).ok().filter(|_| odd.is_empty())
+    };
+    let text = match bytes {
+        [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => utf16(bytes, u16::from_le_bytes),
+        [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => utf16(bytes, u16::from_be_bytes),
+        _ => String::from_utf8(bytes.to_vec()).ok(),
+    };
+    let text = text.ok_or_else(|| Error("it is not UTF-8 or UTF-16 text: save it as UTF-8".into()))?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// Every document of a YAML or JSON file that is not empty.
+pub fn from_yaml<T: DeserializeOwned>(bytes: &[u8]) -> Result<Vec<T>, Error> {
+    let text = decode(bytes)?;
+    let mut options = serde_saphyr::Options::default();
+    options.with_snippet = false;
+    // Otherwise a key or a name such as `n`, `y` or `on` would turn into a boolean.
+    options.strict_booleans = true;
+    serde_saphyr::from_multiple_with_options(&text, options).map_err(|error| {
+        let message = error.without_snippet().to_string();
+        let message = message.lines().next().unwrap_or_default();
+        let Some(place) = error.location().filter(|place| place.line() > 0) else {
+            return Error(with_nearest_name(message));
+        };
+        let cause = message.rsplit_once(" at line ").map_or(message, |(cause, _)| cause);
+        Error(format!("line {}: {}", place.line(), with_nearest_name(cause)))
+    })
+}
+
+/// A value from JSON text. An error names the path to the field.
+pub fn from_json<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
+    serde_json::from_str(text).map_err(|plain| {
+        // Tracking the path costs time, so it is done only to explain a failure.
+        let tracked = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(text));
+        let path = tracked.err().map(|error| error.path().to_string()).filter(|path| path != ".");
+        let message = plain.to_string();
+        let cause = with_nearest_name(message.rsplit_once(" at line ").map_or(&message, |(cause, _)| cause));
+        Error(path.map_or_else(|| cause.clone(), |path| format!("{path}: {cause}")))
+    })
+}
+
+/// The candidate that `name` most likely misspells.
+pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let plain = |text: &str| text.to_lowercase().replace(['_', '-'], "");
+    let name = plain(&crate::text::shorten(name, 64));
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(&name, &plain(candidate)), candidate))
+        .filter(|(likeness, _)| *likeness > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
+}
+
+/// Turns serde's "unknown field `x`, expected one of …" into a suggestion, when one is near.
+fn with_nearest_name(message: &str) -> String {
+    let suggest = || {
+        let (unknown, known) = message.split_once("`, expected ")?;
+        let (_, name) = unknown.split_once('`').filter(|(start, _)| start.contains("unknown "))?;
+        let right =
+            nearest(name, known.split(['`', ',', ' ']).filter(|word| !["one", "of", "or"].contains(word)))?;
+        Some(format!("{unknown}`: did you mean `{right}`?"))
+    };
+    crate::text::shorten(&suggest().unwrap_or_else(|| message.to_owned()), 600).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Debug, PartialEq, serde::Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Sample {
+        name: String,
+        workers: u32,
+    }
+
+    #[test]
+    fn every_way_of_saving_reads_the_same() {
+        let clean = "# note\n---\nname: é\nworkers: 2\n---\n";
+        let windows = clean.replace('\n', "\r\n");
+        let utf16 =
+            |text: &str, unit: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(unit).collect::<Vec<u8>>();
+        for bytes in [
+            clean.as_bytes().to_vec(),
+            format!("\u{feff}{windows}").into_bytes(),
+            utf16(&format!("\u{feff}{windows}"), u16::to_le_bytes),
+            utf16(&format!("\u{feff}{windows}"), u16::to_be_bytes),
+            utf16(clean, u16::to_le_bytes),
+            "{\n\t\"name\": \"é\",\n\t\"workers\": 2\n}".as_bytes().to_vec(),
+        ] {
+            assert_eq!(from_yaml(&bytes), Ok(vec![Sample { name: "é".into(), workers: 2 }]));
+        }
+    }
+
+    #[test]
+    fn a_misspelt_field_gets_its_line_and_the_right_name() {
+        let error = from_yaml::<Sample>(b"name: a\nwokers: 2\n").unwrap_err();
+        assert_eq!(error.0, "line 2: unknown field `wokers`: did you mean `workers`?");
+    }
+
+    #[test]
+    fn a_json_error_names_the_path() {
+        let error = from_json::<Vec<Sample>>(r#"[{"name": "a", "workers": "2"}]"#).unwrap_err();
+        assert_eq!(error.0, "[0].workers: invalid type: string \"2\", expected u32");
+    }
+}

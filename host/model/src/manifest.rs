@@ -1,0 +1,396 @@
+//! What a plugin's author declares. Whatever can be known to be wrong is refused here, at load.
+
+use serde::{Deserialize, Serialize};
+
+use crate::crd::{Crd, CrdText};
+use crate::object::{FieldSelector, Kind, Object, Selector};
+use crate::units::Span;
+use crate::{document, names};
+
+/// The largest manifest, definitions included.
+pub const MAX_BYTES: usize = 16 << 20;
+/// The most kinds that one plugin can declare.
+pub const MAX_KINDS: usize = 256;
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// What `describe` returns.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Manifest {
+    /// The definitions that it brings.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub crds: Vec<CrdText>,
+    /// The HTTP endpoints that it calls.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub endpoints: Vec<Endpoint>,
+    /// At most one for each kind.
+    pub controllers: Vec<Controller>,
+}
+
+/// An HTTP endpoint, whose address the operator gives.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Endpoint {
+    /// Its name in `fetch` and in the operator's `endpoints`.
+    pub name: String,
+}
+
+/// One controller of a plugin.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Controller {
+    /// What it reconciles.
+    #[serde(rename = "for")]
+    pub parents: Parents,
+    /// Kinds of its children.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub owns: Vec<Declared>,
+    /// Kinds that it looks at.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reads: Vec<Declared>,
+    /// Kinds that it changes without owning.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub writes: Vec<Declared>,
+    /// It must clean up before an object goes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub finalizer: bool,
+    /// It is called with a deleted object's last state.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tombstones: bool,
+    /// It is given the object as it last reconciled it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub previous: bool,
+    /// The condition that shows a failure.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failure_condition: Option<String>,
+    /// The period of a full pass.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub resync: Option<Span>,
+}
+
+/// The objects that a controller reconciles.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Parents {
+    api_version: String,
+    kind: String,
+    /// A selector on their labels.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub labels: Selector,
+    /// A selector on their annotations.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub annotations: Selector,
+    /// A selector on their fields.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fields: FieldSelector,
+    /// The changes that bring a reconcile; empty for any.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub triggers: Vec<Trigger>,
+}
+
+/// A kind of change to a reconciled object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Trigger {
+    /// Its spec, as far as the server counts that. For a kind with no generation, any change.
+    Generation,
+    /// Its labels.
+    Labels,
+    /// Its annotations.
+    Annotations,
+}
+
+/// An entry of `owns`, `reads` or `writes`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Declared {
+    api_version: String,
+    kind: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    optional: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    selector: Selector,
+    #[serde(default, skip_serializing_if = "is_default")]
+    cache: Cache,
+    #[serde(default, skip_serializing_if = "is_default")]
+    verbs: Vec<Verb>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    subresources: Vec<Subresource>,
+}
+
+/// How much of a kind the host keeps. More is greater.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Cache {
+    /// Nothing: every read asks the API server.
+    None,
+    /// Only `metadata`.
+    Metadata,
+    /// Whole objects.
+    #[default]
+    Full,
+}
+
+/// A way to change an object that is not one's own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Verb {
+    /// `apply` and `unapply`.
+    Apply,
+    /// `patch`.
+    Patch,
+    /// `delete`.
+    Delete,
+}
+
+impl Verb {
+    /// The verb as a manifest spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Verb::Apply => "apply",
+            Verb::Patch => "patch",
+            Verb::Delete => "delete",
+        }
+    }
+}
+
+/// A part of an object that is written on its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Subresource {
+    /// `/status`.
+    Status,
+    /// `/scale`.
+    Scale,
+}
+
+impl Subresource {
+    /// The name in URLs and in `managedFields`, where the object itself has the empty one.
+    pub fn name(subresource: Option<Subresource>) -> &'static str {
+        match subresource {
+            None => "",
+            Some(Subresource::Status) => "status",
+            Some(Subresource::Scale) => "scale",
+        }
+    }
+}
+
+/// All that one controller declares about one kind.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Access {
+    /// The kind.
+    pub kind: Kind,
+    /// It is the controller's own kind.
+    pub reconciled: bool,
+    /// It is under `owns`.
+    pub owned: bool,
+    /// The kind need not exist.
+    pub optional: bool,
+    /// The objects that the controller sees.
+    pub selector: Selector,
+    /// How much of them the host keeps.
+    pub cache: Cache,
+    /// Its verbs under `writes`.
+    pub verbs: Vec<Verb>,
+    /// Its subresources under `writes`.
+    pub subresources: Vec<Subresource>,
+}
+
+impl Parents {
+    /// Their kind.
+    pub fn kind(&self) -> Kind {
+        Kind::new(&self.api_version, &self.kind)
+    }
+
+    /// Whether the object matches every selector.
+    pub fn selects(&self, object: &Object) -> bool {
+        let annotated = || {
+            let annotations = object.annotations();
+            self.annotations.matches_with(|key| annotations.get(key).map(String::as_str))
+        };
+        self.labels.matches(object)
+            && (self.annotations.is_empty() || annotated())
+            && self.fields.matches(object)
+    }
+
+    /// Whether the change from `old` to `new`, both selected, brings a reconcile.
+    pub fn is_triggered(&self, old: &Object, new: &Object) -> bool {
+        let fires = |trigger: &Trigger| match trigger {
+            Trigger::Generation => old.generation() != new.generation() || new.generation() == 0,
+            Trigger::Labels => !old.labels().eq(new.labels()),
+            Trigger::Annotations => !old.same_annotations(new),
+        };
+        let ours = [names::PAUSED_ANNOTATION, names::RECONCILE_AT_ANNOTATION];
+        self.triggers.is_empty()
+            || self.triggers.iter().any(fires)
+            || new.is_deleting()
+            || old.finalizers().any(|finalizer| !new.has_finalizer(finalizer))
+            || ours.iter().any(|key| old.annotation(key) != new.annotation(key))
+    }
+}
+
+impl Controller {
+    /// One entry for each kind that it declares, its own first. Where a kind is declared more than
+    /// once, it gets the widest of what is asked.
+    pub fn accesses(&self) -> Vec<Access> {
+        // An object that stops matching may still hold a finalizer of ours, so it must stay in view.
+        let narrow = !self.finalizer && self.owns.is_empty();
+        let mut all = vec![Access {
+            kind: self.parents.kind(),
+            reconciled: true,
+            owned: false,
+            optional: false,
+            selector: if narrow { self.parents.labels.clone() } else { Selector::default() },
+            cache: Cache::Full,
+            verbs: Vec::new(),
+            subresources: Vec::new(),
+        }];
+        let lists = [(&self.owns, true, false), (&self.reads, false, false), (&self.writes, false, true)];
+        for (list, owned, written) in lists {
+            for entry in list {
+                let verbs =
+                    if written && entry.verbs.is_empty() { vec![Verb::Apply] } else { entry.verbs.clone() };
+                let access = Access {
+                    kind: Kind::new(&entry.api_version, &entry.kind),
+                    reconciled: false,
+                    owned,
+                    optional: entry.optional,
+                    selector: entry.selector.clone(),
+                    cache: entry.cache,
+                    verbs,
+                    subresources: entry.subresources.clone(),
+                };
+                match all.iter_mut().find(|known| known.kind == access.kind) {
+                    Some(known) => known.widen(access),
+                    None => all.push(access),
+                }
+            }
+        }
+        all
+    }
+
+    fn check(&self) -> Result<(), String> {
+        self.parents.kind().check()?;
+        self.parents.labels.check_for_labels()?;
+        for entry in self.owns.iter().chain(&self.reads).chain(&self.writes) {
+            Kind::new(&entry.api_version, &entry.kind).check()?;
+            entry.selector.check_for_labels()?;
+        }
+        let mut unwritten = self.owns.iter().chain(&self.reads);
+        if let Some(entry) = unwritten.find(|entry| !entry.verbs.is_empty() || !entry.subresources.is_empty())
+        {
+            return Err(format!("{} has verbs or subresources, which belong under \"writes\"", entry.kind));
+        }
+        if let Some(name) = self.failure_condition.as_ref().filter(|name| !names::is_qualified_name(name)) {
+            return Err(format!("failureCondition {name:?} is not a condition type such as Ready"));
+        }
+        if self.resync.is_some_and(|period| period.0.as_millis() < 100) {
+            return Err("resync must be at least 100ms: leave it out for none".into());
+        }
+        Ok(())
+    }
+}
+
+impl Access {
+    fn widen(&mut self, other: Access) {
+        self.owned |= other.owned;
+        self.optional &= other.optional;
+        self.selector = self.selector.shared_with(&other.selector);
+        self.cache = self.cache.max(other.cache);
+        self.verbs.extend(other.verbs);
+        self.subresources.extend(other.subresources);
+    }
+}
+
+impl Manifest {
+    /// Reads and checks the JSON that `describe` returned.
+    pub fn parse(json: &str) -> Result<Manifest, String> {
+        if json.len() > MAX_BYTES {
+            return Err(format!("it is larger than the limit of {} MiB", MAX_BYTES >> 20));
+        }
+        let manifest: Manifest = document::from_json(json).map_err(|error| error.0)?;
+        if manifest.controllers.is_empty() {
+            return Err("it has no controller: declare at least one".into());
+        }
+        let kinds = manifest.controllers.iter().map(|c| 1 + c.owns.len() + c.reads.len() + c.writes.len());
+        if kinds.sum::<usize>() > MAX_KINDS {
+            return Err(format!("it declares more than the limit of {MAX_KINDS} kinds"));
+        }
+        for (index, controller) in manifest.controllers.iter().enumerate() {
+            controller.check().map_err(|cause| format!("controllers[{index}]: {cause}"))?;
+            let kind = controller.parents.kind();
+            if manifest.controllers[..index].iter().any(|other| other.parents.kind().same_objects(&kind)) {
+                return Err(format!("it has two controllers for {kind}: make them one"));
+            }
+        }
+        if let Some(endpoint) =
+            manifest.endpoints.iter().find(|e| e.name.is_empty() || !names::is_label_value(&e.name))
+        {
+            return Err(format!(
+                "{:?} cannot name an endpoint: use letters, digits, '-', '_' and '.'",
+                endpoint.name
+            ));
+        }
+        manifest.definitions()?;
+        Ok(manifest)
+    }
+
+    /// Every definition that it brings.
+    pub fn definitions(&self) -> Result<Vec<Crd>, String> {
+        let mut all = Vec::new();
+        for (index, entry) in self.crds.iter().enumerate() {
+            all.extend(entry.definitions().map_err(|cause| format!("crds[{index}]: {cause}"))?);
+        }
+        Ok(all)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn parse(controllers: Value) -> Result<Manifest, String> {
+        Manifest::parse(&json!({"controllers": controllers}).to_string())
+    }
+
+    #[test]
+    fn an_unknown_field_refuses_the_load() {
+        let error =
+            parse(json!([{"for": {"apiVersion": "v1", "kind": "Pod"}, "finaliser": true}])).unwrap_err();
+        assert_eq!(error, "controllers[0].finaliser: unknown field `finaliser`: did you mean `finalizer`?");
+    }
+
+    #[test]
+    fn one_kind_has_one_controller_whatever_the_version() {
+        let controller = |version| json!({"for": {"apiVersion": version, "kind": "Thing"}});
+        let error = parse(json!([controller("a.example/v1"), controller("a.example/v2")])).unwrap_err();
+        assert!(error.contains("two controllers for Thing"), "{error}");
+    }
+
+    #[test]
+    fn a_kind_declared_twice_gets_the_widest_of_both() {
+        let manifest = parse(json!([{
+            "for": {"apiVersion": "v1", "kind": "Pod"},
+            "owns": [{"apiVersion": "v1", "kind": "Secret", "selector": "a=b,c=d", "cache": "metadata"}],
+            "writes": [{"apiVersion": "v1", "kind": "Secret", "selector": "a=b", "optional": true}],
+        }]));
+        let secrets = manifest.unwrap().controllers[0].accesses().remove(1);
+        assert_eq!((secrets.owned, secrets.optional, secrets.cache), (true, false, Cache::Full));
+        assert_eq!((secrets.selector.to_string(), secrets.verbs), ("a=b".into(), vec![Verb::Apply]));
+    }
+
+    #[test]
+    fn a_controller_with_a_finalizer_keeps_unselected_objects_in_view() {
+        let selector = |finalizer| {
+            let parents = json!({"apiVersion": "v1", "kind": "Pod", "labels": "a=b"});
+            let manifest = parse(json!([{"for": parents, "finalizer": finalizer}])).unwrap();
+            manifest.controllers[0].accesses()[0].selector.to_string()
+        };
+        assert_eq!((selector(false).as_str(), selector(true).as_str()), ("a=b", ""));
+    }
+}

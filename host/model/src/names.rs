@@ -1,0 +1,80 @@
+//! The names that the host leaves on objects, and the rules for names that come from outside.
+//! Users' clusters hold these strings, so none of them can change.
+
+/// Every field manager of ours starts so.
+pub const MANAGER_PREFIX: &str = "tholepin/";
+/// The label that holds the parent's uid where an owner reference cannot.
+pub const OWNER_LABEL: &str = "tholepin.dev/owner";
+/// The annotation that holds the hash of what was wanted of a recreate child.
+pub const HASH_ANNOTATION: &str = "tholepin.dev/hash";
+/// `"true"` stops an object's reconciles.
+pub const PAUSED_ANNOTATION: &str = "tholepin.dev/paused";
+/// A change of its value asks for a reconcile.
+pub const RECONCILE_AT_ANNOTATION: &str = "tholepin.dev/reconcile-at";
+
+/// The field manager of a plugin's children, and of the objects that it reconciles.
+pub fn manager(plugin: &str) -> String {
+    format!("{MANAGER_PREFIX}{plugin}")
+}
+
+/// The field manager of what one parent applies to someone else's object.
+pub fn guest_manager(plugin: &str, parent_uid: &str) -> String {
+    format!("{MANAGER_PREFIX}{plugin}/{parent_uid}")
+}
+
+/// The field manager of a status that has no subresource to keep it apart from other fields.
+pub fn inline_status_manager(plugin: &str) -> String {
+    format!("{MANAGER_PREFIX}{plugin}/status")
+}
+
+/// The finalizer that waits for a plugin's clean-up.
+pub fn finalizer(plugin: &str) -> String {
+    format!("tholepin.dev/{plugin}")
+}
+
+/// The finalizer that waits for the host to delete label-tracked children.
+pub fn children_finalizer(plugin: &str) -> String {
+    format!("children.tholepin.dev/{plugin}")
+}
+
+/// Whether `name` is a DNS label, as the names of namespaces and plugins are.
+pub fn is_dns_label(name: &str) -> bool {
+    (1..=63).contains(&name.len())
+        && name.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-')
+        && !name.starts_with('-')
+        && !name.ends_with('-')
+}
+
+/// Whether `name` is DNS labels joined by dots, as API groups are.
+pub fn is_dns_subdomain(name: &str) -> bool {
+    name.len() <= 253 && name.split('.').all(is_dns_label)
+}
+
+/// Whether any kind could have an object of this name. Each kind adds rules of its own.
+pub fn is_object_name(name: &str) -> bool {
+    !matches!(name, "" | "." | "..")
+        && name.len() <= 512
+        && !name.contains(|c: char| c == '/' || c == '%' || c.is_control())
+}
+
+/// Whether `text` can be a label's value.
+pub fn is_label_value(text: &str) -> bool {
+    text.is_empty()
+        || (text.len() <= 63
+            && text.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_.".contains(&b))
+            && text.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && text.ends_with(|c: char| c.is_ascii_alphanumeric()))
+}
+
+/// Whether `text` can be the key of a label or an annotation, or a condition's type.
+pub fn is_qualified_name(text: &str) -> bool {
+    let (prefix, name) = text.split_once('/').map_or((None, text), |(prefix, name)| (Some(prefix), name));
+    prefix.is_none_or(is_dns_subdomain) && !name.is_empty() && is_label_value(name)
+}
+
+/// Whether `text` can be the reason of an event or a condition.
+pub fn is_reason(text: &str) -> bool {
+    text.len() <= 128
+        && text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && text.bytes().all(|b| b.is_ascii_alphanumeric() || b"_,:".contains(&b))
+}

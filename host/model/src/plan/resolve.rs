@@ -1,0 +1,306 @@
+//! Checks a whole plan and turns it into writes. It sends nothing.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::children::{self, Need};
+use super::{Action, Event, Operation, PatchType, Plan, Propagation, StatusChange, Write, edits, ownership};
+use crate::failure::{Failure, WRITE_FAILED};
+use crate::inputs::State;
+use crate::manifest::{Access, Cache, Subresource};
+use crate::object::{Key, Kind, Object, Reference};
+use crate::reads::{Place, Reads};
+
+/// How often to look again at a child that no watch reports on.
+const POLL: Duration = Duration::from_secs(2);
+
+/// All that it takes to carry out a plan, in the order of these fields.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Writes {
+    /// The object needs the finalizer for label-tracked children first.
+    pub tracks_children: bool,
+    /// In the plan's order.
+    pub writes: Vec<Write>,
+    /// Sent only if nothing has failed.
+    pub prunes: Vec<Write>,
+    /// What to make of the status.
+    pub status: StatusChange,
+    /// Remove the plugin's finalizer, if nothing has failed.
+    pub release: bool,
+    /// Recorded if nothing has failed.
+    pub events: Vec<Event>,
+    /// Come back after this long.
+    pub requeue_after: Option<Duration>,
+    /// Come back with backoff, for this reason.
+    pub retry: Option<String>,
+    /// A child's name is taken. The other writes go ahead, but nothing is deleted.
+    pub taken: Option<Failure>,
+    /// Writes that were left out because they would change nothing.
+    pub saved: u64,
+}
+
+fn owned<'a>(reads: &'a Reads, kind: &Kind) -> Result<&'a Access, String> {
+    let access = reads.setup.access(kind).filter(|access| access.owned);
+    access.ok_or_else(|| format!("add {} to \"owns\" in its manifest", kind.spelt()))
+}
+
+/// Where a reference points. None if its kind is optional and does not exist.
+pub(super) fn locate<'a>(
+    reads: &'a Reads,
+    target: &Reference,
+    child: bool,
+) -> Result<Option<Place<'a>>, Failure> {
+    let kind = target.to_kind();
+    let refuse = |cause: String| {
+        let key = Key::new(target.namespace.as_deref(), &target.name).to_string();
+        Failure::invalid_plan(format!("cannot write {kind} {}: {cause}", crate::text::shorten(&key, 320)))
+    };
+    let access = if child { owned(reads, &kind) } else { reads.declared(&kind, "writes") }.map_err(refuse)?;
+    let Some(resource) = reads.inputs.resource(&kind)? else { return Ok(None) };
+    let key = reads.key(&resource, target.namespace.as_deref(), &target.name).map_err(refuse)?;
+    Ok(Some(Place { access, resource, key }))
+}
+
+/// The object that a write would meet. The cache is enough, unless it may hide the object behind
+/// a selector, or holds only its metadata when the `whole` is needed.
+pub(super) async fn current_for_write(
+    reads: &Reads,
+    place: &Place<'_>,
+    whole: bool,
+) -> Result<Option<Arc<Object>>, Failure> {
+    match reads.get(place, false).await? {
+        None if !place.access.selector.is_empty() => reads.get(place, true).await,
+        Some(_) if whole && place.access.cache == Cache::Metadata => reads.get(place, true).await,
+        cached => Ok(cached),
+    }
+}
+
+/// An action with its number and its object's place.
+struct Step<'a> {
+    label: (usize, &'static str),
+    action: Action,
+    place: Option<Place<'a>>,
+}
+
+fn within(failure: Failure, (number, name): (usize, &str)) -> Failure {
+    failure.within(format_args!("action {number} ({name})"))
+}
+
+/// The plan's actions with their places, those that apply to one object made one.
+fn steps(reads: &Reads, plan: Plan) -> Result<Vec<Step<'_>>, Failure> {
+    let mut steps: Vec<Step> = Vec::with_capacity(plan.actions.len());
+    let mut applies: HashMap<(Kind, Key, Option<Subresource>), usize> = HashMap::new();
+    for (index, action) in plan.actions.into_iter().enumerate() {
+        let label = (index + 1, action.name());
+        let child = matches!(
+            action,
+            Action::Child { .. } | Action::Create { .. } | Action::Keep(_) | Action::Orphan(_)
+        );
+        let located = action.target().map(|target| locate(reads, &target, child)).transpose();
+        let place = located.map_err(|failure| within(failure, label))?.flatten();
+        let subresource = match &action {
+            Action::Child { .. } => Some(None),
+            Action::Apply { options, .. } => Some(options.subresource),
+            _ => None,
+        };
+        if let (Some(place), Some(subresource)) = (&place, subresource) {
+            let first = *applies
+                .entry((place.access.kind.clone(), place.key.clone(), subresource))
+                .or_insert(steps.len());
+            if let Some(step) = steps.get_mut(first) {
+                merge(&mut step.action, action);
+                continue;
+            }
+        }
+        steps.push(Step { label, action, place });
+    }
+    Ok(steps)
+}
+
+fn merge(first: &mut Action, later: Action) {
+    match (&mut *first, later) {
+        (Action::Apply { object, .. }, Action::Child { object: more, options }) => {
+            object.merge(&more);
+            *first = Action::Child { object: object.clone(), options };
+        }
+        (Action::Apply { object, options }, Action::Apply { object: more, options: also }) => {
+            object.merge(&more);
+            options.if_unchanged |= also.if_unchanged;
+        }
+        (
+            Action::Child { object, .. },
+            Action::Child { object: more, .. } | Action::Apply { object: more, .. },
+        ) => {
+            object.merge(&more);
+        }
+        _ => {}
+    }
+}
+
+struct Resolver<'a> {
+    reads: &'a Reads,
+    out: Writes,
+    /// Every object that an action names, which no prune takes.
+    named: HashSet<(Kind, Key)>,
+}
+
+impl Resolver<'_> {
+    fn come_back(&mut self, delay: Duration) {
+        self.out.requeue_after = Some(self.out.requeue_after.map_or(delay, |known| known.min(delay)));
+    }
+
+    fn note(&mut self, need: Need, place: &Place, label: (usize, &'static str)) {
+        let waits =
+            matches!(&need, Need::Patience | Need::Change(Write { operation: Operation::Recreate(_), .. }));
+        if waits && place.access.cache == Cache::None && self.reads.subject.state == State::Live {
+            self.come_back(POLL);
+        }
+        match need {
+            Need::Nothing => self.out.saved += 1,
+            Need::Patience => {}
+            Need::Change(write) | Need::Mark(write) => {
+                self.out.writes.push(Write { action: Some(label), ..write })
+            }
+            Need::Taken(failure) => drop(self.out.taken.get_or_insert(failure)),
+        }
+    }
+
+    async fn on_object(&mut self, action: Action, place: &Place<'_>) -> Result<Option<Need>, Failure> {
+        let reads = self.reads;
+        let (parent, manager, state) = (&reads.subject.object, &reads.setup.manager, reads.subject.state);
+        let makes_child = matches!(action, Action::Child { .. } | Action::Create { .. });
+        self.out.tracks_children |=
+            makes_child && state == State::Live && !ownership::reference_reaches(parent, &place.key);
+        Ok(Some(match action {
+            Action::Keep(_) => return Ok(None),
+            Action::Child { .. } | Action::Orphan(_) if state == State::Gone => return Ok(None),
+            Action::Create { .. } if state != State::Live => return Ok(None),
+            Action::Child { object, options } => children::need(reads, place, object, options).await?,
+            Action::Create { object, options } => {
+                let (body, _) = children::body(reads, place, object, options.strategy)?;
+                if reads.get(place, false).await?.is_some() {
+                    // An earlier try got through after all, or the name is taken by chance. Look afresh.
+                    self.come_back(Duration::ZERO);
+                    return Ok(None);
+                }
+                Need::Change(Write::at(
+                    &place.resource,
+                    &place.key,
+                    manager,
+                    Operation::Create { body, generated: true },
+                ))
+            }
+            Action::Orphan(_) => match current_for_write(reads, place, false).await? {
+                Some(child) if ownership::is_child(&reads.setup, parent, &child) => {
+                    let patch = Operation::Patch(PatchType::Merge, ownership::unmarking(parent, &child));
+                    Need::Mark(Write::to(&place.resource, &child, manager, patch))
+                }
+                _ => Need::Nothing,
+            },
+            edit => edits::need(reads, place, edit).await?,
+        }))
+    }
+
+    async fn step(&mut self, Step { label, action, place }: Step<'_>) -> Result<(), Failure> {
+        if let Some(place) = place {
+            if let Some(need) = self.on_object(action, &place).await? {
+                self.note(need, &place, label);
+            }
+            return Ok(());
+        }
+        match action {
+            Action::Child { object, .. } | Action::Create { object, .. } | Action::Apply { object, .. } => {
+                let kind = object.reference().to_kind().spelt();
+                return Err(Failure::transient(
+                    WRITE_FAILED,
+                    format!("the kind {kind} does not exist: install its CRD"),
+                ));
+            }
+            Action::Prune { kind, options } => self.prune(&kind, options.propagation, label).await?,
+            Action::Status(fields) => self.out.status.set_fields(fields),
+            Action::Condition(condition) => {
+                self.out.status.set_condition(condition.name.clone(), Some(condition))
+            }
+            Action::RemoveCondition(name) => self.out.status.set_condition(name, None),
+            Action::Event(event) => self.out.events.push(event),
+            Action::RequeueAfter(delay) => self.come_back(delay.0),
+            Action::Retry(reason) => self.out.retry = Some(reason),
+            Action::Release => {
+                self.out.release = matches!(self.reads.subject.state, State::Deleting | State::Unselected)
+            }
+            // Nothing to keep, let go or remove, of a kind that does not exist.
+            Action::Keep(_)
+            | Action::Orphan(_)
+            | Action::Unapply { .. }
+            | Action::Patch { .. }
+            | Action::Delete { .. } => {}
+        }
+        Ok(())
+    }
+
+    async fn prune(
+        &mut self,
+        kind: &Kind,
+        propagation: Propagation,
+        label: (usize, &'static str),
+    ) -> Result<(), Failure> {
+        let reads = self.reads;
+        let access =
+            owned(reads, kind).map_err(|fix| Failure::invalid_plan(format!("cannot prune {kind}: {fix}")))?;
+        let Some(resource) = reads.inputs.resource(kind)?.filter(|_| reads.subject.state != State::Gone)
+        else {
+            return Ok(());
+        };
+        for child in reads.children(access).await? {
+            if !child.is_deleting() && self.named.insert((kind.clone(), child.key().clone())) {
+                let delete =
+                    Write::to(&resource, &child, &reads.setup.manager, Operation::Delete(propagation));
+                self.out.prunes.push(Write { action: Some(label), ..delete });
+            }
+        }
+        Ok(())
+    }
+
+    /// The writes that make the predecessors' children ours, whether or not the plan names them.
+    async fn take_overs(&self) -> Result<Vec<Write>, Failure> {
+        let (reads, mut writes) = (self.reads, Vec::new());
+        if reads.setup.take_over.field_managers.is_empty() || reads.subject.state != State::Live {
+            return Ok(writes);
+        }
+        for access in reads.setup.accesses.iter().filter(|access| access.owned) {
+            let Some(resource) = reads.inputs.resource(&access.kind)? else { continue };
+            for child in reads.children(access).await? {
+                if !child.is_deleting() && ownership::awaits_take_over(&reads.setup, &child, None) {
+                    writes.push(Write::to(&resource, &child, &reads.setup.manager, Operation::TakeOver));
+                }
+            }
+        }
+        Ok(writes)
+    }
+}
+
+/// The writes that `plan` needs, or why it is not allowed.
+pub async fn resolve(reads: &Reads, plan: Plan) -> Result<Writes, Failure> {
+    let steps = steps(reads, plan)?;
+    let named =
+        steps.iter().flat_map(|step| &step.place).map(|place| (place.access.kind.clone(), place.key.clone()));
+    let mut resolver = Resolver { reads, out: Writes::default(), named: named.collect() };
+    resolver.out.writes = resolver.take_overs().await?;
+    for step in steps {
+        let label = step.label;
+        resolver.step(step).await.map_err(|failure| within(failure, label))?;
+    }
+
+    let mut out = resolver.out;
+    out.status.clear_failure(reads);
+    if reads.subject.state == State::Gone {
+        out.status = StatusChange::default();
+    }
+    if out.taken.is_some() {
+        // What the plan would delete may be all that works, while its replacement cannot be made.
+        out.writes.retain(|write| !matches!(write.operation, Operation::Delete(_)));
+        out.prunes.clear();
+    }
+    Ok(out)
+}

@@ -1,0 +1,259 @@
+//! The one write of a status and its conditions. What the plan does not mention stays as we last
+//! set it, and other writers' conditions stay whether the server merges the list or not.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+
+use super::write::tree;
+use super::{Condition, Operation, PatchType, Truth, Write, fields, wanted};
+use crate::failure::{Failure, HOST_REASONS};
+use crate::manifest::Subresource;
+use crate::names;
+use crate::object::Object;
+use crate::reads::Reads;
+
+const GENERATION: &str = "observedGeneration";
+
+/// The conditions inside a `status` action, without the fields that the host fills.
+pub(super) fn conditions_in(fields: &Map<String, Value>) -> Result<Vec<Condition>, String> {
+    let Some(list) = fields.get("conditions") else { return Ok(Vec::new()) };
+    let condition = |entry: &Value| {
+        let mut entry = entry.as_object().cloned().unwrap_or_default();
+        entry.retain(|name, _| ["type", "status", "reason", "message"].contains(&name.as_str()));
+        super::parse::<Condition>(&Value::Object(entry).to_string())?.checked()
+    };
+    let list = list.as_array().ok_or("conditions must be a list")?;
+    list.iter().map(condition).collect::<Result<_, _>>().map_err(|cause| format!("conditions: {cause}"))
+}
+
+/// Where a kind's schema takes `observedGeneration`. Only the server's refusal tells that it does not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamps {
+    /// In the status itself.
+    pub status: bool,
+    /// In each condition.
+    pub conditions: bool,
+}
+
+impl Stamps {
+    /// Everywhere.
+    pub const ALL: Stamps = Stamps { status: true, conditions: true };
+
+    /// Fewer stamps, if the server's `refusal` is about one of them.
+    pub fn after(self, refusal: &str) -> Option<Stamps> {
+        let undeclared =
+            |path: &str| refusal.contains(&format!("{path}.{GENERATION}: field not declared in schema"));
+        let fewer = Stamps {
+            status: self.status && !undeclared(".status"),
+            conditions: self.conditions && !undeclared("]"),
+        };
+        (fewer != self).then_some(fewer)
+    }
+}
+
+/// All that a reconcile wants of the status.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct StatusChange {
+    fields: Option<Map<String, Value>>,
+    /// By type, the condition to set, or none to remove it.
+    conditions: Vec<(String, Option<Condition>)>,
+}
+
+impl StatusChange {
+    /// Whether it leaves the status alone.
+    pub fn is_empty(&self) -> bool {
+        self.fields.is_none() && self.conditions.is_empty()
+    }
+
+    pub(super) fn set_fields(&mut self, mut fields: Map<String, Value>) {
+        for condition in conditions_in(&fields).unwrap_or_default() {
+            self.set_condition(condition.name.clone(), Some(condition));
+        }
+        fields.remove("conditions");
+        self.fields.get_or_insert_default().extend(fields);
+    }
+
+    pub(super) fn set_condition(&mut self, name: String, condition: Option<Condition>) {
+        match self.conditions.iter_mut().find(|(known, _)| *known == name) {
+            Some((_, known)) => *known = condition,
+            None => self.conditions.push((name, condition)),
+        }
+    }
+
+    /// Shows `failure` in the controller's failure condition, if it has one.
+    pub fn show_failure(&mut self, reads: &Reads, failure: &Failure) {
+        if let Some(name) = reads.setup.controller.failure_condition.clone() {
+            let (reason, message) = (failure.reason.clone(), failure.message.clone());
+            self.set_condition(name.clone(), Some(Condition { name, status: Truth::False, reason, message }));
+        }
+    }
+
+    /// Takes back a failure that the host showed, unless the plan sets that condition itself.
+    pub(super) fn clear_failure(&mut self, reads: &Reads) {
+        let Some(name) = &reads.setup.controller.failure_condition else { return };
+        if self.conditions.iter().any(|(known, _)| known == name) {
+            return;
+        }
+        let shown = reads
+            .subject
+            .object
+            .json_at("status.conditions")
+            .and_then(|json| serde_json::from_str(json).ok());
+        let last = reads.subject.last_failure.as_ref().map(|failure| failure.reason.as_str());
+        let from_host = |condition: &Value| {
+            condition["type"] == **name
+                && condition["status"] == "False"
+                && HOST_REASONS.into_iter().chain(last).any(|reason| condition["reason"] == reason)
+        };
+        if shown.is_some_and(|shown: Vec<Value>| shown.iter().any(from_host)) {
+            self.set_condition(name.clone(), None);
+        }
+    }
+
+    /// The write that brings `current`, the reconciled object as it is now, to this, if it needs one.
+    pub fn write(
+        &self,
+        reads: &Reads,
+        current: &Arc<Object>,
+        stamps: Stamps,
+    ) -> Result<Option<Write>, Failure> {
+        if self.is_empty() {
+            return Ok(None);
+        }
+        let resource = reads.parent_resource()?;
+        let (manager, subresource) = match resource.has_status {
+            true => (reads.setup.manager.clone(), Some(Subresource::Status)),
+            false => (names::inline_status_manager(&reads.setup.plugin), None),
+        };
+        let live = tree(current)?;
+        let ours = fields::extract(&live, &fields::owned(current, &manager, Subresource::name(subresource)));
+        let draft = Draft { change: self, reads, current, live: &live["status"], ours: &ours["status"] };
+
+        // The generation is the snapshot's, so the status never claims one that the plugin did not see.
+        // Without a subresource each write raises it, and a built-in kind's is its own controller's to report.
+        let generation = Some(reads.subject.object.generation()).filter(|n| *n > 0 && resource.has_status);
+        let generation = generation.filter(|_| resource.kind.group().contains('.'));
+        let (in_status, in_conditions) =
+            (generation.filter(|_| stamps.status), generation.filter(|_| stamps.conditions));
+        let write = |status: Map<String, Value>| {
+            let mut body = wanted::bare(&resource.kind, current.key());
+            if !status.is_empty() {
+                body["status"] = status.into();
+            }
+            Write { subresource, ..Write::to(&resource, current, &manager, Operation::Apply(body)) }
+        };
+
+        // A stamp alone is no reason to write if another plugin has set it, or if our earlier writes
+        // show that the schema has no place for it.
+        let stamp = draft.live.get(GENERATION);
+        let spared = draft.ours.get(GENERATION).is_none()
+            && stamp.map_or(draft.ours.is_object(), |stamp| stamp.as_i64() == in_status);
+        let least = draft.status(in_status.filter(|_| !spared), in_conditions, true);
+        if !write(least.clone()).is_needed(reads)? {
+            return Ok(None);
+        }
+        let whole = draft.status(in_status, in_conditions, false);
+        let differs = whole != least;
+        let write = write(whole);
+        if differs && !write.is_needed(reads)? {
+            return Ok(None);
+        }
+        sparing_empty(write).map(Some)
+    }
+}
+
+/// A change, and the status that it is made to.
+struct Draft<'a> {
+    change: &'a StatusChange,
+    reads: &'a Reads,
+    current: &'a Object,
+    live: &'a Value,
+    /// The part of `live` that we applied.
+    ours: &'a Value,
+}
+
+impl Draft<'_> {
+    fn status(
+        &self,
+        in_status: Option<i64>,
+        in_conditions: Option<i64>,
+        only_stamped: bool,
+    ) -> Map<String, Value> {
+        let mut status =
+            self.change.fields.clone().or_else(|| self.ours.as_object().cloned()).unwrap_or_default();
+        status.remove("conditions");
+        if self.reads.setup.kind().group().contains('.') {
+            status.remove(GENERATION);
+        }
+        status.extend(in_status.map(|generation| (GENERATION.to_owned(), generation.into())));
+
+        let list = |status: &Value| status["conditions"].as_array().cloned().unwrap_or_default();
+        let all = list(self.live);
+        // An apply replaces an atomic list whole, so ours must then carry everyone's conditions.
+        let atomic = !all.is_empty() && !self.current.managers().keyed_conditions();
+        let mut conditions = if atomic { all.clone() } else { list(self.ours) };
+        for (name, wanted) in &self.change.conditions {
+            let old = all.iter().find(|old| old["type"] == **name);
+            let stamp = in_conditions
+                .filter(|_| !only_stamped || old.is_some_and(|old| old.get(GENERATION).is_some()));
+            let new = wanted.as_ref().map(|wanted| self.condition(wanted, old, stamp));
+            match conditions.iter().position(|known| known["type"] == **name) {
+                Some(index) => drop(conditions.splice(index..=index, new)),
+                None => conditions.extend(new),
+            }
+        }
+        let needed = if atomic {
+            conditions != all || self.ours.get("conditions").is_some()
+        } else {
+            !conditions.is_empty()
+        };
+        if needed {
+            status.insert("conditions".into(), conditions.into());
+        }
+        status
+    }
+
+    fn condition(&self, wanted: &Condition, old: Option<&Value>, generation: Option<i64>) -> Value {
+        let word: String =
+            wanted.name.rsplit('/').take(1).flat_map(str::chars).filter(char::is_ascii_alphabetic).collect();
+        let reason = match wanted.status {
+            _ if !wanted.reason.is_empty() => wanted.reason.clone(),
+            Truth::True if !word.is_empty() => word,
+            Truth::False => format!("Not{word}"),
+            _ => "Unknown".into(),
+        };
+        let mut new = json!({"type": wanted.name, "status": wanted.status, "reason": reason, "message": wanted.message});
+        let since = old
+            .filter(|old| old["status"] == new["status"])
+            .and_then(|old| old["lastTransitionTime"].as_str());
+        let now = jiff::Timestamp::from_second((self.reads.subject.now_ms / 1000) as i64).unwrap_or_default();
+        new["lastTransitionTime"] = since.map_or_else(|| now.to_string(), str::to_owned).into();
+        if let Some(generation) = generation {
+            new[GENERATION] = generation.into();
+        }
+        new
+    }
+}
+
+/// The server refuses an apply that would leave a custom resource's status empty, so that one
+/// becomes a patch.
+pub(super) fn sparing_empty(write: Write) -> Result<Write, Failure> {
+    let (Operation::Apply(body), Some(current)) = (&write.operation, &write.current) else {
+        return Ok(write);
+    };
+    if body.get("status").is_some() || write.subresource == Some(Subresource::Scale) {
+        return Ok(write);
+    }
+    let owned = fields::owned(current, &write.manager, Subresource::name(write.subresource));
+    let only_status =
+        owned.as_object().is_some_and(|owned| owned.len() == 1 && owned.contains_key("f:status"));
+    if !only_status || body.as_object().is_some_and(|body| body.len() > 3) {
+        return Ok(write);
+    }
+    let live = tree(current)?;
+    if fields::extract(&live, &owned)["status"] != live["status"] {
+        return Ok(write);
+    }
+    Ok(Write { operation: Operation::Patch(PatchType::Merge, json!({"status": null})), ..write })
+}

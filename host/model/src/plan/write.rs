@@ -1,0 +1,236 @@
+//! One request that changes one object, and the guards that keep it off any other.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{OnError, PatchType, Propagation, fields};
+use crate::failure::Failure;
+use crate::manifest::Subresource;
+use crate::object::{Key, Object, Resource};
+use crate::reads::Reads;
+
+/// What a write does.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Operation {
+    /// Makes an object, unless one of that name exists.
+    Create {
+        /// The object.
+        body: Value,
+        /// Whether the host made up its name.
+        generated: bool,
+    },
+    /// A forced server-side apply to an object that exists.
+    Apply(Value),
+    /// A patch.
+    Patch(PatchType, Value),
+    /// A delete.
+    Delete(Propagation),
+    /// Deletes the object, if a dry run of this replacement passes. A later reconcile creates that.
+    Recreate(Value),
+    /// Makes the predecessors' fields ours.
+    TakeOver,
+}
+
+/// One change to one object.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Write {
+    /// The action that asks for it: its number, from 1, and its name.
+    pub action: Option<(usize, &'static str)>,
+    /// The object's kind.
+    pub resource: Arc<Resource>,
+    /// The object's namespace and name.
+    pub key: Key,
+    /// The object as the call saw it. None for a create.
+    pub current: Option<Arc<Object>>,
+    /// The field manager.
+    pub manager: String,
+    /// The part of the object that it goes to.
+    pub subresource: Option<Subresource>,
+    /// It must find the object unchanged.
+    pub pinned: bool,
+    /// What its refusal does to the rest of the plan.
+    pub on_error: OnError,
+    /// What it does.
+    pub operation: Operation,
+}
+
+pub(super) fn tree(object: &Object) -> Result<Value, Failure> {
+    object
+        .value()
+        .map_err(|_| Failure::limit(format!("{object:?} is nested deeper than the limit of 128 levels")))
+}
+
+impl Write {
+    /// A write to the object itself, which must still be as `current`.
+    pub fn to(resource: &Arc<Resource>, current: &Arc<Object>, manager: &str, operation: Operation) -> Write {
+        Write {
+            current: Some(current.clone()),
+            pinned: true,
+            ..Write::at(resource, current.key(), manager, operation)
+        }
+    }
+
+    /// A write where no object is known.
+    pub fn at(resource: &Arc<Resource>, key: &Key, manager: &str, operation: Operation) -> Write {
+        Write {
+            action: None,
+            resource: resource.clone(),
+            key: key.clone(),
+            current: None,
+            manager: manager.to_owned(),
+            subresource: None,
+            pinned: false,
+            on_error: OnError::Stop,
+            operation,
+        }
+    }
+
+    /// The write that takes `remove` off the object's finalizers and puts `add` on, if that changes them.
+    pub fn finalizers(
+        resource: &Arc<Resource>,
+        object: &Arc<Object>,
+        manager: &str,
+        add: Option<&str>,
+        remove: &[String],
+    ) -> Option<Write> {
+        let stays = |held: &&str| add == Some(*held) || !remove.iter().any(|gone| gone == held);
+        let mut finalizers: Vec<&str> = object.finalizers().filter(stays).collect();
+        finalizers.extend(add.filter(|add| !object.has_finalizer(add)));
+        // Not an apply: our next one would drop the finalizer, and none can remove one that is shared.
+        // The whole list is safe to send, because the write is pinned.
+        let patch = json!([{"op": "add", "path": "/metadata/finalizers", "value": finalizers}]);
+        let changed = !object.finalizers().eq(finalizers);
+        changed.then(|| Write::to(resource, object, manager, Operation::Patch(PatchType::Json, patch)))
+    }
+
+    /// Whether it removes an object.
+    pub fn deletes(&self) -> bool {
+        matches!(self.operation, Operation::Delete(_) | Operation::Recreate(_))
+    }
+
+    /// The request's body, guarded so that it lands only on `current`: the object as the call saw
+    /// it, or as the plan's own earlier write left it.
+    pub fn guarded_body(&self, current: Option<&Object>) -> Value {
+        let mut guards = serde_json::Map::new();
+        if let Some(current) = current {
+            guards.insert("uid".into(), current.uid().into());
+            // A custom resource's subresources ignore a wrong uid, and honour the resource version.
+            if self.pinned || self.subresource.is_some() {
+                guards.insert("resourceVersion".into(), current.resource_version().into());
+            }
+        }
+        let with = |body: &Value, metadata: Value| {
+            let mut body = body.clone();
+            json_patch::merge(&mut body, &json!({"metadata": metadata}));
+            body
+        };
+        let delete = |propagation| json!({"propagationPolicy": propagation, "preconditions": guards});
+        match &self.operation {
+            // With this version an apply creates a missing object, and conflicts with any other.
+            Operation::Create { body, .. } => with(body, json!({"resourceVersion": "1"})),
+            Operation::Patch(PatchType::Json, operations) => {
+                let guard =
+                    |(name, value)| json!({"op": "add", "path": format!("/metadata/{name}"), "value": value});
+                operations.as_array().into_iter().flatten().cloned().chain(guards.iter().map(guard)).collect()
+            }
+            Operation::Apply(body) | Operation::Patch(_, body) => with(body, guards.into()),
+            Operation::Delete(propagation) => delete(*propagation),
+            Operation::Recreate(_) => delete(Propagation::Background),
+            Operation::TakeOver => json!({"metadata": guards}),
+        }
+    }
+
+    /// Whether the object alone shows that this write would not change it.
+    fn plainly_done(&self, object: &Object, live: &Value) -> bool {
+        match (&self.operation, self.subresource) {
+            (Operation::Apply(body) | Operation::Patch(_, body), Some(Subresource::Scale)) => body
+                .pointer("/spec/replicas")
+                .is_some_and(|wanted| live.pointer("/spec/replicas") == Some(wanted)),
+            (Operation::Apply(body) | Operation::Create { body, .. }, subresource) => fields::is_applied(
+                body,
+                &fields::owned(object, &self.manager, Subresource::name(subresource)),
+                live,
+            ),
+            (Operation::Patch(patch_type, patch), _) => {
+                let mut patched = live.clone();
+                if *patch_type == PatchType::Json {
+                    let operations = serde_json::from_value::<json_patch::Patch>(patch.clone());
+                    if !operations
+                        .is_ok_and(|operations| json_patch::patch(&mut patched, &operations).is_ok())
+                    {
+                        return false;
+                    }
+                } else {
+                    // What changes nothing as a merge patch changes nothing as a strategic one.
+                    json_patch::merge(&mut patched, patch);
+                }
+                fields::same(&patched, live)
+            }
+            _ => false,
+        }
+    }
+
+    /// Stands for this write together with all of the object that bears on it.
+    fn fingerprint(&self, object: &Object, live: &Value) -> Option<u64> {
+        let subresource = Subresource::name(self.subresource);
+        let (body, state) = match &self.operation {
+            Operation::Apply(body) | Operation::Create { body, .. }
+                if self.subresource != Some(Subresource::Scale) =>
+            {
+                let owned = fields::owned(object, &self.manager, subresource);
+                (body, json!([fields::extract(live, &owned), owned]))
+            }
+            Operation::Apply(body) | Operation::Patch(_, body) => (body, object.resource_version().into()),
+            _ => return None,
+        };
+        let digest = fields::digest(&json!([object.uid(), self.manager, subresource, body, state]));
+        digest.first_chunk().copied().map(u64::from_le_bytes)
+    }
+
+    /// Whether sending it would change anything, as far as the object and the remembered answers tell.
+    pub(super) fn is_needed(&self, reads: &Reads) -> Result<bool, Failure> {
+        let Some(object) = &self.current else { return Ok(true) };
+        let live = tree(object)?;
+        let answered =
+            || self.fingerprint(object, &live).is_some_and(|fingerprint| reads.knows_answer(fingerprint));
+        Ok(!self.plainly_done(object, &live) && (reads.subject.answers.is_empty() || !answered()))
+    }
+
+    /// What to remember of the server's `answer` to this write, if that still looks as if the
+    /// write were needed: the server rewrote a value.
+    pub fn lesson(&self, answer: &Object) -> Option<u64> {
+        // Sent again, a JSON patch that changed something may well change more.
+        let unchanged =
+            self.current.as_ref().is_some_and(|old| old.resource_version() == answer.resource_version());
+        if matches!(self.operation, Operation::Patch(PatchType::Json, _)) && !unchanged {
+            return None;
+        }
+        let live = answer.value().ok()?;
+        if self.plainly_done(answer, &live) { None } else { self.fingerprint(answer, &live) }
+    }
+
+    /// What it does, as one word.
+    pub fn verb(&self) -> &'static str {
+        match self.operation {
+            Operation::Create { .. } => "create",
+            Operation::Apply(_) => "update",
+            Operation::Patch(..) => "patch",
+            Operation::Delete(_) => "delete",
+            Operation::Recreate(_) => "recreate",
+            Operation::TakeOver => "take over",
+        }
+    }
+}
+
+/// Such as `update the status of AppService team/web`.
+impl fmt::Display for Write {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ", self.verb())?;
+        if self.subresource.is_some() {
+            write!(f, "the {} of ", Subresource::name(self.subresource))?;
+        }
+        write!(f, "{} {}", self.resource.kind, self.key)
+    }
+}

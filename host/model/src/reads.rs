@@ -1,0 +1,199 @@
+//! One call's reads, shared by its snapshot and by the checks of its plan. They see only declared
+//! kinds and granted namespaces, and an object looks the same each time that the call reads it, so
+//! a write is guarded by the very state that the plugin decided on.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::failure::Failure;
+use crate::inputs::{Answers, Inputs, Setup, Subject};
+use crate::manifest::{Access, Cache};
+use crate::names;
+use crate::object::{Key, Kind, Object, Query, Resource};
+use crate::plan::ownership;
+
+/// An object that a call found missing in the cache.
+#[derive(Clone, Debug)]
+pub struct Absence {
+    /// Its kind.
+    pub resource: Arc<Resource>,
+    /// Its namespace and name.
+    pub key: Key,
+}
+
+/// A declared kind that exists, and a key that is well-formed and granted.
+pub(crate) struct Place<'a> {
+    pub access: &'a Access,
+    pub resource: Arc<Resource>,
+    pub key: Key,
+}
+
+impl std::fmt::Display for Place<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}", self.access.kind, self.key)
+    }
+}
+
+#[derive(Clone)]
+struct Got {
+    object: Option<Arc<Object>>,
+    live: bool,
+}
+
+#[derive(Default)]
+struct Seen {
+    got: HashMap<(Kind, Key), Got>,
+    /// Each in the order of its keys.
+    lists: HashMap<(Kind, Query), Arc<[Arc<Object>]>>,
+    absences: Vec<Absence>,
+    answers: Answers,
+}
+
+/// The reads of one call.
+pub struct Reads {
+    /// The controller that is called.
+    pub setup: Arc<Setup>,
+    /// What it is called about.
+    pub subject: Subject,
+    pub(crate) inputs: Arc<dyn Inputs>,
+    seen: Mutex<Seen>,
+}
+
+impl Reads {
+    /// The reads of a call that has not begun.
+    pub fn new(setup: Arc<Setup>, subject: Subject, inputs: Arc<dyn Inputs>) -> Arc<Reads> {
+        Arc::new(Reads { setup, subject, inputs, seen: Mutex::default() })
+    }
+
+    /// What discovery says about the reconciled kind.
+    pub fn parent_resource(&self) -> Result<Arc<Resource>, Failure> {
+        let kind = self.setup.kind();
+        self.inputs
+            .resource(kind)?
+            .ok_or_else(|| Failure::read_failed(format!("the kind {kind} does not exist")))
+    }
+
+    /// The declaration of `kind`, or else which list of the manifest to add it to.
+    pub(crate) fn declared(&self, kind: &Kind, list: &str) -> Result<&Access, String> {
+        self.setup.access(kind).ok_or_else(|| format!("add {} to {list:?} in its manifest", kind.spelt()))
+    }
+
+    /// The key that a plugin means by this namespace and name.
+    pub(crate) fn key(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Result<Key, String> {
+        let namespace = namespace.filter(|namespace| !namespace.is_empty());
+        let key = match (resource.namespaced, namespace.or(self.subject.object.key().namespace())) {
+            (false, _) => Key::new(None, name),
+            (true, Some(namespace)) if names::is_dns_label(namespace) => Key::new(Some(namespace), name),
+            (true, Some(namespace)) => return Err(format!("{namespace:?} cannot name a namespace")),
+            (true, None) => return Err("give it a namespace, since the reconciled object has none".into()),
+        };
+        if !names::is_object_name(name) {
+            return Err(format!("{name:?} cannot name an object"));
+        }
+        if !self.setup.grants(&resource.kind, &key) {
+            let namespace = key.namespace().unwrap_or(name);
+            return Err(format!(
+                "the plugin is not granted the namespace {namespace}: add it to spec.namespaces"
+            ));
+        }
+        Ok(key)
+    }
+
+    fn recall(&self, place: &Place) -> Option<Got> {
+        let (seen, kind) = (self.seen.lock(), &place.access.kind);
+        if let Some(got) = seen.got.get(&(kind.clone(), place.key.clone())) {
+            return Some(got.clone());
+        }
+        if place.access.reconciled && place.key == *self.subject.object.key() {
+            let object = Some(self.subject.object.clone())
+                .filter(|_| self.subject.state != crate::inputs::State::Gone);
+            return object.map(|object| Got { object: Some(object), live: false });
+        }
+        let listed = seen.lists.iter().filter(|((listed, _), _)| listed == kind).find_map(|(_, list)| {
+            list.binary_search_by(|object| object.key().cmp(&place.key)).ok().map(|index| list[index].clone())
+        });
+        listed.map(|object| Got { object: Some(object), live: place.access.cache == Cache::None })
+    }
+
+    /// The object at `place`. From the cache it is none unless it matches the selector; if `live`,
+    /// it is whole, and found whatever its labels.
+    pub(crate) async fn get(&self, place: &Place<'_>, live: bool) -> Result<Option<Arc<Object>>, Failure> {
+        let live = live || place.access.cache == Cache::None;
+        if let Some(got) = self.recall(place).filter(|got| got.live || !live) {
+            return Ok(got.object);
+        }
+        let object = self.inputs.get(&place.access.kind, &place.key, live).await?;
+        // A neighbour may have widened the watch, which must not change what this plugin sees.
+        let object = object.filter(|object| live || place.access.selector.matches(object));
+        let got = Got { object: object.clone(), live };
+        self.seen.lock().got.insert((place.access.kind.clone(), place.key.clone()), got);
+        Ok(object)
+    }
+
+    /// Notes that the plugin was told that nothing is at `place`.
+    pub(crate) fn note_absence(&self, place: Place) {
+        let from_cache = self.recall(&place).is_some_and(|got| !got.live);
+        let absences = &mut self.seen.lock().absences;
+        if from_cache
+            && !absences.iter().any(|known| known.key == place.key && known.resource == place.resource)
+        {
+            absences.push(Absence { resource: place.resource, key: place.key });
+        }
+    }
+
+    /// The granted, selected objects that match, in the order of their keys.
+    pub(crate) async fn list(
+        &self,
+        access: &Access,
+        mut query: Query,
+    ) -> Result<Arc<[Arc<Object>]>, Failure> {
+        query.labels = query.labels.and(&access.selector);
+        let question = (access.kind.clone(), query);
+        if let Some(list) = self.seen.lock().lists.get(&question) {
+            return Ok(list.clone());
+        }
+        let mut objects = match self.inputs.resource(&access.kind)? {
+            Some(_) => self.inputs.list(&access.kind, &question.1).await?,
+            None => Vec::new(),
+        };
+        objects.retain(|object| self.setup.grants(&access.kind, object.key()));
+        objects.sort_by(|a, b| a.key().cmp(b.key()));
+        let list: Arc<[Arc<Object>]> = objects.into();
+        self.seen.lock().lists.insert(question, list.clone());
+        Ok(list)
+    }
+
+    /// The reconciled object's children of one kind, in the order of their keys.
+    pub(crate) async fn children(&self, access: &Access) -> Result<Vec<Arc<Object>>, Failure> {
+        let parent = &self.subject.object;
+        let named =
+            self.list(access, Query { owner: Some(parent.uid().to_owned()), ..Query::default() }).await?;
+        Ok(named.iter().filter(|child| ownership::is_child(&self.setup, parent, child)).cloned().collect())
+    }
+
+    /// Whether the server is known to answer a write so, noting that the knowledge is still of use.
+    pub(crate) fn knows_answer(&self, fingerprint: u64) -> bool {
+        let known = self.subject.answers.contains(&fingerprint);
+        if known {
+            self.seen.lock().answers.insert(fingerprint);
+        }
+        known
+    }
+
+    /// The remembered answers that this call made use of.
+    pub fn answers_used(&self) -> Answers {
+        self.seen.lock().answers.clone()
+    }
+
+    /// What the plugin found missing in the cache.
+    pub fn absences(&self) -> Vec<Absence> {
+        self.seen.lock().absences.clone()
+    }
+}
