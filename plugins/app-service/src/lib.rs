@@ -1,8 +1,9 @@
 //! Keeps one Deployment in step with each AppService.
 
 use serde::Deserialize;
-use tholepin_sdk::k8s::api::apps::v1::Deployment;
 use tholepin_sdk::prelude::*;
+
+const DEPLOYMENT: Kind = Kind::from_static("apps/v1", "Deployment");
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -15,7 +16,7 @@ struct Config {
 #[serde(rename_all = "camelCase")]
 struct Spec {
     deployment_name: Option<String>,
-    replicas: Option<i32>,
+    replicas: Option<i64>,
     image: Option<String>,
 }
 
@@ -25,7 +26,7 @@ plugin!(describe);
 fn describe(config: &Config) -> Result<Plugin<Config>> {
     let group = config.group.as_deref();
     let controller = Controller::new(AppService::kind().in_group(group), reconcile)
-        .owns(Deployment::kind())
+        .owns(DEPLOYMENT)
         .failure_condition("Ready");
     Ok(Plugin::new().crd_in_group(include_str!("../crd.yaml"), group).controller(controller))
 }
@@ -53,13 +54,13 @@ fn reconcile(app: AppService, snapshot: &Snapshot<Config>, plan: &mut Plan) -> R
         wanted["spec"]["replicas"] = replicas.into();
     }
     plan.child(&wanted);
-    plan.prune(Deployment::kind());
+    plan.prune(DEPLOYMENT);
 
-    let current = snapshot.child(Deployment::kind(), &name)?.unwrap_or_default();
-    let status = current.status.unwrap_or_default();
-    let available = status.available_replicas.unwrap_or(0);
-    let desired = app.spec.replicas.or(current.spec.and_then(|spec| spec.replicas)).unwrap_or(1);
-    let observed = status.observed_generation >= current.metadata.generation.or(Some(1));
+    let current = snapshot.child(DEPLOYMENT, &name)?.unwrap_or_default();
+    let number = |path| current.pointer(path).and_then(Value::as_i64);
+    let available = number("/status/availableReplicas").unwrap_or(0);
+    let desired = app.spec.replicas.or(number("/spec/replicas")).unwrap_or(1);
+    let observed = number("/status/observedGeneration") >= number("/metadata/generation").or(Some(1));
     let ready = observed && available >= desired && !snapshot.outdated(&wanted);
     plan.status(json!({"availableReplicas": available}));
     plan.condition("Ready", ready)

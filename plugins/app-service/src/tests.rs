@@ -12,7 +12,7 @@ fn app(spec: Value) -> Value {
 }
 
 fn wanted(snapshot: FakeSnapshot) -> Value {
-    snapshot.run(describe).unwrap().wanted_children(Deployment::kind().read_as()).remove(0)
+    snapshot.run(describe).unwrap().wanted_children(DEPLOYMENT).remove(0)
 }
 
 /// The Deployment for this spec, at generation 2, as the cluster reports it.
