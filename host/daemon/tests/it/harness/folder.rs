@@ -27,10 +27,15 @@ impl Folder {
         fs::remove_file(self.0.join(name)).unwrap();
     }
 
+    /// Where [`Folder::put_plugin`] keeps a module.
+    pub fn file_of(module: &Module) -> String {
+        format!("modules/{}.wasm", module.digest().replace(':', "-"))
+    }
+
     /// Adds or replaces `NAME.yaml`. The module goes into a subfolder under its digest, so that a
     /// running host sees module and spec change as one.
     pub fn put_plugin(&self, name: &str, module: &Module, mut spec: Value) {
-        let file = format!("modules/{}.wasm", module.digest().replace(':', "-"));
+        let file = Self::file_of(module);
         if !self.0.join(&file).exists() {
             self.put(&file, module.bytes());
         }

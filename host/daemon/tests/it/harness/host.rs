@@ -30,7 +30,7 @@ pub fn tholepin() -> Command {
             command.env_remove(name);
         }
     }
-    command.env("KUBECONFIG", "/dev/null").stdin(Stdio::null());
+    command.env_remove("KUBECONFIG").env("HOME", super::plane::scratch()).stdin(Stdio::null());
     command
 }
 
@@ -115,6 +115,18 @@ impl Host {
         self.connecting_with(&kubeconfig(json!({"server": proxy.url()}), json!({})))
     }
 
+    /// Connects as a pod does. The token is the [`Host::file`] `serviceaccount/token`.
+    pub fn in_cluster(self) -> Self {
+        self.file("serviceaccount/ca.crt", self.world.plane().ca_certificate());
+        self.file("serviceaccount/namespace", self.world.namespace());
+        let token = self.file("serviceaccount/token", self.world.token());
+        let port = self.world.plane().port();
+        self.without("--kubeconfig")
+            .env("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+            .env("KUBERNETES_SERVICE_PORT", port.to_string())
+            .env("THOLEPIN_SERVICE_ACCOUNT_DIR", token.parent().unwrap())
+    }
+
     /// Neither borrows compiled modules from other tests nor lends any: for a test that times or
     /// damages them.
     pub fn compiling_alone(mut self) -> Self {
@@ -135,6 +147,10 @@ impl Host {
 
     pub fn state_dir(&self) -> PathBuf {
         self.home.path().join("state")
+    }
+
+    pub fn compiled_files(&self) -> Vec<PathBuf> {
+        compiled::files_in(&self.state_dir())
     }
 
     /// Adds or replaces a plugin, without waiting. `spec` is a Plugin's, less `module`.
