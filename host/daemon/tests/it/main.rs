@@ -4,4 +4,6 @@
 //! Tests that take over a minute are marked `#[ignore = "long"]`.
 
 mod authoring;
+mod daemon;
+mod faults;
 mod harness;

@@ -1,0 +1,150 @@
+//! Each way to reach the API server.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use tholepin_devkit::control_plane::{Credentials, KeyedCertificate, User, kubectl};
+use tholepin_devkit::process::Scratch;
+
+use crate::harness::*;
+
+#[track_caller]
+fn assert_reconciles(world: &World, mut host: Host) -> Host {
+    host.add("mirror", &Module::script(), mirror(""));
+    host.start();
+    world.create(&thing("a", json!({})));
+    world.wait_for(CONFIG_MAP, "a");
+    assert_eq!(world.audit().creates("configmaps").len(), 1, "the host is not the test's user");
+    assert!(!host.log().contains(world.token()), "the token is in the log");
+    host
+}
+
+/// A client certificate with the name, and so the rights, of the test's user.
+fn certificate(world: &World) -> KeyedCertificate {
+    match world.plane().certificate(&User::new(&world.user(), &[])).unwrap() {
+        Credentials::Certificate(certificate) => certificate,
+        Credentials::Token(_) => unreachable!(),
+    }
+}
+
+#[test]
+fn token_in_a_kubeconfig() {
+    let world = World::new();
+    assert_reconciles(
+        &world,
+        world.host().connecting_with(&world.kubeconfig_for(json!({"token": world.token()}))),
+    );
+}
+
+#[test]
+fn client_certificate_in_a_kubeconfig() {
+    let world = World::new();
+    let KeyedCertificate { certificate, key } = certificate(&world);
+    let user = json!({
+        "client-certificate-data": BASE64_STANDARD.encode(certificate),
+        "client-key-data": BASE64_STANDARD.encode(key),
+    });
+    assert_reconciles(&world, world.host().connecting_with(&world.kubeconfig_for(user)));
+}
+
+#[test]
+fn certificate_files_relative_to_the_kubeconfig() {
+    let world = World::new();
+    let host = world.host();
+    let KeyedCertificate { certificate, key } = certificate(&world);
+    host.file("tls/ca.crt", world.plane().ca_certificate());
+    host.file("tls/client.crt", certificate);
+    host.file("tls/client.key", key);
+    let config = kubeconfig(
+        json!({"server": world.plane().url(), "certificate-authority": "tls/ca.crt"}),
+        json!({"client-certificate": "tls/client.crt", "client-key": "tls/client.key"}),
+    );
+    assert_reconciles(&world, host.connecting_with(&config));
+}
+
+#[test]
+fn exec_plugin_in_a_kubeconfig() {
+    let world = World::new();
+    let host = world.host();
+    let api_version = "client.authentication.k8s.io/v1";
+    let credential =
+        json!({"apiVersion": api_version, "kind": "ExecCredential", "status": {"token": world.token()}});
+    let path = host.file("credential.json", credential.to_string());
+    let exec =
+        json!({"apiVersion": api_version, "command": "cat", "args": [path], "interactiveMode": "Never"});
+    assert_reconciles(&world, host.connecting_with(&world.kubeconfig_for(json!({"exec": exec}))));
+}
+
+#[test]
+fn service_account_inside_a_cluster() {
+    let world = World::new();
+    assert_reconciles(&world, world.host().in_cluster());
+}
+
+#[test]
+fn kubectl_proxy() {
+    let world = World::new();
+    let host = world.host();
+    let scratch = Scratch::new("tholepin-kubectl-").unwrap();
+    let mut command = kubectl().unwrap().command();
+    command
+        .args(["proxy", "--port=0", "--kubeconfig"])
+        .arg(host.file("for-kubectl", world.kubeconfig().to_string()));
+    let _proxy = scratch.spawn("kubectl", command.env("HOME", scratch.path())).unwrap();
+    let address = eventually("kubectl to serve", || {
+        let log = std::fs::read_to_string(scratch.log("kubectl")).ok()?;
+        Some(log.split_once("Starting to serve on ")?.1.split_once('\n')?.0.to_owned())
+    });
+
+    // As people write it: no user at all.
+    let config = json!({
+        "current-context": "proxy",
+        "clusters": [{"name": "proxy", "cluster": {"server": format!("http://{address}")}}],
+        "contexts": [{"name": "proxy", "context": {"cluster": "proxy"}}],
+    });
+    assert_reconciles(&world, host.connecting_with(&config));
+}
+
+#[test]
+fn context_flag_wins_over_the_current_context() {
+    let world = World::new();
+    let mut config = world.kubeconfig();
+    config["users"].as_array_mut().unwrap().push(json!({"name": "nobody", "user": {"token": "wrong"}}));
+    let other = json!({"name": "other", "context": {"cluster": "test", "user": "nobody"}});
+    config["contexts"].as_array_mut().unwrap().push(other);
+    config["current-context"] = "other".into();
+    assert_reconciles(&world, world.host().connecting_with(&config).flag("--context", "test"));
+}
+
+#[test]
+fn kubeconfig_variable_merges_its_files_and_skips_a_missing_one() {
+    let world = World::new();
+    let host = world.host().without("--kubeconfig");
+    let mut first = world.kubeconfig();
+    let second = json!({"apiVersion": "v1", "kind": "Config", "users": first["users"].take()});
+    let files = [
+        host.file("first", first.to_string()),
+        host.home().join("missing"),
+        host.file("second", second.to_string()),
+    ];
+    assert_reconciles(&world, host.env("KUBECONFIG", std::env::join_paths(files).unwrap()));
+}
+
+#[test]
+fn kubeconfig_in_the_home_folder() {
+    let world = World::new();
+    let host = world.host().without("--kubeconfig");
+    let home = host.file("home/.kube/config", world.kubeconfig().to_string());
+    assert_reconciles(&world, host.env("HOME", home.ancestors().nth(2).unwrap()));
+}
+
+#[test]
+fn kubeconfig_saved_by_powershell() {
+    let world = World::new();
+    let host = world.host().without("--kubeconfig");
+    let text = format!(
+        "\u{feff}# From the platform team\n{}",
+        serde_saphyr::to_string(&world.kubeconfig()).unwrap()
+    );
+    let utf16: Vec<u8> = text.replace('\n', "\r\n").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let path = host.file("utf16", utf16);
+    assert_reconciles(&world, host.flag("--kubeconfig", path));
+}
