@@ -93,7 +93,7 @@ export interface Controller<C = unknown> {
 /** Declares the controller for a kind. */
 export function controller<T extends KubernetesObject, C = unknown>(
   kind: Kind<T>,
-  options: ControllerOptions<NoInfer<T>, C>,
+  options: ControllerOptions<T, C>,
 ): Controller<C> {
   const { reconcile, cleanup, tombstone } = options;
   if (!reconcile && !cleanup && !tombstone) {

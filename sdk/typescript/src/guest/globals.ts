@@ -30,3 +30,16 @@ export function redirectConsole(): void {
   const log = logTo(environment);
   Object.assign(console, log, { log: log.info });
 }
+
+// These stay undefined, because packages test for them. Only their use is explained.
+const ABSENT = new Map([
+  ["Buffer is not defined", "use atob, btoa, TextEncoder and TextDecoder"],
+  ["process is not defined", "take settings from snapshot.config"],
+  ["Intl is not defined", "format by hand, or with toISOString"],
+]);
+
+/** What to add to the message of an error that comes from expecting Node.js. */
+export function adviceFor(error: Error): string {
+  const advice = ABSENT.get(error.message);
+  return advice ? ` in the sandbox: ${advice}` : "";
+}

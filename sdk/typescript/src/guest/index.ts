@@ -13,7 +13,7 @@ import { stringifyJson } from "../json.js";
 import { encodeOptions } from "../options.js";
 import { controllersOf, describe, lazyConfig, type Plugin } from "../plugin.js";
 import { show } from "../snapshot.js";
-import { redirectConsole } from "./globals.js";
+import { adviceFor, redirectConsole } from "./globals.js";
 
 type Result<T, E> = { tag: "ok"; val: T } | { tag: "err"; val: E };
 
@@ -39,7 +39,7 @@ export function serve(
   const crash = (error: unknown): never =>
     environment.crash(
       error instanceof Error
-        ? `${String(error)}${locate(error.stack ?? "")}`
+        ? `${String(error)}${adviceFor(error)}${locate(error.stack ?? "")}`
         : `the plugin threw ${show(error)}, which has no file and line: throw an Error`,
     );
 
