@@ -9,7 +9,7 @@
 
 mod rust;
 
-// mod typescript;
+mod typescript;
 
 use std::path::{Path, PathBuf};
 
@@ -25,7 +25,7 @@ pub static ALL: &[&dyn Language] = &[
 
     // &python::Python,
 
-    // &typescript::TypeScript,
+    &typescript::TypeScript,
 ];
 
 pub trait Language: Sync {
