@@ -1,0 +1,206 @@
+//! Keeps compiled modules on disk.
+//!
+//! Loading machine code is trusting it. So the folder is private, and each file ends in a seal: an
+//! HMAC of its name and contents, under a key in that folder. A file without the right seal is never
+//! loaded. A folder that cannot be used costs a warning and a compilation, never a plugin.
+
+use std::collections::HashSet;
+use std::fs::{self, File, Permissions};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Read, Seek, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use ring::hmac;
+use rustix::fs::{Mode, OFlags};
+use tempfile::NamedTempFile;
+use wasmtime::Engine;
+
+use crate::code::Code;
+use crate::limits::{CACHE_BYTES, CACHE_FILES};
+
+const KEY_FILE: &str = "key";
+const SUFFIX: &str = ".cwasm";
+const PARTIAL_PREFIX: &str = ".partial-";
+const SEAL_BYTES: usize = 32;
+
+/// A partial file this old has no writer, even in another process that shares the folder.
+const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
+
+/// The folder of compiled modules. Several processes may share one.
+pub(crate) struct Cache {
+    dir: PathBuf,
+    key: hmac::Key,
+    /// Differs whenever the same module would compile to something else.
+    flavour: String,
+}
+
+impl Cache {
+    pub(crate) fn open(dir: PathBuf, engine: &Engine) -> Option<Cache> {
+        let key = make_private(&dir).and_then(|()| key(&dir)).inspect_err(|error| {
+            tracing::warn!(
+                "cannot keep compiled modules in {}, so each start compiles them: {error}",
+                dir.display()
+            );
+        });
+        let mut hasher = DefaultHasher::new();
+        engine.precompile_compatibility_hash().hash(&mut hasher);
+        // How a core module is wrapped can change with any release.
+        env!("CARGO_PKG_VERSION").hash(&mut hasher);
+        Some(Cache { key: key.ok()?, dir, flavour: format!("{:016x}", hasher.finish()) })
+    }
+
+    fn name(&self, digest: &str) -> String {
+        format!("{}-{}{SUFFIX}", digest.replace(':', "-"), self.flavour)
+    }
+
+    /// The code for a digest, if it is here and its seal is right.
+    pub(crate) fn get(&self, digest: &str) -> Option<Code> {
+        let name = self.name(digest);
+        match self.verified(&name) {
+            Ok(file) => {
+                // The sweep goes by this time.
+                let _ = file.set_modified(SystemTime::now());
+                Some(Code::trust(file))
+            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            Err(error) => {
+                tracing::warn!("ignoring {}, and compiling again: {error}", self.dir.join(name).display());
+                None
+            }
+        }
+    }
+
+    fn verified(&self, name: &str) -> io::Result<File> {
+        let mut file = open_own(&self.dir.join(name))?;
+        let length = file.metadata()?.len().saturating_sub(SEAL_BYTES as u64);
+        let contents = copy_and_hash((&file).take(length), io::sink(), name)?;
+        let mut seal = Vec::new();
+        file.read_to_end(&mut seal)?;
+        hmac::verify(&self.key, contents.as_ref(), &seal)
+            .map_err(|_| io::Error::other("it is damaged, or this host did not write it"))?;
+        Ok(file)
+    }
+
+    /// Stores the code and returns the stored copy, or else the one that was given.
+    pub(crate) fn put(&self, digest: &str, code: Code) -> Code {
+        match self.write(&self.name(digest), code.file()) {
+            Ok(file) => Code::trust(file),
+            Err(error) => {
+                tracing::warn!(
+                    "cannot keep a compiled module in {}, so the next start compiles it again: {error}",
+                    self.dir.display()
+                );
+                code
+            }
+        }
+    }
+
+    /// No `fsync`: a file that a power cut tears has a wrong seal.
+    fn write(&self, name: &str, mut code: &File) -> io::Result<File> {
+        if !self.dir.exists() {
+            make_private(&self.dir)?;
+        }
+        let mut partial = partial_file(&self.dir)?;
+        code.rewind()?;
+        let contents = copy_and_hash(code, &mut partial, name)?;
+        partial.write_all(hmac::sign(&self.key, contents.as_ref()).as_ref())?;
+        Ok(partial.persist(self.dir.join(name))?)
+    }
+
+    /// Deletes the oldest files that are not for a digest in `in_use`, down to the cache's bounds.
+    pub(crate) fn sweep(&self, in_use: &[String]) {
+        let in_use: HashSet<_> = in_use.iter().map(|digest| self.name(digest)).collect();
+        let mut unused = Vec::new();
+        for entry in fs::read_dir(&self.dir).into_iter().flatten().flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let Ok(metadata) = entry.metadata() else { continue };
+            let age = metadata.modified().ok().and_then(|time| time.elapsed().ok()).unwrap_or_default();
+            if name.starts_with(PARTIAL_PREFIX) && age > ABANDONED_AFTER {
+                let _ = fs::remove_file(entry.path());
+            } else if name.ends_with(SUFFIX) && !in_use.contains(&name) {
+                unused.push((age, metadata.len(), entry.path()));
+            }
+        }
+        unused.sort();
+        let mut bytes = 0;
+        for (index, (_, length, path)) in unused.into_iter().enumerate() {
+            bytes += length;
+            if index >= CACHE_FILES || bytes > CACHE_BYTES {
+                let _ = fs::remove_file(path);
+            }
+        }
+    }
+}
+
+fn make_private(dir: &Path) -> io::Result<()> {
+    fs::create_dir_all(dir)?;
+    let metadata = fs::metadata(dir)?;
+    if metadata.uid() != rustix::process::geteuid().as_raw() {
+        return Err(io::Error::other("the folder belongs to another user"));
+    }
+    if metadata.mode() & 0o077 != 0 {
+        fs::set_permissions(dir, Permissions::from_mode(metadata.mode() & 0o700))?;
+    }
+    Ok(())
+}
+
+/// Opens a plain file that is this user's and closed to strangers. The group is tolerated, because
+/// Kubernetes opens every file of a volume to the pod's `fsGroup`.
+fn open_own(path: &Path) -> io::Result<File> {
+    let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NOFOLLOW | OFlags::NONBLOCK;
+    let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
+    let metadata = file.metadata()?;
+    let own = metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o007 == 0;
+    if !metadata.is_file() || !own {
+        return Err(io::Error::other("it is not a private file of this user"));
+    }
+    Ok(file)
+}
+
+/// The folder's key. A new one, in place of a damaged one, voids every seal.
+fn key(dir: &Path) -> io::Result<hmac::Key> {
+    let path = dir.join(KEY_FILE);
+    let read = || {
+        let mut secret = [0; 32];
+        open_own(&path)?.read_exact(&mut secret)?;
+        Ok::<_, io::Error>(hmac::Key::new(hmac::HMAC_SHA256, &secret))
+    };
+    read().or_else(|unreadable| {
+        let mut partial = partial_file(dir)?;
+        partial.write_all(&rand::random::<[u8; 32]>())?;
+        // Of two processes that start at once, both take the first one's key.
+        if unreadable.kind() == io::ErrorKind::NotFound {
+            match partial.persist_noclobber(&path) {
+                Err(lost) if lost.error.kind() != io::ErrorKind::AlreadyExists => return Err(lost.error),
+                _ => {}
+            }
+        } else {
+            partial.persist(&path)?;
+        }
+        read()
+    })
+}
+
+fn partial_file(dir: &Path) -> io::Result<NamedTempFile> {
+    tempfile::Builder::new().prefix(PARTIAL_PREFIX).tempfile_in(dir)
+}
+
+/// The hash covers the file's name, so that one module's code cannot pass for another's.
+fn copy_and_hash(mut from: impl Read, mut to: impl Write, name: &str) -> io::Result<ring::digest::Digest> {
+    let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
+    hash.update(name.as_bytes());
+    let mut buffer = vec![0; 64 << 10];
+    loop {
+        match from.read(&mut buffer) {
+            Ok(0) => return Ok(hash.finish()),
+            Ok(length) => {
+                hash.update(&buffer[..length]);
+                to.write_all(&buffer[..length])?;
+            }
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! One call, in a fresh instance. [`Call::store`] is the whole policy that it runs under.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tholepin_model::failure::Failure;
+use tholepin_model::inputs::Entropy;
+use tholepin_model::plan::Plan;
+use tholepin_model::snapshot::Snapshot;
+use wasmtime::component::{Resource, ResourceTable};
+use wasmtime::{Store, UpdateDeadline};
+
+use crate::contract::Controller;
+use crate::limits::{ARGUMENT_BYTES, HANDLES, LINE_BYTES, Limits};
+use crate::memory::{Meter, Share};
+use crate::module::Module;
+use crate::output::{LogLine, Output, clip};
+use crate::scheduler::{Lane, Scheduler};
+use crate::verdict;
+use crate::wasi::Wasi;
+
+/// All that came of a call.
+#[derive(Debug)]
+pub struct Outcome<T> {
+    /// What the plugin returned, or why it did not.
+    pub result: Result<T, Failure>,
+    /// What it logged and printed, also if it failed.
+    pub log: Vec<LogLine>,
+    /// How long it was on a thread: waiting for a slot, a turn or a reply does not count.
+    pub guest_time: Duration,
+    /// Bytes in its memories and tables at the end.
+    pub peak_memory: u64,
+}
+
+/// What a call says about its plugin's next ones.
+pub(crate) struct Conduct {
+    /// It ran out of time by its own doing, not by waiting for the host.
+    pub(crate) overran: bool,
+    pub(crate) wanted_memory: u64,
+}
+
+/// What host functions reach during a call.
+pub(crate) struct State {
+    pub(crate) snapshot: Option<Snapshot>,
+    pub(crate) entropy: Entropy,
+    pub(crate) table: ResourceTable,
+    pub(crate) output: Arc<Mutex<Output>>,
+    pub(crate) wasi: Wasi,
+    pub(crate) waits: Waits,
+    /// Bytes of plans and failures so far.
+    pub(crate) built: usize,
+    memory: Meter,
+}
+
+/// The time that a call has spent waiting for the host's answers.
+#[derive(Default)]
+pub(crate) struct Waits {
+    past: Duration,
+    current: Option<(&'static str, Instant)>,
+}
+
+impl Waits {
+    pub(crate) async fn on<T>(&mut self, method: &'static str, answer: impl Future<Output = T>) -> T {
+        let started = Instant::now();
+        self.current = Some((method, started));
+        let answer = answer.await;
+        self.current = None;
+        self.past += started.elapsed();
+        answer
+    }
+
+    fn total(&self) -> Duration {
+        self.past + self.current.map_or(Duration::ZERO, |(_, started)| started.elapsed())
+    }
+}
+
+/// One of a plugin's exports, with its arguments.
+pub(crate) trait Export: Send + 'static {
+    type Output: Send + 'static;
+
+    fn call(
+        self,
+        instance: &Controller,
+        store: &mut Store<State>,
+    ) -> impl Future<Output = wasmtime::Result<Result<Self::Output, Failure>>> + Send;
+}
+
+pub(crate) struct Describe {
+    pub(crate) config: String,
+}
+
+impl Export for Describe {
+    type Output = String;
+
+    async fn call(
+        self,
+        instance: &Controller,
+        store: &mut Store<State>,
+    ) -> wasmtime::Result<Result<String, Failure>> {
+        Ok(instance.call_describe(store, &self.config).await?.map_err(|message| {
+            Failure::from_plugin(
+                &clip(&message, LINE_BYTES),
+                r#"{"reason":"InvalidConfig","permanent":true}"#,
+            )
+        }))
+    }
+}
+
+pub(crate) struct Reconcile {
+    pub(crate) snapshot: Snapshot,
+}
+
+impl Export for Reconcile {
+    type Output = Plan;
+
+    async fn call(
+        self,
+        instance: &Controller,
+        store: &mut Store<State>,
+    ) -> wasmtime::Result<Result<Plan, Failure>> {
+        store.data_mut().snapshot = Some(self.snapshot);
+        Ok(match instance.call_reconcile(&mut *store, Resource::new_borrow(0)).await? {
+            Ok(plan) => Ok(store.data_mut().table.delete(plan)?),
+            Err(failure) => Err(store.data_mut().table.delete(failure)?),
+        })
+    }
+}
+
+/// A call that has its slot.
+pub(crate) struct Call {
+    pub(crate) module: Arc<Module>,
+    pub(crate) limits: Limits,
+    pub(crate) entropy: Entropy,
+    pub(crate) share: Option<Share>,
+}
+
+impl Call {
+    fn store(&mut self) -> Store<State> {
+        let output = Arc::default();
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(HANDLES);
+        let state = State {
+            snapshot: None,
+            entropy: self.entropy.clone(),
+            table,
+            wasi: Wasi::new(&self.entropy, &output),
+            output,
+            waits: Waits::default(),
+            built: 0,
+            memory: Meter::new(self.limits.memory, self.share.take()),
+        };
+        let mut store = Store::new(self.module.linked.engine(), state);
+        store.limiter(|state| &mut state.memory);
+        store.set_max_component_handles(HANDLES);
+        store.set_hostcall_fuel(ARGUMENT_BYTES);
+        // The next tick may be a moment away, and most calls need less than a whole one.
+        store.set_epoch_deadline(2);
+        store.epoch_deadline_callback(|_| {
+            Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
+        });
+        store
+    }
+
+    pub(crate) async fn run<E: Export>(
+        mut self,
+        export: E,
+        scheduler: &Scheduler,
+    ) -> (Outcome<E::Output>, Conduct) {
+        let mut store = self.store();
+        let work = async {
+            let instance = self.module.linked.instantiate_async(&mut store).await?;
+            export.call(&instance, &mut store).await
+        };
+        // A guest yields at each tick, so this one timeout stops loops, sleeps and host calls alike.
+        let (ended, guest_time) = scheduler.drive(tokio::time::timeout(self.limits.timeout, work)).await;
+
+        self.module.note_call(scheduler.threads(Lane::Normal));
+        let state = store.into_data();
+        let (log, last_words) = std::mem::take(&mut *state.output.lock()).finish();
+        let waited = state.waits.total() > self.limits.timeout / 2;
+        let conduct = Conduct { overran: ended.is_err() && !waited, wanted_memory: state.memory.wanted };
+        let result = match ended {
+            Ok(Ok(returned)) => returned,
+            Ok(Err(error)) => Err(verdict::aborted(&error, &last_words, state.memory.refused, self.limits)),
+            Err(_) => Err(verdict::timed_out(state.waits.current.map(|(method, _)| method), self.limits)),
+        };
+        (Outcome { result, log, guest_time, peak_memory: state.memory.used }, conduct)
+    }
+}

@@ -1,0 +1,257 @@
+//! The host's side of `wit/controller.wit`. Each method hands over to the model, and a [`Failure`]
+//! from there ends the call: the guest cannot catch it.
+
+use tholepin_model::failure::Failure;
+use tholepin_model::plan::Plan;
+use tholepin_model::snapshot::Snapshot;
+use tholepin_model::spec::LogLevel;
+use wasmtime::Result;
+use wasmtime::component::{HasSelf, Linker, Resource};
+
+use self::bindings::tholepin::controller::environment::{self, Level};
+use self::bindings::tholepin::controller::reconciling::{self, Response};
+pub(crate) use self::bindings::{Controller, ControllerPre};
+use crate::call::State;
+use crate::limits::{BUILT_BYTES, LINE_BYTES, RANDOM_BYTES, quantity};
+use crate::output::clip;
+use crate::verdict;
+
+mod bindings {
+    wasmtime::component::bindgen!({
+        path: "../../wit/controller.wit",
+        world: "controller",
+        imports: {
+            "tholepin:controller/reconciling.[method]snapshot.children": async | trappable,
+            "tholepin:controller/reconciling.[method]snapshot.outdated": async | trappable,
+            "tholepin:controller/reconciling.[method]snapshot.get": async | trappable,
+            "tholepin:controller/reconciling.[method]snapshot.list": async | trappable,
+            "tholepin:controller/reconciling.[method]snapshot.fetch": async | trappable,
+            default: trappable,
+        },
+        exports: { default: async },
+        with: {
+            "tholepin:controller/reconciling.snapshot": tholepin_model::snapshot::Snapshot,
+            "tholepin:controller/reconciling.plan": tholepin_model::plan::Plan,
+            "tholepin:controller/reconciling.failure": tholepin_model::failure::Failure,
+        },
+    });
+}
+
+pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
+    Controller::add_to_linker::<_, HasSelf<State>>(linker, |state| state)
+}
+
+impl State {
+    /// Counts text that the host will hold. The model bounds one plan, and a guest can make many.
+    fn charge(&mut self, texts: &[&str]) -> Result<()> {
+        const OVERHEAD: usize = 64;
+        self.built += OVERHEAD + texts.iter().map(|text| text.len()).sum::<usize>();
+        if self.built > BUILT_BYTES {
+            let limit = quantity(BUILT_BYTES as u64);
+            return Err(
+                Failure::limit(format!("the plugin's plans together passed the limit of {limit}")).into()
+            );
+        }
+        Ok(())
+    }
+
+    fn plan(&mut self, plan: &Resource<Plan>, texts: &[&str]) -> Result<&mut Plan> {
+        self.charge(texts)?;
+        Ok(self.table.get_mut(plan)?)
+    }
+}
+
+/// A call has one snapshot, so its handle says nothing. In `describe`, a guest has no such handle.
+fn present(snapshot: &mut Option<Snapshot>) -> Result<&mut Snapshot> {
+    snapshot.as_mut().ok_or_else(|| wasmtime::format_err!("this call has no snapshot"))
+}
+
+impl environment::Host for State {
+    fn log(&mut self, level: Level, message: String) -> Result<()> {
+        let level = match level {
+            Level::Debug => LogLevel::Debug,
+            Level::Info => LogLevel::Info,
+            Level::Warn => LogLevel::Warn,
+            Level::Error => LogLevel::Error,
+        };
+        self.output.lock().log(level, &message);
+        Ok(())
+    }
+
+    fn now(&mut self) -> Result<u64> {
+        Ok(self.entropy.now_ms())
+    }
+
+    fn random(&mut self, length: u32) -> Result<Vec<u8>> {
+        if length as usize > RANDOM_BYTES {
+            return Err(verdict::too_much_randomness().into());
+        }
+        let mut bytes = vec![0; length as usize];
+        self.entropy.fill(&mut bytes);
+        Ok(bytes)
+    }
+
+    fn crash(&mut self, message: String) -> Result<()> {
+        Err(verdict::Crash(clip(&message, LINE_BYTES)).into())
+    }
+}
+
+impl reconciling::Host for State {}
+
+impl reconciling::HostSnapshot for State {
+    fn controller(&mut self, _: Resource<Snapshot>) -> Result<u32> {
+        Ok(present(&mut self.snapshot)?.controller())
+    }
+
+    fn object(&mut self, _: Resource<Snapshot>) -> Result<String> {
+        Ok(present(&mut self.snapshot)?.object())
+    }
+
+    fn state(&mut self, _: Resource<Snapshot>) -> Result<String> {
+        Ok(present(&mut self.snapshot)?.state().to_owned())
+    }
+
+    fn previous(&mut self, _: Resource<Snapshot>) -> Result<Option<String>> {
+        Ok(present(&mut self.snapshot)?.previous())
+    }
+
+    fn config(&mut self, _: Resource<Snapshot>) -> Result<String> {
+        Ok(present(&mut self.snapshot)?.config())
+    }
+
+    fn last_failure(&mut self, _: Resource<Snapshot>) -> Result<Option<String>> {
+        Ok(present(&mut self.snapshot)?.last_failure())
+    }
+
+    async fn children(&mut self, _: Resource<Snapshot>, kind: String) -> Result<Vec<String>> {
+        Ok(self.waits.on("children", present(&mut self.snapshot)?.children(&kind)).await?)
+    }
+
+    async fn outdated(&mut self, _: Resource<Snapshot>, wanted: String, options: String) -> Result<bool> {
+        Ok(self.waits.on("outdated", present(&mut self.snapshot)?.outdated(&wanted, &options)).await?)
+    }
+
+    async fn get(
+        &mut self,
+        _: Resource<Snapshot>,
+        reference: String,
+        options: String,
+    ) -> Result<Option<String>> {
+        Ok(self.waits.on("get", present(&mut self.snapshot)?.get(&reference, &options)).await?)
+    }
+
+    async fn list(&mut self, _: Resource<Snapshot>, kind: String, options: String) -> Result<Vec<String>> {
+        Ok(self.waits.on("list", present(&mut self.snapshot)?.list(&kind, &options)).await?)
+    }
+
+    async fn fetch(
+        &mut self,
+        _: Resource<Snapshot>,
+        endpoint: String,
+        request: String,
+        body: Vec<u8>,
+    ) -> Result<Result<Response, String>> {
+        let reply =
+            self.waits.on("fetch", present(&mut self.snapshot)?.fetch(&endpoint, &request, body)).await?;
+        Ok(reply.map(|reply| Response { status: reply.status, headers: reply.headers, body: reply.body }))
+    }
+
+    fn drop(&mut self, _: Resource<Snapshot>) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl reconciling::HostPlan for State {
+    fn new(&mut self) -> Result<Resource<Plan>> {
+        Ok(self.table.push(Plan::default())?)
+    }
+
+    fn child(&mut self, plan: Resource<Plan>, object: String, options: String) -> Result<()> {
+        Ok(self.plan(&plan, &[&object, &options])?.child(&object, &options)?)
+    }
+
+    fn create(&mut self, plan: Resource<Plan>, object: String, options: String) -> Result<String> {
+        self.charge(&[&object, &options])?;
+        Ok(self.table.get_mut(&plan)?.create(present(&mut self.snapshot)?, &object, &options)?)
+    }
+
+    fn keep(&mut self, plan: Resource<Plan>, reference: String) -> Result<()> {
+        Ok(self.plan(&plan, &[&reference])?.keep(&reference)?)
+    }
+
+    fn prune(&mut self, plan: Resource<Plan>, kind: String, options: String) -> Result<()> {
+        Ok(self.plan(&plan, &[&kind, &options])?.prune(&kind, &options)?)
+    }
+
+    fn orphan(&mut self, plan: Resource<Plan>, reference: String) -> Result<()> {
+        Ok(self.plan(&plan, &[&reference])?.orphan(&reference)?)
+    }
+
+    fn apply(&mut self, plan: Resource<Plan>, object: String, options: String) -> Result<()> {
+        Ok(self.plan(&plan, &[&object, &options])?.apply(&object, &options)?)
+    }
+
+    fn unapply(&mut self, plan: Resource<Plan>, reference: String, options: String) -> Result<()> {
+        Ok(self.plan(&plan, &[&reference, &options])?.unapply(&reference, &options)?)
+    }
+
+    fn patch(
+        &mut self,
+        plan: Resource<Plan>,
+        reference: String,
+        patch: String,
+        options: String,
+    ) -> Result<()> {
+        Ok(self.plan(&plan, &[&reference, &patch, &options])?.patch(&reference, &patch, &options)?)
+    }
+
+    fn delete(&mut self, plan: Resource<Plan>, reference: String, options: String) -> Result<()> {
+        Ok(self.plan(&plan, &[&reference, &options])?.delete(&reference, &options)?)
+    }
+
+    fn status(&mut self, plan: Resource<Plan>, value: String) -> Result<()> {
+        Ok(self.plan(&plan, &[&value])?.status(&value)?)
+    }
+
+    fn condition(&mut self, plan: Resource<Plan>, condition: String) -> Result<()> {
+        Ok(self.plan(&plan, &[&condition])?.condition(&condition)?)
+    }
+
+    fn remove_condition(&mut self, plan: Resource<Plan>, name: String) -> Result<()> {
+        Ok(self.plan(&plan, &[&name])?.remove_condition(&name)?)
+    }
+
+    fn event(&mut self, plan: Resource<Plan>, event: String) -> Result<()> {
+        Ok(self.plan(&plan, &[&event])?.event(&event)?)
+    }
+
+    fn requeue_after(&mut self, plan: Resource<Plan>, milliseconds: u64) -> Result<()> {
+        Ok(self.plan(&plan, &[])?.requeue_after(milliseconds)?)
+    }
+
+    fn retry(&mut self, plan: Resource<Plan>, reason: String) -> Result<()> {
+        Ok(self.plan(&plan, &[&reason])?.retry(&reason)?)
+    }
+
+    fn release(&mut self, plan: Resource<Plan>) -> Result<()> {
+        Ok(self.plan(&plan, &[])?.release()?)
+    }
+
+    fn drop(&mut self, plan: Resource<Plan>) -> Result<()> {
+        self.table.delete(plan)?;
+        Ok(())
+    }
+}
+
+impl reconciling::HostFailure for State {
+    fn new(&mut self, message: String, options: String) -> Result<Resource<Failure>> {
+        let message = clip(&message, LINE_BYTES);
+        self.charge(&[&message, &options])?;
+        Ok(self.table.push(Failure::from_plugin(&message, &options))?)
+    }
+
+    fn drop(&mut self, failure: Resource<Failure>) -> Result<()> {
+        self.table.delete(failure)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,169 @@
+//! A module as one plugin runs it: with that plugin's limits, its share of the slots and its record.
+//!
+//! A plugin that keeps running out of time is demoted to one low-priority thread. It comes back with
+//! the first call that ends in time after a quiet spell.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tholepin_model::failure::Failure;
+use tholepin_model::inputs::Entropy;
+use tholepin_model::plan::Plan;
+use tholepin_model::snapshot::Snapshot;
+use tokio::sync::Semaphore;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+
+use crate::Sandbox;
+use crate::call::{Call, Conduct, Describe, Export, Outcome, Reconcile};
+use crate::limits::{Limits, PLUGIN_SLOTS};
+use crate::module::Module;
+use crate::scheduler::Lane;
+
+/// Overruns, with no quiet spell between them, that demote a plugin.
+const STRIKES: u32 = 3;
+
+/// A quiet spell, in multiples of the plugin's timeout.
+const QUIET_TIMEOUTS: u32 = 3;
+
+/// One running plugin. Calls may run at once, and dropping a call's future stops it.
+pub struct Guest {
+    sandbox: Sandbox,
+    module: Arc<Module>,
+    limits: Limits,
+    does_io: bool,
+    slots: Semaphore,
+    record: Mutex<Record>,
+}
+
+impl Guest {
+    /// `does_io` says that its reconciles may wait on the network. Such calls together hold at most
+    /// half the slots.
+    pub fn new(sandbox: &Sandbox, module: Arc<Module>, limits: Limits, does_io: bool) -> Guest {
+        let (sandbox, slots) = (sandbox.clone(), Semaphore::new(PLUGIN_SLOTS));
+        Guest { sandbox, module, limits, does_io, slots, record: Mutex::default() }
+    }
+
+    /// The module that it runs.
+    pub fn module(&self) -> &Arc<Module> {
+        &self.module
+    }
+
+    /// Whether its calls now run on the low-priority thread.
+    pub fn is_demoted(&self) -> bool {
+        self.record.lock().lane() == Lane::Demoted
+    }
+
+    /// The manifest's JSON. The clock reads 0 and the seed is fixed, so it depends on `config` alone.
+    /// If the plugin refuses the config, the failure has the reason `InvalidConfig`.
+    pub async fn describe(&self, config: &str) -> Outcome<String> {
+        self.call(Describe { config: config.to_owned() }, Entropy::new(0, [0; 32]), false).await
+    }
+
+    /// The plan for a snapshot. The snapshot's reads are polled on the sandbox's threads, so one that
+    /// needs the host's runtime must spawn there.
+    pub async fn reconcile(&self, snapshot: Snapshot) -> Outcome<Plan> {
+        let entropy = snapshot.entropy();
+        self.call(Reconcile { snapshot }, entropy, self.does_io).await
+    }
+
+    async fn call<E: Export>(&self, export: E, entropy: Entropy, does_io: bool) -> Outcome<E::Output> {
+        let _own_slot = self.slots.acquire().await;
+        let (lane, expected_memory) = {
+            let record = self.record.lock();
+            (record.lane(), record.expected_memory)
+        };
+        let scheduler = Arc::clone(&self.sandbox.scheduler);
+        let slot = scheduler.slot(lane, does_io).await;
+        let share = match &self.sandbox.budget {
+            Some(budget) => budget.share(expected_memory).await,
+            None => None,
+        };
+        let call = Call { module: Arc::clone(&self.module), limits: self.limits, entropy, share };
+        let task = async move {
+            let _slot = slot;
+            call.run(export, &scheduler).await
+        };
+        match AbortOnDropHandle::new(self.sandbox.scheduler.threads(lane).spawn(task.in_current_span())).await
+        {
+            Ok((outcome, conduct)) => {
+                self.judge(&conduct);
+                outcome
+            }
+            Err(error) => Outcome {
+                result: Err(Failure::crashed(format!("the host failed during the call: {error}"))),
+                log: Vec::new(),
+                guest_time: Duration::ZERO,
+                peak_memory: 0,
+            },
+        }
+    }
+
+    fn judge(&self, conduct: &Conduct) {
+        let mut record = self.record.lock();
+        let before = record.lane();
+        record.note(conduct, Instant::now(), self.limits.timeout.saturating_mul(QUIET_TIMEOUTS));
+        match (before, record.lane()) {
+            (Lane::Normal, Lane::Demoted) => {
+                tracing::warn!("the plugin keeps passing its time limit, so it now runs at low priority");
+            }
+            (Lane::Demoted, Lane::Normal) => tracing::info!("the plugin runs at normal priority again"),
+            _ => {}
+        }
+    }
+}
+
+#[derive(Default)]
+struct Record {
+    strikes: u32,
+    last_overrun: Option<Instant>,
+    /// Follows the largest recent call: up at once, down slowly.
+    expected_memory: u64,
+}
+
+impl Record {
+    fn lane(&self) -> Lane {
+        if self.strikes >= STRIKES { Lane::Demoted } else { Lane::Normal }
+    }
+
+    fn note(&mut self, conduct: &Conduct, now: Instant, quiet_spell: Duration) {
+        self.expected_memory = conduct.wanted_memory.max(self.expected_memory - self.expected_memory / 64);
+        if conduct.overran {
+            self.strikes = self.strikes.saturating_add(1);
+            self.last_overrun = Some(now);
+        } else if self.last_overrun.is_some_and(|last| now.duration_since(last) >= quiet_spell) {
+            self.strikes = 0;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lane_after(calls: &[(u64, bool)]) -> Lane {
+        let (mut record, start) = (Record::default(), Instant::now());
+        for &(second, overran) in calls {
+            let conduct = Conduct { overran, wanted_memory: 0 };
+            record.note(&conduct, start + Duration::from_secs(second), Duration::from_secs(30));
+        }
+        record.lane()
+    }
+
+    #[test]
+    fn good_calls_between_overruns_do_not_hide_them() {
+        assert_eq!(lane_after(&[(0, true), (1, false), (10, true), (11, false), (20, true)]), Lane::Demoted);
+    }
+
+    #[test]
+    fn rare_overruns_are_forgiven() {
+        assert_eq!(lane_after(&[(0, true), (1, true), (40, false), (50, true)]), Lane::Normal);
+    }
+
+    #[test]
+    fn only_a_good_call_after_a_quiet_spell_ends_a_demotion() {
+        assert_eq!(lane_after(&[(0, true), (1, true), (2, true), (300, true), (301, false)]), Lane::Demoted);
+        assert_eq!(lane_after(&[(0, true), (1, true), (2, true), (32, false)]), Lane::Normal);
+    }
+}

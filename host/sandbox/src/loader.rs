@@ -1,0 +1,150 @@
+//! From a file's bytes to a [`Module`]: one for each digest, from memory, the cache or the compiler.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+use bytes::Bytes;
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared, WeakShared};
+use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
+use tokio::runtime::Handle;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+use wasmtime::Engine;
+use wasmtime::component::Linker;
+
+use crate::cache::Cache;
+use crate::call::State;
+use crate::code::{Code, Image};
+use crate::compile::Compiler;
+use crate::engine::Layout;
+use crate::error::{Error, one_line};
+use crate::limits::MODULE_BYTES;
+use crate::module::Module;
+use crate::{Settings, contract, wasi};
+
+type Load = BoxFuture<'static, Result<Arc<Module>, Error>>;
+
+/// Both are weak: a module goes with its last user, and a load stops when nobody waits for it.
+enum Entry {
+    Loading(WeakShared<Load>),
+    Loaded(Weak<Module>),
+}
+
+impl Entry {
+    fn join(&self) -> Option<Shared<Load>> {
+        match self {
+            Entry::Loading(load) => load.upgrade(),
+            Entry::Loaded(module) => Some(std::future::ready(Ok(module.upgrade()?)).boxed().shared()),
+        }
+    }
+}
+
+pub(crate) struct Loader {
+    linker: Linker<State>,
+    compiler: Compiler,
+    cache: Option<Cache>,
+    runtime: Handle,
+    entries: Mutex<HashMap<String, Entry>>,
+}
+
+impl Loader {
+    pub(crate) fn new(
+        engine: &Engine,
+        layout: Layout,
+        settings: Settings,
+        runtime: Handle,
+    ) -> Result<Self, Error> {
+        let mut linker = Linker::new(engine);
+        wasi::link(&mut linker)
+            .and_then(|()| contract::link(&mut linker))
+            .map_err(|error| Error::Start(one_line(error)))?;
+        Ok(Loader {
+            linker,
+            compiler: Compiler::new(settings.compiler, layout)?,
+            cache: settings.cache_dir.and_then(|dir| Cache::open(dir, engine)),
+            runtime,
+            entries: Mutex::default(),
+        })
+    }
+
+    pub(crate) async fn load(self: &Arc<Self>, wasm: Bytes) -> Result<Arc<Module>, Error> {
+        if wasm.is_empty() {
+            return Err(Error::Empty);
+        } else if !wasm.starts_with(b"\0asm") {
+            return Err(Error::NotWasm);
+        } else if wasm.len() > MODULE_BYTES {
+            return Err(Error::TooBig(wasm.len()));
+        }
+        let bytes = wasm.clone();
+        let digest = self.blocking(move |_| format!("sha256:{}", hex::encode(Sha256::digest(bytes)))).await?;
+        self.join_or_start(digest, wasm).await
+    }
+
+    fn join_or_start(self: &Arc<Self>, digest: String, wasm: Bytes) -> Shared<Load> {
+        let mut entries = self.entries.lock();
+        if let Some(load) = entries.get(&digest).and_then(Entry::join) {
+            return load;
+        }
+        entries.retain(|_, entry| entry.join().is_some());
+        let task = Arc::clone(self).build(digest.clone(), wasm).in_current_span();
+        let task = AbortOnDropHandle::new(self.runtime.spawn(task));
+        let load = task.map(|joined| joined.map_err(interrupted)?).boxed().shared();
+        entries.extend(load.downgrade().map(|load| (digest, Entry::Loading(load))));
+        load
+    }
+
+    async fn build(self: Arc<Self>, digest: String, wasm: Bytes) -> Result<Arc<Module>, Error> {
+        let key = digest.clone();
+        let cached = self.blocking(move |loader| loader.cached(&key)).await?;
+        let image = match cached {
+            Some(image) => image,
+            None => {
+                tracing::debug!(%digest, bytes = wasm.len(), "compiling a module");
+                let code = Code::trust(self.compiler.compile(&wasm).await?);
+                let key = digest.clone();
+                self.blocking(move |loader| loader.keep(&key, code)).await??
+            }
+        };
+        let module = Arc::new(Module::link(&self.linker, image, digest.clone(), wasm.len() as u64)?);
+        self.entries.lock().insert(digest, Entry::Loaded(Arc::downgrade(&module)));
+        Ok(module)
+    }
+
+    fn cached(&self, digest: &str) -> Option<Image> {
+        self.cache.as_ref()?.get(digest)?.load(self.linker.engine()).ok()
+    }
+
+    fn keep(&self, digest: &str, mut code: Code) -> Result<Image, Error> {
+        if let Some(cache) = &self.cache {
+            self.sweep();
+            code = cache.put(digest, code);
+        }
+        code.load(self.linker.engine()).map_err(|error| {
+            Error::Unfit(format!("the module does not fit the sandbox: {}", one_line(error)))
+        })
+    }
+
+    pub(crate) fn sweep(&self) {
+        let Some(cache) = &self.cache else { return };
+        let in_use: Vec<_> = {
+            let mut entries = self.entries.lock();
+            entries.retain(|_, entry| entry.join().is_some());
+            entries.keys().cloned().collect()
+        };
+        cache.sweep(&in_use);
+    }
+
+    async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Loader) -> T + Send + 'static,
+    ) -> Result<T, Error> {
+        let (loader, span) = (Arc::clone(self), tracing::Span::current());
+        self.runtime.spawn_blocking(move || span.in_scope(|| work(&loader))).await.map_err(interrupted)
+    }
+}
+
+fn interrupted(error: tokio::task::JoinError) -> Error {
+    Error::Compiler(one_line(error))
+}

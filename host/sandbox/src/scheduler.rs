@@ -1,0 +1,175 @@
+//! The threads that guests run on, and the slots that they take turns in.
+//!
+//! Guests never run on the host's threads, so none can delay a watch or a lease. A running guest is
+//! made to yield at every tick, and slots are given first come, first served.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use wasmtime::Engine;
+
+use crate::error::Error;
+use crate::limits::{DEMOTED_SLOTS, IO_SLOTS, SLOTS};
+
+/// The longest that a guest keeps a thread from the others.
+const TICK: Duration = Duration::from_millis(2);
+
+/// Which threads a call runs on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Lane {
+    Normal,
+    /// One low-priority thread, for plugins that keep overrunning.
+    Demoted,
+}
+
+/// The right to hold an instance. It must outlive the instance, or the pool could run dry.
+pub(crate) type Slot = [Option<OwnedSemaphorePermit>; 3];
+
+pub(crate) struct Scheduler {
+    normal: Threads,
+    demoted: Threads,
+    slots: Arc<Semaphore>,
+    io_slots: Arc<Semaphore>,
+    demoted_slots: Arc<Semaphore>,
+    ticks: Arc<Ticks>,
+    ticker: Thread,
+}
+
+#[derive(Default)]
+struct Ticks {
+    /// Guests that are on a thread right now. Those that wait need no ticks.
+    running: AtomicUsize,
+    stopped: AtomicBool,
+}
+
+impl Scheduler {
+    pub(crate) fn start(engine: &Engine) -> Result<Scheduler, Error> {
+        let cannot = |error| Error::Start(format!("cannot start a thread: {error}"));
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let normal = Threads::start("guest", cores.min(32), || {}).map_err(cannot)?;
+        let demoted = Threads::start("guest-demoted", 1, lower_priority).map_err(cannot)?;
+        let ticks = Arc::new(Ticks::default());
+        let (engine, shared) = (engine.clone(), Arc::clone(&ticks));
+        let ticker = thread::Builder::new().name("guest-ticker".into()).spawn(move || tick(&engine, &shared));
+        Ok(Scheduler {
+            normal,
+            demoted,
+            slots: Arc::new(Semaphore::new(SLOTS)),
+            io_slots: Arc::new(Semaphore::new(IO_SLOTS)),
+            demoted_slots: Arc::new(Semaphore::new(DEMOTED_SLOTS)),
+            ticks,
+            ticker: ticker.map_err(cannot)?.thread().clone(),
+        })
+    }
+
+    pub(crate) fn threads(&self, lane: Lane) -> &Handle {
+        match lane {
+            Lane::Normal => &self.normal.handle,
+            Lane::Demoted => &self.demoted.handle,
+        }
+    }
+
+    /// Waits for a slot. The narrowest share is taken first, so that a call holds no room that
+    /// others could use while it waits for its own kind.
+    pub(crate) async fn slot(&self, lane: Lane, does_io: bool) -> Slot {
+        let take = async |share: &Arc<Semaphore>, applies: bool| {
+            if applies { Arc::clone(share).acquire_owned().await.ok() } else { None }
+        };
+        [
+            take(&self.demoted_slots, lane == Lane::Demoted).await,
+            take(&self.io_slots, does_io).await,
+            take(&self.slots, true).await,
+        ]
+    }
+
+    /// Drives guest code with the ticks running, and returns how long it was on a thread.
+    pub(crate) async fn drive<T>(&self, guest: impl Future<Output = T>) -> (T, Duration) {
+        let mut guest = pin!(guest);
+        let mut busy = Duration::ZERO;
+        let output = poll_fn(|context| {
+            let _running = Running::enter(self);
+            let started = Instant::now();
+            let poll = guest.as_mut().poll(context);
+            busy += started.elapsed();
+            poll
+        })
+        .await;
+        (output, busy)
+    }
+}
+
+impl Drop for Scheduler {
+    fn drop(&mut self) {
+        self.ticks.stopped.store(true, Ordering::SeqCst);
+        self.ticker.unpark();
+    }
+}
+
+struct Running<'a>(&'a Ticks);
+
+impl<'a> Running<'a> {
+    fn enter(scheduler: &'a Scheduler) -> Self {
+        if scheduler.ticks.running.fetch_add(1, Ordering::SeqCst) == 0 {
+            scheduler.ticker.unpark();
+        }
+        Running(&scheduler.ticks)
+    }
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        self.0.running.fetch_sub(1, Ordering::SeqCst);
+    }
+}
+
+fn tick(engine: &Engine, ticks: &Ticks) {
+    while !ticks.stopped.load(Ordering::SeqCst) {
+        if ticks.running.load(Ordering::SeqCst) == 0 {
+            thread::park();
+        }
+        thread::sleep(TICK);
+        engine.increment_epoch();
+    }
+}
+
+/// Only Linux gives each thread a priority; elsewhere this would lower the whole host's.
+fn lower_priority() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::nice(10);
+}
+
+/// A runtime that can be dropped inside async code, its own included.
+struct Threads {
+    handle: Handle,
+    runtime: Option<Runtime>,
+}
+
+impl Threads {
+    fn start(name: &str, count: usize, on_start: fn()) -> std::io::Result<Threads> {
+        let runtime = Builder::new_multi_thread()
+            .worker_threads(count)
+            .max_blocking_threads(4)
+            .thread_name(name)
+            .on_thread_start(on_start)
+            // A task here may run for a whole tick, so look for new calls after each one.
+            .global_queue_interval(1)
+            .event_interval(4)
+            .enable_all()
+            .build()?;
+        Ok(Threads { handle: runtime.handle().clone(), runtime: Some(runtime) })
+    }
+}
+
+impl Drop for Threads {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
