@@ -7,3 +7,4 @@ mod authoring;
 mod daemon;
 mod faults;
 mod harness;
+mod languages;

@@ -3,7 +3,7 @@
 //! A language only runs its tools. Locking, skipping unchanged builds and placing the module are
 //! [`crate::project`]'s job; the files that every new plugin has are [`crate::scaffold`]'s.
 
-// mod go;
+mod go;
 
 // mod python;
 
@@ -21,7 +21,7 @@ use crate::{crd::Crd, scaffold::Scaffold};
 pub static ALL: &[&dyn Language] = &[
     &rust::Rust,
 
-    // &go::Go,
+    &go::Go,
 
     // &python::Python,
 

@@ -1,0 +1,3 @@
+//! What an author in each language does, from a new plugin to its mistakes.
+
+mod go;
