@@ -5,7 +5,7 @@
 
 mod go;
 
-// mod python;
+pub mod python;
 
 mod rust;
 
@@ -23,7 +23,7 @@ pub static ALL: &[&dyn Language] = &[
 
     &go::Go,
 
-    // &python::Python,
+    &python::Python,
 
     &typescript::TypeScript,
 ];

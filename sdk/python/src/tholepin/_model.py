@@ -259,7 +259,7 @@ def fields_of(cls: type[Model]) -> dict[str, _Field]:
             raise TypeError(f"{cls.__module__}.{cls.__name__}.{attribute}: {error}") from None
     for attribute, inherited in list(fields.items()):
         if attribute in vars(cls) and attribute not in cls.__annotations__:
-            fields[attribute] = _declare(cls, attribute, inherited.shape)
+            fields[attribute] = _declare(cls, attribute, inherited.shape, inherited.key)
     for attribute, declared in fields.items():
         setattr(cls, attribute, declared)
     cls._fields = fields
@@ -273,9 +273,9 @@ def nested_model(cls: type[Model], attribute: str) -> type[Model] | None:
     return shape.cls if isinstance(shape, _Nested) else None
 
 
-def _declare(cls: type[Model], attribute: str, shape: Shape) -> _Field:
+def _declare(cls: type[Model], attribute: str, shape: Shape, key: str = "") -> _Field:
     given = vars(cls).get(attribute, _NO_DEFAULT)
-    declared = given if isinstance(given, _Field) else _Field(None, given)
+    declared = given if isinstance(given, _Field) else _Field(key, given)
     if not declared.key:
         declared.key = camel_case(attribute) if cls._camel_case else attribute.rstrip("_")
     declared.attribute = attribute
@@ -294,32 +294,31 @@ def _resolve(annotation: Any, cls: type) -> Any:
     return getattr(annotation, "__value__", annotation)
 
 
-_SIMPLE_SHAPES: dict[Any, Shape] = {
+# It grows: the built-in kinds have thousands of fields and few distinct annotations.
+_SHAPES: dict[Any, Shape] = {
     **{scalar: _shape.Scalar(scalar) for scalar in (str, int, float, bool)},
     Any: Shape(),
     object: Shape(),
     datetime: _shape.TIME,
     bytes: _shape.BYTES,
 }
-# The built-in kinds have thousands of fields and few distinct annotations.
-_SHAPES = dict(_SIMPLE_SHAPES)
 
 
 def _shape_of(annotation: Any, owner: type) -> Shape:
     annotation = _resolve(annotation, owner)
-    if annotation not in _SHAPES:
+    shape: Shape | None = _SHAPES.get(annotation)
+    if shape is None:
         shape = _new_shape(annotation, owner)
-        if "'" in repr(annotation):
-            # A quoted name means something else in another module.
-            return shape
-        _SHAPES[annotation] = shape
-    return _SHAPES[annotation]
+        # A quoted name means something else in another module.
+        if "'" not in repr(annotation):
+            _SHAPES[annotation] = shape
+    return shape
 
 
 def _new_shape(annotation: Any, owner: type) -> Shape:
     origin, arguments = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
     if origin is Annotated:
-        marks = [mark for mark in arguments if isinstance(mark, Shape)]
+        marks: list[Shape] = [mark for mark in arguments if isinstance(mark, Shape)]
         return marks[0] if marks else _shape_of(arguments[0], owner)
     if origin is Literal:
         return _shape.Choice(arguments)

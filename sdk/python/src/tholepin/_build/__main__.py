@@ -1,4 +1,4 @@
-"""python -m tholepin._build FOLDER --wit DIR --cache DIR --output FILE"""
+"""python -m tholepin._build FOLDER --wit DIR --work DIR --output FILE"""
 
 import argparse
 import os
@@ -26,9 +26,10 @@ WitWorld.prepare({module!r}, "/1/", "/2", {native!r})
 _COMPONENTIZE = "import sys, componentize_py; sys.exit(componentize_py.script())"
 
 
-def build(folder: Path, wit: Path, cache: Path, output: Path) -> None:
+def build(folder: Path, wit: Path, work: Path, output: Path) -> None:
     project = Project.read(folder)
-    dependencies, native = packages.fetch(project, cache)
+    dependencies = work / "packages"
+    native = packages.fetch(project, dependencies)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         project.copy_to(scratch / "project")
@@ -60,18 +61,13 @@ def build(folder: Path, wit: Path, cache: Path, output: Path) -> None:
 def _explanation(output: str, status: int) -> str:
     if output.count(MARK) >= 2:
         return output.split(MARK)[1]
-    if "called trapping stub" in output:
-        return (
-            "the plugin logs or reads a snapshot while it is imported, which happens in the "
-            "build; do that in a handler"
-        )
     return f"componentize-py ended with status {status}:\n{output.strip()}"
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    for option in ("--wit", "--cache", "--output"):
+    for option in ("--wit", "--work", "--output"):
         parser.add_argument(option, type=Path, required=True)
     try:
         build(**{name: path.absolute() for name, path in vars(parser.parse_args()).items()})

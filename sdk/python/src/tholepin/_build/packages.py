@@ -1,57 +1,50 @@
-"""A plugin's dependencies, fetched once for each list of requirements."""
+"""A plugin's dependencies, fetched again only when their list changes."""
 
 import csv
-import hashlib
 import json
 import os
 import shutil
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 from tholepin._build.project import Project
 from tholepin._guest.imports import BuildError
 
-SANDBOX_PYTHON = "3.14"
-_NATIVE_LIST = "native.json"
 
+def fetch(project: Project, folder: Path) -> dict[str, str]:
+    """Fills `folder`. Returns the native modules that were taken out of it, with their packages.
 
-def fetch(project: Project, cache: Path) -> tuple[Path, dict[str, str]]:
-    """The folder of the packages, and the native modules taken out of it with their packages.
-
-    Many packages, PyYAML for one, fall back to Python when their native part is missing.
+    They are no error yet: many packages, PyYAML for one, fall back to Python without them.
     """
     requirements = sorted(project.dependencies)
-    key = hashlib.sha256(json.dumps([SANDBOX_PYTHON, requirements]).encode()).hexdigest()[:16]
-    folder = cache / key
-    if not folder.exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as scratch:
-            unfinished = Path(scratch, "packages")
-            unfinished.mkdir()
-            if requirements:
-                _install(requirements, unfinished, project.folder)
-            (unfinished / _NATIVE_LIST).write_text(json.dumps(_remove_native(unfinished)))
-            try:
-                unfinished.rename(folder)
-            except OSError:
-                # Another build may have fetched the same list meanwhile.
-                if not folder.exists():
-                    raise
-    return folder, json.loads((folder / _NATIVE_LIST).read_text())
+    # Written last, so that a fetch that was interrupted is not taken for done.
+    stamp = folder / "fetched.json"
+    # A package in a local folder changes while its requirement stays the same.
+    if stamp.exists() and not any("file:" in requirement for requirement in requirements):
+        fetched, native = json.loads(stamp.read_text())
+        if fetched == requirements:
+            return dict(native)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    if requirements:
+        _install(requirements, folder, project.folder)
+    native = _remove_native(folder)
+    stamp.with_suffix(".new").write_text(json.dumps([requirements, native]))
+    stamp.with_suffix(".new").rename(stamp)
+    return native
 
 
 def _install(requirements: list[str], target: Path, project: Path) -> None:
-    print(f"fetching {', '.join(requirements)}", file=sys.stderr)
     options = ["--quiet", "--no-compile", "--disable-pip-version-check", "--target", str(target)]
     result = subprocess.run(
-        [sys.executable, "-m", "pip", "install", *options, "--", *requirements],
+        [sys.executable, "-P", "-m", "pip", "install", *options, "--", *requirements],
         cwd=project,
         env=os.environ | {"PIP_ROOT_USER_ACTION": "ignore", "PIP_USER": "0"},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        text=True,
+        encoding="utf-8",
+        errors="replace",
         check=False,
     )
     if result.returncode:

@@ -56,6 +56,7 @@ class Project:
                 if name.startswith(".")
                 or name in _NOT_SOURCE
                 or name.endswith((".wasm", ".so"))
+                or (name.startswith("test_") and name.endswith(".py"))
                 or not (os.path.isfile(path := Path(folder, name)) or os.path.isdir(path))
                 or os.path.exists(Path(folder, name, "pyvenv.cfg"))
             ]

@@ -10,6 +10,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -30,7 +31,7 @@ Schema = dict[str, Any]
 _TAKEN = {"bool", "bytes", "datetime", "dict", "field", "float", "int", "list", "str"}
 _TAKEN |= {"from_json", "to_json"}
 _TAKEN_IN_RESOURCE = _TAKEN | {"name", "uid", "in_group", "api_version", "kind", "metadata"}
-_IMPORTED = {"Any", "Literal", "Model", "Resource", "None", "True", "False"}
+IMPORTED = {"Any", "Literal", "Model", "Resource", "None", "True", "False"}
 
 
 def snake_case(key: str) -> str:
@@ -69,7 +70,7 @@ class Module:
     def add_model(self, name: str, schema: Schema, reserved: set[str] = _TAKEN) -> str:
         """Adds a class, and one for each object below it. Returns the name that it got."""
         stem, count = name, 1
-        while name in self._classes or name in _IMPORTED:
+        while name in self._classes or name in IMPORTED:
             count += 1
             name = f"{stem}{count}"
         properties: Schema = {}
@@ -124,6 +125,8 @@ class Module:
 
     def render(self, header: str, imports: str) -> str:
         """Formatted source. `imports` must bring `Model`, `Resource` and `field`."""
+        # It asks for the jinja2 extra even when that is installed.
+        warnings.filterwarnings("ignore", "Jinja2 will become optional")
         source = generate(
             json.dumps({"title": "UnusedRoot", "definitions": self._classes}),
             input_file_type=InputFileType.JsonSchema,

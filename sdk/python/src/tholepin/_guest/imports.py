@@ -33,7 +33,7 @@ def explain(error: ImportError, native: Mapping[str, str]) -> str | None:
     """Why an import failed, if the sandbox is the cause. `native` maps modules to packages."""
     missing = error.name or ""
     # `from . import _speedups` fails under the name of the package.
-    wanted = f"{missing}.{getattr(error, 'name_from', None)}"
+    wanted = missing + "." + str(error).removeprefix("cannot import name '").partition("'")[0]
     if package := native.get(missing) or native.get(wanted):
         return (
             f"the package {package} needs native code, which a plugin cannot load; "
