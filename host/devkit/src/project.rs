@@ -106,6 +106,7 @@ impl Project {
         let is_hidden = file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
         let is_about_the_plugin = file.extension().is_some_and(|end| end == "md" || end == "wasm")
             || file.starts_with("examples")
+            || file.starts_with("cases")
             || file == Path::new(PLUGIN_FILE);
         !is_hidden && !is_about_the_plugin && self.language.is_source(file)
     }

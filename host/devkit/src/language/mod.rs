@@ -4,11 +4,8 @@
 //! [`crate::project`]'s job; the files that every new plugin has are [`crate::scaffold`]'s.
 
 mod go;
-
 pub mod python;
-
 mod rust;
-
 mod typescript;
 
 use std::path::{Path, PathBuf};
@@ -18,15 +15,7 @@ use anyhow::{Context, Result};
 use crate::{crd::Crd, scaffold::Scaffold};
 
 /// Every language, in the order in which a folder is tried against them.
-pub static ALL: &[&dyn Language] = &[
-    &rust::Rust,
-
-    &go::Go,
-
-    &python::Python,
-
-    &typescript::TypeScript,
-];
+pub static ALL: &[&dyn Language] = &[&rust::Rust, &go::Go, &python::Python, &typescript::TypeScript];
 
 pub trait Language: Sync {
     /// As `--lang` takes it, and as its folders in `sdk` and `templates` are named.
@@ -40,7 +29,7 @@ pub trait Language: Sync {
     }
 
     /// Whether a change to this file, relative to the plugin's folder, can change the module.
-    /// Build output, hidden files, Markdown and examples are already left out.
+    /// Build output, hidden files, Markdown, examples and cases are already left out.
     fn is_source(&self, _file: &Path) -> bool {
         true
     }

@@ -25,11 +25,11 @@ pub fn node() -> Result<Tool> {
     or_install(found, "Node.js 20", "node", &["nodejs=22"])
 }
 
-/// Go 1.25 or later, with `gofmt` beside it.
+/// Go 1.26 or later, with `gofmt` beside it.
 pub fn go() -> Result<Tool> {
     static FOUND: OnceLock<Option<Tool>> = OnceLock::new();
-    let found = FOUND.get_or_init(|| recent("go", &["version"], [1, 25]));
-    or_install(found, "Go 1.25", "go", &["go-nocgo>=1.25"])
+    let found = FOUND.get_or_init(|| recent("go", &["version"], [1, 26]));
+    or_install(found, "Go 1.26", "go", &["go-nocgo>=1.26"])
 }
 
 fn or_install(found: &Option<Tool>, least: &str, program: &str, packages: &[&str]) -> Result<Tool> {
