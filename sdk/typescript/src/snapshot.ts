@@ -224,8 +224,10 @@ export function logTo(environment: Pick<HostEnvironment, "log">): Log {
 
 /** A value as text for a person. It never throws. */
 export function show(value: unknown): string {
-  const isData = typeof value === "object" && !(value instanceof Error);
-  if (!isData) return String(value);
+  if (typeof value === "string") return value;
+  if (value === undefined) return "undefined";
+  if (typeof value === "number" || value instanceof Error)
+    return value.toString();
   try {
     return stringifyJson(value);
   } catch {

@@ -23,7 +23,7 @@ object:
 expect:
   failure:
     reason: PluginCrashed
-    contains: ['SyntaxError', '(src/engine.ts:33)']
+    contains: ['SyntaxError', '(src/engine.ts:29)']
 ---
 apiVersion: tholepin.dev/v1alpha1
 kind: TestCase
@@ -36,7 +36,7 @@ object:
 expect:
   failure:
     reason: PluginCrashed
-    contains: ['plan.requeueAfter', '(src/engine.ts:37)']
+    contains: ['plan.requeueAfter', '(src/engine.ts:33)']
 ---
 apiVersion: tholepin.dev/v1alpha1
 kind: TestCase
@@ -49,7 +49,7 @@ object:
 expect:
   failure:
     reason: PluginCrashed
-    contains: ['snapshot.fetch', '(src/engine.ts:41)']
+    contains: ['snapshot.fetch', '(src/engine.ts:37)']
 ---
 apiVersion: tholepin.dev/v1alpha1
 kind: TestCase
@@ -62,7 +62,7 @@ object:
 expect:
   failure:
     reason: PluginCrashed
-    contains: ['btoa', '(src/engine.ts:45)']
+    contains: ['btoa', '(src/engine.ts:41)']
 ---
 apiVersion: tholepin.dev/v1alpha1
 kind: TestCase
@@ -75,7 +75,7 @@ object:
 expect:
   failure:
     reason: PluginCrashed
-    contains: ['"replicas", which is NaN', '(src/engine.ts:49)']
+    contains: ['"replicas", which is NaN', '(src/engine.ts:45)']
 ---
 apiVersion: tholepin.dev/v1alpha1
 kind: TestCase
@@ -88,4 +88,4 @@ object:
 expect:
   failure:
     reason: PluginCrashed
-    contains: ['(src/engine.ts:53)']
+    contains: ['(src/engine.ts:49)']

@@ -6,11 +6,7 @@ import { nanoid } from "nanoid";
 import type { Probe } from "./kinds/probe.js";
 
 // Top-level code runs before the engine is frozen. Its use of these must not fix them for the calls.
-const atBuild = {
-  random: Math.random(),
-  id: crypto.randomUUID(),
-  time: Date.now(),
-};
+const atBuild = { random: Math.random(), time: Date.now() };
 
 export const engineScenarios: Record<string, Handler<Probe>> = {
   entropy(_probe, _snapshot, plan) {

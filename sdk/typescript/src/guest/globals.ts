@@ -1,17 +1,25 @@
 // Fits the engine's globals to the sandbox, before any of the author's code can capture them.
-// `Date`, `Math.random` and `crypto` need nothing: they read WASI, which the host answers per call.
+// In a call, `Date`, `Math.random` and `crypto` read WASI, which the host answers from the snapshot.
 
 import * as environment from "tholepin:controller/environment@1.0.0";
 
 import { logTo } from "../snapshot.js";
 
-function refuse(name: string, advice: string): void {
-  Object.defineProperty(globalThis, name, {
+function replace(
+  owner: object,
+  name: string,
+  value: (...values: unknown[]) => unknown,
+): void {
+  Object.defineProperty(owner, name, {
     configurable: true,
     writable: true,
-    value() {
-      throw new Error(`${name} cannot work in a plugin: ${advice}`);
-    },
+    value,
+  });
+}
+
+function refuse(name: string, advice: string): void {
+  replace(globalThis, name, () => {
+    throw new Error(`${name} cannot work in a plugin: ${advice}`);
   });
 }
 
@@ -25,8 +33,29 @@ refuse(
   "time stands still during a call, so use plan.requeueAfter",
 );
 
-/** Sends `console` to the host's log, with levels. Not before the top-level code has run: it has no host. */
-export function redirectConsole(): void {
+// Top-level code runs during the build, where the engine traps on a request for random bytes.
+// Packages may keep a reference to these functions, so the wrappers stay for good.
+let building = true;
+
+// Packages use it at load for unique names, which a sequence serves as well.
+const random = Math.random.bind(Math);
+let step = 0;
+Math.random = () => (building ? (++step * Math.SQRT2) % 1 : random());
+
+for (const name of ["getRandomValues", "randomUUID"] as const) {
+  const native = crypto[name].bind(crypto) as (...values: unknown[]) => unknown;
+  replace(crypto, name, (...values) => {
+    if (building)
+      throw new Error(
+        `crypto.${name} would put one fixed value into the module, for every call`,
+      );
+    return native(...values);
+  });
+}
+
+/** Top-level code has run. From now on there is a host, for random values and for `console`. */
+export function finishBuilding(): void {
+  building = false;
   const log = logTo(environment);
   Object.assign(console, log, { log: log.info });
 }

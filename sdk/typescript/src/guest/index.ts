@@ -13,7 +13,7 @@ import { stringifyJson } from "../json.js";
 import { encodeOptions } from "../options.js";
 import { controllersOf, describe, lazyConfig, type Plugin } from "../plugin.js";
 import { show } from "../snapshot.js";
-import { adviceFor, redirectConsole } from "./globals.js";
+import { adviceFor, finishBuilding } from "./globals.js";
 
 type Result<T, E> = { tag: "ok"; val: T } | { tag: "err"; val: E };
 
@@ -34,7 +34,7 @@ export function serve(
       "the default export is not a plugin: write `export default plugin({ controllers: [...] })`",
     );
   }
-  redirectConsole();
+  finishBuilding();
 
   const crash = (error: unknown): never =>
     environment.crash(

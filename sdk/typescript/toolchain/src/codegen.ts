@@ -110,7 +110,7 @@ function objectOf(schema: OpenApi, name: string): JSONSchema {
     others === true || schema["x-kubernetes-preserve-unknown-fields"] === true;
   const isEmbedded = schema["x-kubernetes-embedded-resource"] === true;
   if (fields.length === 0 && !isOpen && !others && !isEmbedded)
-    return { tsType: "Record<string, never>" };
+    return { tsType: "{ [key: string]: never }" };
 
   const object: JSONSchema = {
     type: "object",
