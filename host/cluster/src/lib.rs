@@ -1,1 +1,21 @@
-//! The cluster.
+//! Tholepin's one door to the Kubernetes API: connecting, discovery, reads, writes, and the shared
+//! informers with their stores.
+
+mod backoff;
+mod client;
+mod connect;
+mod discovery;
+mod error;
+mod informer;
+mod read;
+mod store;
+mod subscriptions;
+mod write;
+
+pub use backoff::Backoff;
+pub use client::{Cluster, Fence};
+pub use connect::{ConnectError, Connection};
+pub use error::Error;
+pub use informer::{Availability, CacheFigures, Change, Informers, Listener, Watch, Written};
+pub use subscriptions::{Interest, Subscriptions};
+pub use write::{Answer, Mode};

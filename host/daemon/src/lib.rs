@@ -1,1 +1,5 @@
-//! The daemon.
+//! The Tholepin daemon: watch, cache, queue, evaluate, apply. `docs/architecture.md` is the map.
+
+pub mod cli;
+pub mod evaluate;
+pub mod state;

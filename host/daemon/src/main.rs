@@ -1,1 +1,5 @@
-fn main() {}
+//! The `tholepin` command.
+
+fn main() -> std::process::ExitCode {
+    tholepin::cli::main()
+}

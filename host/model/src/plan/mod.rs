@@ -145,7 +145,7 @@ impl Plan {
                 _ if value.is_object() => {}
                 _ => {
                     return Err(
-                        "a merge patch is an object: for a list of operations, set patchType to json".into()
+                        "a merge patch is an object: for a list of operations, set patchType to json".into(),
                     );
                 }
             }

@@ -50,30 +50,43 @@ pub fn awaits_take_over(setup: &Setup, object: &Object, subresource: Option<Subr
             .any(|entry| entry.subresource == subresource && is_predecessor(setup, entry.name))
 }
 
-/// The whole `managedFields` of `live`, with the predecessors' fields made part of our apply. From
-/// then on, a field that the plugin leaves out is removed, as if it had set it itself.
-pub fn taken_over(setup: &Setup, live: &Value, subresource: Option<Subresource>) -> Value {
-    let subresource = Subresource::name(subresource);
-    let mut ours = json!({
-        "manager": setup.manager, "operation": "Apply", "apiVersion": live["apiVersion"],
-        "fieldsType": "FieldsV1", "fieldsV1": {},
-    });
-    if !subresource.is_empty() {
-        ours["subresource"] = subresource.into();
+/// Makes the fields of a plugin's predecessors part of its own apply. From then on, a field that
+/// the plugin leaves out is removed, as if it had set it itself.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Succession {
+    predecessors: Vec<String>,
+    subresource: Option<Subresource>,
+}
+
+impl Succession {
+    /// For what the predecessors wrote through `subresource`.
+    pub fn new(setup: &Setup, subresource: Option<Subresource>) -> Self {
+        Succession { predecessors: setup.take_over.field_managers.clone(), subresource }
     }
-    let mut entries = Vec::new();
-    for entry in live["metadata"]["managedFields"].as_array().into_iter().flatten() {
-        let manager = entry["manager"].as_str().unwrap_or_default();
-        let joins =
-            is_predecessor(setup, manager) || (manager == setup.manager && entry["operation"] == "Apply");
-        if joins && entry["subresource"].as_str().unwrap_or_default() == subresource {
-            fields::unite(&mut ours["fieldsV1"], &entry["fieldsV1"]);
-        } else {
-            entries.push(entry.clone());
+
+    /// The whole `managedFields` that the object `live` has afterwards.
+    pub fn managed_fields(&self, manager: &str, live: &Value) -> Value {
+        let subresource = Subresource::name(self.subresource);
+        let mut ours = json!({
+            "manager": manager, "operation": "Apply", "apiVersion": live["apiVersion"],
+            "fieldsType": "FieldsV1", "fieldsV1": {},
+        });
+        if !subresource.is_empty() {
+            ours["subresource"] = subresource.into();
         }
+        let mut entries = Vec::new();
+        for entry in live["metadata"]["managedFields"].as_array().into_iter().flatten() {
+            let joins = self.predecessors.iter().any(|name| entry["manager"] == **name)
+                || (entry["manager"] == manager && entry["operation"] == "Apply");
+            if joins && entry["subresource"].as_str().unwrap_or_default() == subresource {
+                fields::unite(&mut ours["fieldsV1"], &entry["fieldsV1"]);
+            } else {
+                entries.push(entry.clone());
+            }
+        }
+        entries.push(ours);
+        entries.into()
     }
-    entries.push(ours);
-    entries.into()
 }
 
 /// Makes `body`, which is applied at `key`, name `parent` as its owner.

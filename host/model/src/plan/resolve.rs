@@ -272,7 +272,8 @@ impl Resolver<'_> {
             let Some(resource) = reads.inputs.resource(&access.kind)? else { continue };
             for child in reads.children(access).await? {
                 if !child.is_deleting() && ownership::awaits_take_over(&reads.setup, &child, None) {
-                    writes.push(Write::to(&resource, &child, &reads.setup.manager, Operation::TakeOver));
+                    let take_over = Operation::TakeOver(ownership::Succession::new(&reads.setup, None));
+                    writes.push(Write::to(&resource, &child, &reads.setup.manager, take_over));
                 }
             }
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::ownership::Succession;
 use super::{OnError, PatchType, Propagation, fields};
 use crate::failure::Failure;
 use crate::manifest::Subresource;
@@ -30,7 +31,7 @@ pub enum Operation {
     /// Deletes the object, if a dry run of this replacement passes. A later reconcile creates that.
     Recreate(Value),
     /// Makes the predecessors' fields ours.
-    TakeOver,
+    TakeOver(Succession),
 }
 
 /// One change to one object.
@@ -138,7 +139,7 @@ impl Write {
             Operation::Apply(body) | Operation::Patch(_, body) => with(body, guards.into()),
             Operation::Delete(propagation) => delete(*propagation),
             Operation::Recreate(_) => delete(Propagation::Background),
-            Operation::TakeOver => json!({"metadata": guards}),
+            Operation::TakeOver(_) => json!({"metadata": guards}),
         }
     }
 
@@ -219,7 +220,7 @@ impl Write {
             Operation::Patch(..) => "patch",
             Operation::Delete(_) => "delete",
             Operation::Recreate(_) => "recreate",
-            Operation::TakeOver => "take over",
+            Operation::TakeOver(_) => "take over",
         }
     }
 }

@@ -1,0 +1,224 @@
+//! Sends requests as one identity. Nothing is sent twice, and every request has a deadline.
+
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use http::{Method, Request, header};
+use kube::client::Body;
+use parking_lot::{Mutex, RwLock};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use tholepin_model::object::Resource;
+use tholepin_model::spec::Named;
+
+use crate::connect::{ConnectError, Connection};
+use crate::error::{Error, chain};
+
+/// A little over the API server's own limit, so that its answer comes first if it has one.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(65);
+const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+pub(crate) const JSON: &str = "application/json";
+
+type Observer = Box<dyn Fn(&str, Option<u16>) + Send + Sync>;
+
+/// Until when this host may change anything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fence {
+    /// For ever: there is no election.
+    Open,
+    /// While its lease is sure to last.
+    Until(Instant),
+    /// Not now.
+    Closed,
+}
+
+struct Shared {
+    config: kube::Config,
+    client: RwLock<kube::Client>,
+    server: String,
+    observer: OnceLock<Observer>,
+    fence: Mutex<Fence>,
+}
+
+/// A handle on the API server. Clones share their connections.
+#[derive(Clone)]
+pub struct Cluster {
+    shared: Arc<Shared>,
+    /// The user to impersonate.
+    user: Option<Arc<str>>,
+    fenced: bool,
+}
+
+/// One request, before it is sent.
+pub(crate) struct Call<'a> {
+    pub method: Method,
+    pub path: String,
+    pub query: Vec<(&'a str, &'a str)>,
+    pub accept: &'a str,
+    /// Its media type and its bytes.
+    pub body: Option<(&'a str, Vec<u8>)>,
+}
+
+impl Call<'_> {
+    pub fn new(method: Method, path: String) -> Self {
+        Call { method, path, query: Vec::new(), accept: JSON, body: None }
+    }
+}
+
+/// Where the kinds of one API version are.
+pub(crate) fn version_path(api_version: &str) -> String {
+    format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
+}
+
+/// The path of a collection, followed by `rest`: a name, and perhaps a subresource.
+pub(crate) fn path(resource: &Resource, namespace: Option<&str>, rest: &[&str]) -> String {
+    let mut path = version_path(&resource.kind.api_version);
+    let scope =
+        namespace.filter(|_| resource.namespaced).into_iter().flat_map(|namespace| ["namespaces", namespace]);
+    for segment in
+        scope.chain([resource.plural.as_str()]).chain(rest.iter().copied()).filter(|s| !s.is_empty())
+    {
+        path.push('/');
+        path.extend(utf8_percent_encode(segment, SEGMENT));
+    }
+    path
+}
+
+impl Cluster {
+    /// A client for the cluster. Nothing is sent yet.
+    pub async fn connect(connection: &Connection) -> Result<Cluster, ConnectError> {
+        // It fails only if a provider is installed already.
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let config = connection.config().await?;
+        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+        let client = kube::Client::try_from(config.clone()).map_err(|error| {
+            ConnectError(format!("cannot use the credentials for {server}: {}", chain(&error)))
+        })?;
+        let shared = Shared {
+            config,
+            client: client.into(),
+            server,
+            observer: OnceLock::new(),
+            fence: Fence::Open.into(),
+        };
+        Ok(Cluster { shared: Arc::new(shared), user: None, fenced: true })
+    }
+
+    /// The server's address.
+    pub fn server(&self) -> &str {
+        &self.shared.server
+    }
+
+    /// The namespace of the context, or of the pod.
+    pub fn default_namespace(&self) -> &str {
+        &self.shared.config.default_namespace
+    }
+
+    /// Tells `observer` the method of every request, and its status if an answer came.
+    pub fn observe(&self, observer: impl Fn(&str, Option<u16>) + Send + Sync + 'static) {
+        let _ = self.shared.observer.set(Box::new(observer));
+    }
+
+    /// A handle whose requests have the rights of this service account, or with none the host's.
+    pub fn acting_as(&self, account: Option<&Named>) -> Cluster {
+        let user = account
+            .map(|account| format!("system:serviceaccount:{}:{}", account.namespace, account.name).into());
+        Cluster { user, ..self.clone() }
+    }
+
+    /// A handle that may write without leading: for the lease itself, and for reviews of rights.
+    pub fn unfenced(&self) -> Cluster {
+        Cluster { fenced: false, ..self.clone() }
+    }
+
+    /// Sets until when any handle may write.
+    pub fn set_fence(&self, fence: Fence) {
+        *self.shared.fence.lock() = fence;
+    }
+
+    /// Refuses unless this host may change things right now.
+    pub fn check_leadership(&self) -> Result<(), Error> {
+        match *self.shared.fence.lock() {
+            _ if !self.fenced => Ok(()),
+            Fence::Open => Ok(()),
+            Fence::Until(deadline) if Instant::now() < deadline => Ok(()),
+            _ => Err(Error::NotLeader),
+        }
+    }
+
+    pub(crate) fn unanswered(&self, cause: impl std::fmt::Display) -> Error {
+        Error::Unanswered { server: self.shared.server.clone(), cause: cause.to_string() }
+    }
+
+    /// The client, made anew when a certificate from an exec plugin is about to expire.
+    async fn client(&self) -> Result<kube::Client, Error> {
+        let client = self.shared.client.read().clone();
+        if client.valid_until().is_none_or(|end| end.duration_since(jiff::Timestamp::now()).as_secs() > 10) {
+            return Ok(client);
+        }
+        let config = self.shared.config.clone();
+        let renewed = tokio::task::spawn_blocking(move || kube::Client::try_from(config)).await;
+        let renewed = renewed
+            .map_err(|error| self.unanswered(error))?
+            .map_err(|error| self.unanswered(chain(&error)))?;
+        *self.shared.client.write() = renewed.clone();
+        Ok(renewed)
+    }
+
+    async fn in_time<T>(&self, work: impl Future<Output = Result<T, kube::Error>>) -> Result<T, Error> {
+        match tokio::time::timeout(REQUEST_TIMEOUT, work).await {
+            Ok(result) => result.map_err(|error| self.unanswered(chain(&error))),
+            Err(_) => Err(self.unanswered(format_args!("nothing came in {} s", REQUEST_TIMEOUT.as_secs()))),
+        }
+    }
+
+    /// Sends `call`, and gives the body of a successful answer as it arrives.
+    pub(crate) async fn open(&self, call: Call<'_>) -> Result<Body, Error> {
+        let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(&call.query).finish();
+        let uri = if query.is_empty() { call.path } else { format!("{}?{query}", call.path) };
+        let mut request = Request::builder()
+            .method(&call.method)
+            .uri(uri)
+            .header(header::ACCEPT, call.accept)
+            .header(header::USER_AGENT, concat!("tholepin/", env!("CARGO_PKG_VERSION")));
+        if let Some(user) = &self.user {
+            request = request.header("Impersonate-User", &**user);
+        }
+        let request = match call.body {
+            Some((media_type, bytes)) => {
+                request.header(header::CONTENT_TYPE, media_type).body(Body::from(bytes))
+            }
+            None => request.body(Body::from(Vec::new())),
+        };
+        let request = request.map_err(|error| self.unanswered(error))?;
+
+        let response = self.in_time(self.client().await?.send(request)).await;
+        if let Some(observer) = self.shared.observer.get() {
+            observer(call.method.as_str(), response.as_ref().ok().map(|response| response.status().as_u16()));
+        }
+        let (head, body) = response?.into_parts();
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        let retry_after =
+            head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        Err(Error::refused(
+            Some(head.status.as_u16()),
+            retry_after,
+            &self.in_time(body.collect_bytes()).await?,
+        ))
+    }
+
+    /// Sends `call`, and gives the whole body of a successful answer.
+    pub(crate) async fn send(&self, call: Call<'_>) -> Result<Bytes, Error> {
+        let body = self.open(call).await?;
+        self.in_time(body.collect_bytes()).await
+    }
+
+    /// Reads an answer as JSON.
+    pub(crate) fn decode<'a, T: serde::Deserialize<'a>>(&self, bytes: &'a [u8]) -> Result<T, Error> {
+        // The parser's message could quote the answer, which may be a Secret.
+        serde_json::from_slice(bytes)
+            .map_err(|_| self.unanswered("what came is not the JSON of the Kubernetes API"))
+    }
+}

@@ -1,0 +1,53 @@
+//! Finds out how a kind is served. It asks about one API version at a time, so an aggregated API
+//! that is down troubles only those who need it.
+
+use http::Method;
+use serde::Deserialize;
+use tholepin_model::object::{Kind, Resource};
+
+use crate::client::{Call, Cluster, version_path};
+use crate::error::Error;
+
+#[derive(Deserialize)]
+struct Served {
+    resources: Option<Vec<Entry>>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    name: String,
+    kind: String,
+    namespaced: bool,
+}
+
+impl Cluster {
+    /// How `kind` is served, or none if it is not.
+    pub async fn discover(&self, kind: &Kind) -> Result<Option<Resource>, Error> {
+        let bytes = match self.send(Call::new(Method::GET, version_path(&kind.api_version))).await {
+            Err(error) if error.code() == Some(404) => return Ok(None),
+            other => other?,
+        };
+        let entries = self.decode::<Served>(&bytes)?.resources.unwrap_or_default();
+        Ok(entries.iter().find(|entry| entry.kind == kind.kind && !entry.name.contains('/')).map(|entry| {
+            Resource {
+                kind: kind.clone(),
+                plural: entry.name.clone(),
+                namespaced: entry.namespaced,
+                has_status: entries
+                    .iter()
+                    .any(|other| other.name.strip_prefix(&entry.name) == Some("/status")),
+            }
+        }))
+    }
+
+    /// The server's version, such as `v1.34.3`. It shows that the server can be reached.
+    pub async fn version(&self) -> Result<String, Error> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Version {
+            git_version: String,
+        }
+        let bytes = self.send(Call::new(Method::GET, "/version".into())).await?;
+        self.decode::<Version>(&bytes).map(|version| version.git_version)
+    }
+}

@@ -1,0 +1,298 @@
+//! Keeps one store in step with the server: list, watch from the list's version, resume after a
+//! break, and list again when resuming is impossible. A new list replaces the store at once, and
+//! listeners hear of every difference, the deletes that the watch missed included.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tholepin_model::manifest::Cache;
+use tholepin_model::object::{Object, Resource};
+use tholepin_model::units::Size;
+
+use super::stream::{Event, Stream};
+use super::written::has_reached;
+use super::{Availability, Change, Informer, Listed, Listener, Shape};
+use crate::backoff::Backoff;
+use crate::client::Cluster;
+use crate::error::Error;
+use crate::read::Collection;
+use crate::store::Store;
+
+const RETRY: Backoff = Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(10) };
+const LOOK_FOR_KIND: Backoff = Backoff { first: Duration::from_millis(50), longest: Duration::from_secs(5) };
+/// A list that is too large is expensive to find out about.
+const AFTER_OVERFLOW: Duration = Duration::from_secs(60);
+/// How often a kind that nobody caches is looked up again.
+const REDISCOVER: Duration = Duration::from_secs(30);
+/// A watch that lasted this long worked, whatever ended it.
+const HEALTHY: Duration = Duration::from_secs(2);
+
+enum Break {
+    Missing,
+    Overflow,
+    Request(Error),
+}
+
+impl From<Error> for Break {
+    fn from(error: Error) -> Self {
+        if error.code() == Some(404) { Break::Missing } else { Break::Request(error) }
+    }
+}
+
+/// What the task remembers from one attempt to the next.
+#[derive(Default)]
+struct Progress {
+    failures: u32,
+    /// The server was away, so it may have been restored from a backup.
+    outage: bool,
+    watching_since: Option<Instant>,
+}
+
+pub(super) async fn run(informer: Arc<Informer>, cluster: Cluster) {
+    let mut progress = Progress::default();
+    loop {
+        let (shape, began) = (informer.readers.lock().shape(), Instant::now());
+        let current = informer.current_list(shape.as_ref());
+        let attempt = async {
+            let result = informer.attempt(&cluster, shape.as_ref(), current.is_some(), &mut progress).await;
+            tokio::time::sleep(informer.pause_after(result, &mut progress)).await;
+        };
+        let overtaken = async {
+            loop {
+                informer.reconsider.notified().await;
+                let too_old =
+                    informer.stale_before.lock().is_some_and(|moment| moment >= current.unwrap_or(began));
+                if too_old || informer.readers.lock().shape() != shape {
+                    return;
+                }
+            }
+        };
+        tokio::select! {
+            () = attempt => {}
+            () = overtaken => {}
+        }
+    }
+}
+
+impl Informer {
+    /// When the last list began, if a watch can go on from it.
+    fn current_list(&self, shape: Option<&Shape>) -> Option<Instant> {
+        let stale_before = *self.stale_before.lock();
+        let state = self.state.read();
+        let listed =
+            state.listed.as_ref().filter(|listed| Some(&listed.shape) == shape && state.trouble.is_none())?;
+        Some(listed.began).filter(|began| Some(*began) > stale_before)
+    }
+
+    async fn attempt(
+        &self,
+        cluster: &Cluster,
+        shape: Option<&Shape>,
+        resume: bool,
+        progress: &mut Progress,
+    ) -> Result<(), Break> {
+        // The server ends a kind's watches when its definition changes, so this is the time to look.
+        let discovered = cluster.discover(&self.kind).await;
+        progress.outage |= discovered.is_err();
+        let resource = Arc::new(discovered?.ok_or(Break::Missing)?);
+        self.set_resource(&resource, shape.is_some());
+        let Some(shape) = shape else {
+            progress.failures = 0;
+            tokio::time::sleep(REDISCOVER).await;
+            return Ok(());
+        };
+
+        let collection = self.collection(&resource, shape);
+        let mut position = self.state.read().position.clone();
+        let went_back = |now: String| has_reached(&now, &position) == Some(false);
+        if !resume || (progress.outage && went_back(cluster.current_version(collection).await?)) {
+            let Some(version) = self.relist(cluster, collection, shape).await? else { return Ok(()) };
+            position = version;
+        }
+        progress.outage = false;
+
+        let mut stream = Stream::open(cluster, collection, &position).await?;
+        progress.watching_since = Some(Instant::now());
+        while let Some(event) = stream.next().await? {
+            progress.failures = 0;
+            self.take(event)?;
+            tokio::task::consume_budget().await;
+        }
+        Ok(())
+    }
+
+    fn collection<'a>(&'a self, resource: &'a Resource, shape: &'a Shape) -> Collection<'a> {
+        let metadata_only = shape.cache == Cache::Metadata;
+        Collection {
+            resource,
+            namespace: self.namespace.as_deref(),
+            selector: &shape.selector,
+            metadata_only,
+        }
+    }
+
+    /// Notes how an attempt ended, and says how long to wait before the next.
+    fn pause_after(&self, result: Result<(), Break>, progress: &mut Progress) -> Duration {
+        if progress.watching_since.take().is_some_and(|since| since.elapsed() > HEALTHY) {
+            progress.failures = 0;
+        }
+        progress.failures += 1;
+        let error = match result {
+            Ok(()) if progress.failures == 1 => return Duration::ZERO,
+            Ok(()) => return RETRY.delay(progress.failures - 1),
+            Err(Break::Missing) => {
+                // The store stays: a version that is no longer served says nothing of its objects.
+                self.set_trouble(Availability::Missing);
+                return LOOK_FOR_KIND.delay(progress.failures);
+            }
+            Err(Break::Overflow) => {
+                let limit = Size(self.max_bytes as u64);
+                let why = format!(
+                    "its objects take more than the cache limit of {limit}: raise --max-cache-size, or narrow the watch"
+                );
+                self.set_trouble(Availability::Stalled(why));
+                let mut state = self.state.write();
+                (state.store, state.listed) = (Store::default(), None);
+                return AFTER_OVERFLOW;
+            }
+            Err(Break::Request(error)) => error,
+        };
+        if error.code() == Some(410) || error.says("Too large resource version") {
+            *self.stale_before.lock() = Some(Instant::now());
+        } else if error.code() == Some(403) || self.state.read().listed.is_none() {
+            self.set_trouble(Availability::Stalled(error.to_string()));
+        } else if progress.failures == 3 {
+            tracing::warn!(kind = %self.kind, namespace = self.namespace, %error, "cannot watch; trying again");
+        }
+        RETRY.delay(progress.failures).max(error.retry_after().unwrap_or_default())
+    }
+
+    fn set_resource(&self, resource: &Arc<Resource>, cached: bool) {
+        let mut state = self.state.write();
+        let changed = state.resource.replace(resource.clone()).as_ref() != Some(resource);
+        if !cached {
+            (state.store, state.listed, state.trouble) = (Store::default(), None, None);
+        }
+        drop(state);
+        if changed {
+            self.announce();
+        }
+    }
+
+    fn set_trouble(&self, trouble: Availability) {
+        let mut state = self.state.write();
+        if trouble == Availability::Missing {
+            state.resource = None;
+        }
+        let changed = state.trouble.replace(trouble.clone()) != Some(trouble);
+        drop(state);
+        if changed {
+            self.announce();
+        }
+    }
+
+    fn announce(&self) {
+        self.news.send_replace(());
+        self.listeners().iter().for_each(|listener| listener.availability_changed());
+    }
+
+    /// Replaces the store with a new list, and returns its version. None if a reader has joined
+    /// meanwhile who needs more than it holds.
+    async fn relist(
+        &self,
+        cluster: &Cluster,
+        collection: Collection<'_>,
+        shape: &Shape,
+    ) -> Result<Option<String>, Break> {
+        let (began, mut store) = (Instant::now(), Store::default());
+        let take = |object: Object| {
+            // Sharing what has not changed keeps a relist from doubling the memory.
+            let known = self.state.read().store.get(object.key()).filter(|known| ***known == object).cloned();
+            store.insert(known.unwrap_or_else(|| Arc::new(object)));
+            store.bytes() <= self.max_bytes
+        };
+        let version = cluster.list_each(collection, take).await?;
+        if store.bytes() > self.max_bytes {
+            return Err(Break::Overflow);
+        }
+        Ok(self.replace(store, Listed { shape: shape.clone(), began }, &version).then_some(version))
+    }
+
+    fn replace(&self, store: Store, listed: Listed, version: &str) -> bool {
+        let (shape, began) = (listed.shape.clone(), listed.began);
+        let readers = self.readers.lock();
+        if readers.shape().is_some_and(|needed| !shape.covers(&needed))
+            || *self.stale_before.lock() >= Some(began)
+        {
+            return false;
+        }
+        let fresh: Vec<Arc<Object>> = store.iter().cloned().collect();
+        let mut state = self.state.write();
+        let mut old = std::mem::replace(&mut state.store, store);
+        let same_depth = state.listed.replace(listed).is_none_or(|l| l.shape.cache == shape.cache);
+        let recovered = state.trouble.take().is_some();
+        state.position = version.to_owned();
+        drop((state, readers));
+
+        let listeners = self.listeners();
+        for new in &fresh {
+            let old = old.remove(new.key());
+            let unchanged = |old: &Arc<Object>| {
+                Arc::ptr_eq(old, new) || (!same_depth && old.resource_version() == new.resource_version())
+            };
+            if !old.as_ref().is_some_and(unchanged) {
+                tell(&listeners, old.as_ref(), new);
+            }
+        }
+        for gone in old.iter() {
+            listeners
+                .iter()
+                .for_each(|listener| listener.changed(Change { old: Some(gone), new: None, last: gone }));
+        }
+        self.waiters.lock().clear();
+        if recovered {
+            self.announce()
+        } else {
+            self.news.send_replace(())
+        }
+        true
+    }
+
+    fn take(&self, event: Event) -> Result<(), Break> {
+        let (object, deleted) = match event {
+            Event::Stored(object) => (Arc::new(object), false),
+            Event::Deleted(object) => (Arc::new(object), true),
+            Event::Bookmark(version) => {
+                self.state.write().position = version;
+                return Ok(());
+            }
+        };
+        let mut state = self.state.write();
+        let old = if deleted { state.store.remove(object.key()) } else { state.store.insert(object.clone()) };
+        state.position.replace_range(.., object.resource_version());
+        let overflows = state.store.bytes() > self.max_bytes;
+        drop(state);
+
+        let listeners = self.listeners();
+        if deleted {
+            listeners.iter().for_each(|listener| {
+                listener.changed(Change { old: old.as_ref(), new: None, last: &object })
+            });
+        } else {
+            tell(&listeners, old.as_ref(), &object);
+        }
+        self.waiters.lock().remove(object.key());
+        if overflows { Err(Break::Overflow) } else { Ok(()) }
+    }
+}
+
+/// Tells of `new`, and first of the end of `old` if that was another object of the same name.
+fn tell(listeners: &[Arc<dyn Listener>], old: Option<&Arc<Object>>, new: &Arc<Object>) {
+    let replaced = old.filter(|old| old.uid() != new.uid());
+    for listener in listeners {
+        if let Some(gone) = replaced {
+            listener.changed(Change { old, new: None, last: gone });
+        }
+        listener.changed(Change { old: old.filter(|_| replaced.is_none()), new: Some(new), last: new });
+    }
+}

@@ -1,0 +1,118 @@
+//! Reads straight from the API server. Every read is consistent: none is served from a stale cache.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::Method;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use tholepin_model::object::{Key, Kind, Object, Query, Resource, Selector};
+
+use crate::client::{Call, Cluster, path};
+use crate::error::Error;
+
+const METADATA_LIST: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const PAGE_SIZE: &str = "500";
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: PageMetadata,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PageMetadata {
+    resource_version: String,
+    r#continue: String,
+}
+
+/// The objects that a list or a watch covers.
+#[derive(Clone, Copy)]
+pub(crate) struct Collection<'a> {
+    pub resource: &'a Resource,
+    pub namespace: Option<&'a str>,
+    pub selector: &'a Selector,
+    pub metadata_only: bool,
+}
+
+impl Cluster {
+    pub(crate) fn object(&self, kind: &Kind, json: &RawValue) -> Result<Object, Error> {
+        Object::parse(kind, json.get())
+            .map_err(|_| self.unanswered(format_args!("what came is not a {kind}")))
+    }
+
+    async fn get_bytes(&self, resource: &Resource, key: &Key) -> Result<Option<Bytes>, Error> {
+        match self.send(Call::new(Method::GET, path(resource, key.namespace(), &[&key.name]))).await {
+            // A 404 with no Status is about the kind, or from a proxy: it says nothing about the object.
+            Err(Error::Refused { code: 404, reason, .. }) if reason == "NotFound" => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    /// One object, or none if it does not exist.
+    pub async fn get(&self, resource: &Resource, key: &Key) -> Result<Option<Arc<Object>>, Error> {
+        let Some(bytes) = self.get_bytes(resource, key).await? else { return Ok(None) };
+        self.object(&resource.kind, self.decode(&bytes)?).map(|object| Some(Arc::new(object)))
+    }
+
+    /// One object as a tree, with all of its `managedFields`.
+    pub async fn get_whole(&self, resource: &Resource, key: &Key) -> Result<Option<Value>, Error> {
+        self.get_bytes(resource, key).await?.map(|bytes| self.decode(&bytes)).transpose()
+    }
+
+    /// The objects that match `query`.
+    pub async fn list(&self, resource: &Resource, query: &Query) -> Result<Vec<Arc<Object>>, Error> {
+        let namespace = query.namespace.as_deref();
+        let collection = Collection { resource, namespace, selector: &query.labels, metadata_only: false };
+        let mut objects = Vec::new();
+        let collect = |object| {
+            objects.extend(query.matches(&object).then(|| Arc::new(object)));
+            true
+        };
+        self.list_each(collection, collect).await?;
+        Ok(objects)
+    }
+
+    /// Gives each object to `take`, a page at a time, until it wants no more. Returns the list's version.
+    pub(crate) async fn list_each(
+        &self,
+        collection: Collection<'_>,
+        mut take: impl FnMut(Object) -> bool,
+    ) -> Result<String, Error> {
+        let mut token = String::new();
+        loop {
+            let bytes = self.page(collection, PAGE_SIZE, &token).await?;
+            let page: Page = self.decode(&bytes)?;
+            for item in page.items.iter().flatten() {
+                if !take(self.object(&collection.resource.kind, item)?) {
+                    return Ok(page.metadata.resource_version);
+                }
+            }
+            if page.metadata.r#continue.is_empty() {
+                return Ok(page.metadata.resource_version);
+            }
+            token = page.metadata.r#continue;
+        }
+    }
+
+    /// The version that a list would have now.
+    pub(crate) async fn current_version(&self, collection: Collection<'_>) -> Result<String, Error> {
+        let bytes = self.page(Collection { metadata_only: true, ..collection }, "1", "").await?;
+        self.decode::<Page>(&bytes).map(|page| page.metadata.resource_version)
+    }
+
+    async fn page(&self, collection: Collection<'_>, limit: &str, token: &str) -> Result<Bytes, Error> {
+        let selector = collection.selector.to_string();
+        let mut call = Call::new(Method::GET, path(collection.resource, collection.namespace, &[]));
+        call.query = vec![("limit", limit), ("continue", token), ("labelSelector", &selector)];
+        call.query.retain(|(_, value)| !value.is_empty());
+        if collection.metadata_only {
+            call.accept = METADATA_LIST;
+        }
+        self.send(call).await
+    }
+}

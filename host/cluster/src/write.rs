@@ -1,0 +1,108 @@
+//! Every change to the cluster passes [`Cluster::change`], which checks leadership and sends it once.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use http::Method;
+use serde_json::Value;
+use tholepin_model::manifest::Subresource;
+use tholepin_model::object::{Object, Resource};
+use tholepin_model::plan::{Operation, PatchType, Write};
+
+use crate::client::{Call, Cluster, JSON, path};
+use crate::error::Error;
+
+const APPLY: &str = "application/apply-patch+yaml";
+const MERGE: &str = "application/merge-patch+json";
+
+/// Whether a write is meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// It happens.
+    Real,
+    /// The server judges it and stores nothing.
+    DryRun,
+}
+
+/// What a write left.
+#[derive(Clone, Debug)]
+pub enum Answer {
+    /// The object as it is now. For a write to a scale, only its metadata is the object's.
+    Stored(Arc<Object>),
+    /// The object is gone, or terminating.
+    Deleted,
+}
+
+impl Cluster {
+    async fn change(&self, mut call: Call<'_>, mode: Mode) -> Result<Bytes, Error> {
+        match mode {
+            Mode::Real => self.check_leadership()?,
+            Mode::DryRun => call.query.push(("dryRun", "All")),
+        }
+        self.send(call).await
+    }
+
+    /// Sends `write`, guarded so that it lands only on `current`.
+    pub async fn write(&self, write: &Write, current: Option<&Object>, mode: Mode) -> Result<Answer, Error> {
+        let (resource, key) = (&write.resource, &write.key);
+        let mut body = write.guarded_body(current);
+        let (method, media_type) = match &write.operation {
+            Operation::Create { .. } | Operation::Apply(_) => (Method::PATCH, APPLY),
+            Operation::Patch(PatchType::Merge, _) | Operation::TakeOver(_) => (Method::PATCH, MERGE),
+            Operation::Patch(PatchType::Json, _) => (Method::PATCH, "application/json-patch+json"),
+            Operation::Patch(PatchType::Strategic, _) => {
+                (Method::PATCH, "application/strategic-merge-patch+json")
+            }
+            Operation::Delete(_) | Operation::Recreate(_) => (Method::DELETE, JSON),
+        };
+        let mut call = Call::new(
+            method,
+            path(resource, key.namespace(), &[&key.name, Subresource::name(write.subresource)]),
+        );
+        match &write.operation {
+            Operation::Recreate(replacement) => self.judge_replacement(write, replacement).await?,
+            Operation::TakeOver(take_over) => {
+                // The cache keeps too little of others' entries. If the object is gone, the patch says so.
+                let live = self.get_whole(resource, key).await?.unwrap_or_default();
+                body["metadata"]["managedFields"] = take_over.managed_fields(&write.manager, &live);
+            }
+            _ => {}
+        }
+        if !write.deletes() {
+            call.query = vec![("fieldManager", &write.manager), ("fieldValidation", "Strict")];
+            call.query.extend((media_type == APPLY).then_some(("force", "true")));
+        } else if mode == Mode::DryRun {
+            // A delete that has a body takes its options from there alone.
+            body["dryRun"] = vec!["All"].into();
+        }
+        call.body = Some((media_type, body.to_string().into_bytes()));
+        let bytes = self.change(call, mode).await?;
+        if write.deletes() {
+            return Ok(Answer::Deleted);
+        }
+        self.object(&resource.kind, self.decode(&bytes)?).map(|object| Answer::Stored(Arc::new(object)))
+    }
+
+    /// Refuses if `replacement` could not be created once the object in its place has gone.
+    async fn judge_replacement(&self, write: &Write, replacement: &Value) -> Result<(), Error> {
+        match self.post(&write.resource, replacement, &write.manager, Mode::DryRun).await {
+            // Validation and admission come before the name is found taken. A quota counts the old one too.
+            Err(error) if error.code() == Some(409) || error.says("exceeded quota") => Ok(()),
+            other => other.map(drop),
+        }
+    }
+
+    /// Creates an object the plain way. It is for the host's own records and reviews, which no apply follows.
+    pub async fn post(
+        &self,
+        resource: &Resource,
+        object: &Value,
+        manager: &str,
+        mode: Mode,
+    ) -> Result<Value, Error> {
+        let mut call = Call::new(Method::POST, path(resource, object["metadata"]["namespace"].as_str(), &[]));
+        call.query = vec![("fieldManager", manager), ("fieldValidation", "Strict")];
+        call.body = Some((JSON, object.to_string().into_bytes()));
+        self.decode(&self.change(call, mode).await?)
+    }
+}

@@ -1,0 +1,60 @@
+//! The command line: one file for each subcommand. An error is one line, and exit code 1.
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use clap::{CommandFactory, Parser, Subcommand};
+use tholepin_model::text;
+
+/// One daemon that hosts many Kubernetes controllers, each a sandboxed WebAssembly plugin.
+#[derive(Parser)]
+#[command(name = "tholepin", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// The child process in which a module is compiled
+    #[command(hide = true)]
+    Compile {
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        arguments: Vec<OsString>,
+    },
+}
+
+/// Runs an async command to its end.
+pub fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().enable_all().build().context("cannot start threads")?;
+    let result = runtime.block_on(command);
+    // A blocking task, such as a name lookup, must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}
+
+fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Completions { shell } => {
+            clap_complete::generate(shell, &mut Cli::command(), "tholepin", &mut std::io::stdout());
+            Ok(ExitCode::SUCCESS)
+        }
+        Command::Compile { arguments } => Ok(tholepin_sandbox::compile_main(&arguments)),
+    }
+}
+
+/// The whole program.
+pub fn main() -> ExitCode {
+    dispatch(Cli::parse().command).unwrap_or_else(|error| {
+        // A compiler's report keeps its lines; nothing in it may steer the terminal.
+        let message = format!("{error:#}");
+        let lines: Vec<_> =
+            message.lines().map(|line| text::printable(&line.replace('\t', "    ")).into_owned()).collect();
+        eprintln!("error: {}", lines.join("\n"));
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,61 @@
+//! From a module and its inputs to checked writes. It sends nothing, so the daemon and every
+//! command that only looks share it, and cannot disagree.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use tholepin_model::failure::Failure;
+use tholepin_model::manifest::Manifest;
+use tholepin_model::plan::{self, Action, Writes};
+use tholepin_model::reads::Reads;
+use tholepin_model::snapshot::Snapshot;
+use tholepin_model::spec::Spec;
+use tholepin_sandbox::{Guest, Limits, LogLine, Module, Sandbox};
+
+/// What one call came to.
+pub struct Evaluation {
+    /// The writes that its plan needs, or why there are none.
+    pub result: Result<Writes, Failure>,
+    /// What the plugin logged.
+    pub log: Vec<LogLine>,
+    /// How long the plugin ran.
+    pub guest_time: Duration,
+    /// The most memory that it held.
+    pub peak_memory: u64,
+}
+
+/// A module with its config and limits, ready to be called.
+pub struct Described {
+    /// Runs its calls.
+    pub guest: Guest,
+    /// What it declares.
+    pub manifest: Manifest,
+    /// What it logged while it described itself.
+    pub log: Vec<LogLine>,
+}
+
+/// Asks `module` for its manifest under `spec`, and checks it.
+pub async fn describe(sandbox: &Sandbox, module: Arc<Module>, spec: &Spec) -> anyhow::Result<Described> {
+    let limits = Limits { memory: spec.limits.memory.0, timeout: spec.limits.timeout.0 };
+    let outcome = Guest::new(sandbox, module.clone(), limits, false).describe(&spec.config_json()).await;
+    let json = outcome.result.context("it cannot describe itself")?;
+    let manifest = Manifest::parse(&json).map_err(|cause| anyhow!("its manifest is not valid: {cause}"))?;
+    let mut accesses = manifest.controllers.iter().flat_map(|controller| controller.accesses());
+    let does_io = !manifest.endpoints.is_empty()
+        || accesses.any(|access| access.cache == tholepin_model::manifest::Cache::None);
+    Ok(Described { guest: Guest::new(sandbox, module, limits, does_io), manifest, log: outcome.log })
+}
+
+/// Calls the plugin once, and checks its plan whole. `inspect` sees the actions first, if the call gave a plan.
+pub async fn evaluate(guest: &Guest, reads: &Arc<Reads>, inspect: impl FnOnce(&[Action])) -> Evaluation {
+    let outcome = guest.reconcile(Snapshot::new(reads.clone())).await;
+    let result = match outcome.result {
+        Ok(plan) => {
+            inspect(plan.actions());
+            plan::resolve(reads, plan).await
+        }
+        Err(failure) => Err(failure),
+    };
+    Evaluation { result, log: outcome.log, guest_time: outcome.guest_time, peak_memory: outcome.peak_memory }
+}
