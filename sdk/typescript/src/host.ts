@@ -1,5 +1,16 @@
 // The host's side of wit/controller.wit, as the engine presents it: JSON text in, JSON text out.
 // The real host and the fakes both implement it, so tests run the code that production runs.
+//
+// The engine's bindings live in another realm, so the errors, arrays and bytes that they make fail
+// `instanceof`. Copy such a value before an author gets it.
+
+/** Whether this is an error, of any realm. */
+export function isError(value: unknown): value is Error {
+  return (
+    value instanceof Error ||
+    Object.prototype.toString.call(value) === "[object Error]"
+  );
+}
 
 /** How much a log line matters. */
 export type Level = "debug" | "info" | "warn" | "error";

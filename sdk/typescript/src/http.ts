@@ -34,8 +34,11 @@ export class Reply {
   /** `request` names what was asked, for messages. */
   constructor(response: HostResponse, request: string) {
     this.status = response.status;
-    this.headers = response.headers;
-    this.body = response.body;
+    this.headers = Array.from(response.headers, ([name, value]) => [
+      name,
+      value,
+    ]);
+    this.body = new Uint8Array(response.body);
     this.#request = request;
   }
 

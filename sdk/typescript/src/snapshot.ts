@@ -2,7 +2,12 @@
 // reconcile when it changes. A read that the host cannot answer ends the call: it is never an absence.
 
 import { Transient } from "./failure.js";
-import type { HostEnvironment, HostSnapshot, Level } from "./host.js";
+import {
+  type HostEnvironment,
+  type HostSnapshot,
+  isError,
+  type Level,
+} from "./host.js";
 import { encodeRequest, Reply, type RequestOptions } from "./http.js";
 import { type Json, parseJson, stringifyJson } from "./json.js";
 import {
@@ -105,14 +110,13 @@ export class Snapshot<
 
   /** Cryptographically strong bytes, new for each call. */
   random(length: number): Uint8Array {
-    return this.#environment.random(length);
+    return new Uint8Array(this.#environment.random(length));
   }
 
   /** This object's children of a kind under `owns`, terminating ones included, by namespace and name. */
   children<O extends KubernetesObject = Untyped>(kind: Kind<O>): Stored<O>[] {
-    return this.#host
-      .children(JSON.stringify(kindName(kind)))
-      .map((text) => decode(kind, text, "looked up"));
+    const texts = this.#host.children(JSON.stringify(kindName(kind)));
+    return Array.from(texts, (text) => decode(kind, text, "looked up"));
   }
 
   /** The child of this name, if there is one. */
@@ -164,9 +168,11 @@ export class Snapshot<
     kind: Kind<O>,
     options?: ListOptions,
   ): Stored<O>[] {
-    return this.#host
-      .list(JSON.stringify(kindName(kind)), encodeOptions(options))
-      .map((text) => decode(kind, text, "looked up"));
+    const texts = this.#host.list(
+      JSON.stringify(kindName(kind)),
+      encodeOptions(options),
+    );
+    return Array.from(texts, (text) => decode(kind, text, "looked up"));
   }
 
   /**
@@ -179,7 +185,7 @@ export class Snapshot<
     try {
       return new Reply(this.#host.fetch(endpoint, request, body), name);
     } catch (error) {
-      if (!(error instanceof Error && "payload" in error)) throw error;
+      if (!(isError(error) && "payload" in error)) throw error;
       throw new Transient(`${name}: ${String(error.payload)}`);
     }
   }
@@ -226,8 +232,7 @@ export function logTo(environment: Pick<HostEnvironment, "log">): Log {
 export function show(value: unknown): string {
   if (typeof value === "string") return value;
   if (value === undefined) return "undefined";
-  if (typeof value === "number" || value instanceof Error)
-    return value.toString();
+  if (typeof value === "number" || isError(value)) return value.toString();
   try {
     return stringifyJson(value);
   } catch {

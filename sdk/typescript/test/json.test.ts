@@ -22,12 +22,23 @@ test("integers past 2^53 are bigints, and everything else is as JSON.parse gives
   assert.equal(stringifyJson(value), text);
 });
 
+test("a whole float keeps its point until it is changed", () => {
+  const value = parseJson('{"a":1.0,"b":[2.00,3],"c":4.0}') as {
+    a: number;
+    c: number;
+  };
+
+  value.c += value.a;
+
+  assert.equal(stringifyJson(value), '{"a":1.0,"b":[2.00,3],"c":5}');
+});
+
 test("any value survives a round trip, whatever its strings and keys look like", () => {
   const text = fc.oneof(
     fc.string(),
     fc.constantFrom(
-      "bigint#1",
-      'a"bigint##2',
+      "number#1",
+      'a"number##2',
       "\\",
       '":12345678901234567890',
       "$1",

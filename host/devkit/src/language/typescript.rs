@@ -36,10 +36,6 @@ impl Language for TypeScript {
         "package.json"
     }
 
-    fn is_source(&self, file: &Path) -> bool {
-        !file.starts_with("cases")
-    }
-
     fn other_sources(&self, dir: &Path) -> Vec<PathBuf> {
         let package = read_package(dir).unwrap_or_default();
         let versions = package["dependencies"].as_object().into_iter().flat_map(|all| all.values());

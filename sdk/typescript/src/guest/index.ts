@@ -8,7 +8,7 @@ import {
 } from "tholepin:controller/reconciling@1.0.0";
 
 import { Failure, Permanent, Transient } from "../failure.js";
-import type { HostPlan, HostSnapshot } from "../host.js";
+import { type HostPlan, type HostSnapshot, isError } from "../host.js";
 import { stringifyJson } from "../json.js";
 import { encodeOptions } from "../options.js";
 import { controllersOf, describe, lazyConfig, type Plugin } from "../plugin.js";
@@ -38,7 +38,7 @@ export function serve(
 
   const crash = (error: unknown): never =>
     environment.crash(
-      error instanceof Error
+      isError(error)
         ? `${String(error)}${adviceFor(error)}${locate(error.stack ?? "")}`
         : `the plugin threw ${show(error)}, which has no file and line: throw an Error`,
     );
