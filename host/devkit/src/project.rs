@@ -6,6 +6,7 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use anyhow::{Context, Result};
@@ -87,16 +88,24 @@ impl Project {
         Ok(if changed { Built::Changed } else { Built::Unchanged })
     }
 
-    /// The author's files that go into the module.
-    pub fn sources(&self) -> Result<Vec<PathBuf>> {
+    /// Starts to notice changes to the sources. Make a new one for each build, before it starts.
+    pub fn watch(&self) -> Watch<'_> {
+        let mut watch =
+            Watch { project: self, others: self.language.other_sources(&self.dir), seen: Vec::new() };
+        watch.has_changed();
+        watch
+    }
+
+    /// The author's files that go into the module, given those places outside its folder.
+    fn sources(&self, others: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let list = |dir: &Path| tree::files(dir).with_context(|| format!("cannot list {}", dir.display()));
         let own = list(&self.dir)?.into_iter().filter(|file| self.is_source(file));
         let mut sources: Vec<PathBuf> = own.map(|file| self.dir.join(file)).collect();
-        for other in self.language.other_sources(&self.dir) {
+        for other in others {
             if other.is_file() {
-                sources.push(other);
+                sources.push(other.clone());
             } else {
-                sources.extend(list(&other)?.into_iter().map(|file| other.join(file)));
+                sources.extend(list(other)?.into_iter().map(|file| other.join(file)));
             }
         }
         Ok(sources)
@@ -120,7 +129,7 @@ impl Project {
             assets::fingerprint(&assets::files("wit")?),
             assets::fingerprint(&assets::files(&format!("sdk/{language}"))?),
         ];
-        for source in self.sources()? {
+        for source in self.sources(&self.language.other_sources(&self.dir))? {
             // A file may go between the listing and here, as when an editor saves by renaming.
             let contents = fs::read(&source).unwrap_or_default();
             parts.push(disk::fingerprint([source.as_os_str().as_encoded_bytes(), &contents]));
@@ -129,5 +138,114 @@ impl Project {
     }
 }
 
+/// Finds saves by looking. A plugin has few files, and this works on shared and network folders
+/// too, where the kernel sends no events.
+pub struct Watch<'a> {
+    project: &'a Project,
+    others: Vec<PathBuf>,
+    seen: Vec<(PathBuf, u64, Option<SystemTime>)>,
+}
+
+impl Watch<'_> {
+    /// Whether a source was added, changed or removed since the last look.
+    pub fn has_changed(&mut self) -> bool {
+        let stamp = |path: PathBuf| {
+            let metadata = path.metadata().ok()?;
+            Some((path, metadata.len(), metadata.modified().ok()))
+        };
+        // If the folder cannot be listed, the build that this brings will say why.
+        let sources = self.project.sources(&self.others).unwrap_or_default();
+        let now: Vec<_> = sources.into_iter().filter_map(stamp).collect();
+        let has_changed = now != self.seen;
+        self.seen = now;
+        has_changed
+    }
+}
+
 /// The operator's settings that `tholepin dev` runs a project with.
 pub const PLUGIN_FILE: &str = "plugin.yaml";
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+    use crate::{crd::Crd, language::Check, scaffold::Scaffold};
+
+    /// A language whose module is its one source file, and that counts its builds.
+    struct Verbatim(AtomicUsize);
+
+    impl Language for Verbatim {
+        fn name(&self) -> &'static str {
+            "go"
+        }
+        fn marker(&self) -> &'static str {
+            "source"
+        }
+        fn build(&self, build: &Build) -> Result<PathBuf> {
+            self.0.fetch_add(1, Ordering::SeqCst);
+            let source = build.dir.join("source");
+            anyhow::ensure!(disk::read_text(&source)? != "mistake", "source:1: a mistake");
+            Ok(source)
+        }
+        fn scaffold(&self, _: &Scaffold) -> Result<()> {
+            unreachable!()
+        }
+        fn test_command(&self) -> &'static str {
+            unreachable!()
+        }
+        fn codegen(&self, _: &Crd) -> Result<String> {
+            unreachable!()
+        }
+        fn types_file(&self, _: &Crd) -> PathBuf {
+            unreachable!()
+        }
+        fn checks(&self) -> Vec<Check> {
+            unreachable!()
+        }
+    }
+
+    fn project(dir: &Path, language: &'static Verbatim) -> Project {
+        disk::write(&dir.join("go.mod"), "").unwrap();
+        disk::write(&dir.join("source"), "one").unwrap();
+        Project { language, ..Project::open(dir).unwrap() }
+    }
+
+    #[test]
+    fn only_a_changed_source_or_a_lost_module_is_compiled() {
+        static LANGUAGE: Verbatim = Verbatim(AtomicUsize::new(0));
+        let folder = tempfile::tempdir().unwrap();
+        let project = project(folder.path(), &LANGUAGE);
+        let build = || (project.build().unwrap(), LANGUAGE.0.load(Ordering::SeqCst));
+        let mut watch = project.watch();
+        assert_eq!(build(), (Built::Changed, 1));
+
+        for other in ["README.md", "plugin.yaml", "examples/a.yaml", "cases/a.yaml", "source~", "target/a"] {
+            disk::write(&project.dir.join(other), "").unwrap();
+        }
+        assert!(!watch.has_changed());
+        assert_eq!(build(), (Built::Unchanged, 1));
+
+        disk::write(&project.dir.join("source"), "three").unwrap();
+        assert!(watch.has_changed() && !watch.has_changed());
+        assert_eq!(build(), (Built::Changed, 2));
+
+        fs::remove_file(&project.module).unwrap();
+        assert_eq!(build(), (Built::Changed, 3));
+    }
+
+    #[test]
+    fn a_failed_build_keeps_the_last_module_and_fails_again() {
+        static LANGUAGE: Verbatim = Verbatim(AtomicUsize::new(0));
+        let folder = tempfile::tempdir().unwrap();
+        let project = project(folder.path(), &LANGUAGE);
+        project.build().unwrap();
+
+        disk::write(&project.dir.join("source"), "mistake").unwrap();
+
+        for _ in 0..2 {
+            assert!(format!("{:#}", project.build().unwrap_err()).ends_with("source:1: a mistake"));
+        }
+        assert_eq!(disk::read_text(&project.module).unwrap(), "one");
+    }
+}

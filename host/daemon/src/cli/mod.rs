@@ -1,5 +1,9 @@
 //! The command line: one file for each subcommand. An error is one line, and exit code 1.
 
+mod build;
+mod codegen;
+mod new;
+
 use std::ffi::OsString;
 use std::process::ExitCode;
 
@@ -17,6 +21,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Start a plugin in a new folder
+    New(new::Args),
+    /// Compile a plugin's folder to one module
+    Build(build::Args),
+    /// Make types from a CustomResourceDefinition
+    Codegen(codegen::Args),
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
     /// The child process in which a module is compiled
@@ -39,6 +49,9 @@ pub fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::
 
 fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
     match command {
+        Command::New(args) => new::run(args).map(|()| ExitCode::SUCCESS),
+        Command::Build(args) => build::run(args).map(|()| ExitCode::SUCCESS),
+        Command::Codegen(args) => codegen::run(args).map(|()| ExitCode::SUCCESS),
         Command::Completions { shell } => {
             clap_complete::generate(shell, &mut Cli::command(), "tholepin", &mut std::io::stdout());
             Ok(ExitCode::SUCCESS)

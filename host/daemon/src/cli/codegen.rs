@@ -1,0 +1,70 @@
+//! `tholepin codegen`: types from CustomResourceDefinitions. It replaces only files that it wrote.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use tholepin_devkit::{
+    crd, disk,
+    language::{self, Language},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// YAML or JSON files with CustomResourceDefinitions
+    #[arg(value_name = "FILE", default_value = "crd.yaml")]
+    files: Vec<PathBuf>,
+    /// The language [default: that of the plugin in this folder]
+    #[arg(long, value_name = "LANGUAGE", value_parser = super::new::language_parser())]
+    lang: Option<&'static dyn Language>,
+    /// Only this kind
+    #[arg(long)]
+    kind: Option<String>,
+    /// The version of the kind, such as v1beta1 [default: the stored one]
+    #[arg(long, value_name = "VERSION")]
+    crd_version: Option<String>,
+    /// The file to write, or - for standard output [default: the language's usual place]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Replace a file even if it was not generated
+    #[arg(long)]
+    force: bool,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let mut crds = Vec::new();
+    for file in &args.files {
+        crds.extend(crd::read_only(file, args.kind.as_deref(), args.crd_version.as_deref())?);
+    }
+    let Some(language) = args.lang.or_else(|| language::detect(".".as_ref()).ok()) else {
+        bail!("this folder holds no plugin to tell the language from: name it with --lang");
+    };
+
+    // Everything is made and checked before the first file is written.
+    let mut outputs = BTreeMap::new();
+    for crd in &crds {
+        let path = args.output.clone().unwrap_or_else(|| language.types_file(crd));
+        if let Some((other, _)) = outputs.get(&path) {
+            bail!("{other} and {} would both go to {}: choose one with --kind", crd.kind, path.display());
+        }
+        let is_ours = !path.is_file() || is_generated(&disk::read_text(&path)?);
+        ensure!(
+            is_ours || args.force,
+            "{} was not written by `tholepin codegen`: choose another --output, or replace it with --force",
+            path.display()
+        );
+        outputs.insert(path, (&crd.kind, language.codegen(crd)?));
+    }
+    for (path, (kind, source)) in outputs {
+        if path.as_os_str() == "-" {
+            print!("{source}");
+        } else {
+            let state = if disk::write(&path, source)? { "Wrote" } else { "Already up to date:" };
+            println!("{state} {} ({kind})", path.display());
+        }
+    }
+    Ok(())
+}
+
+fn is_generated(source: &str) -> bool {
+    source.lines().take(5).any(|line| line.contains("tholepin codegen"))
+}
