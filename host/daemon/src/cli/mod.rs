@@ -2,7 +2,10 @@
 
 mod build;
 mod codegen;
+mod inspect;
+mod module_file;
 mod new;
+mod test;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -27,6 +30,10 @@ enum Command {
     Build(build::Args),
     /// Make types from a CustomResourceDefinition
     Codegen(codegen::Args),
+    /// Run a plugin's cases on its module, with no cluster
+    Test(test::Args),
+    /// Show a module's digest, size, contract version and manifest
+    Inspect(inspect::Args),
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
     /// The child process in which a module is compiled
@@ -52,6 +59,8 @@ fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::New(args) => new::run(args).map(|()| ExitCode::SUCCESS),
         Command::Build(args) => build::run(args).map(|()| ExitCode::SUCCESS),
         Command::Codegen(args) => codegen::run(args).map(|()| ExitCode::SUCCESS),
+        Command::Test(args) => test::run(args),
+        Command::Inspect(args) => inspect::run(args),
         Command::Completions { shell } => {
             clap_complete::generate(shell, &mut Cli::command(), "tholepin", &mut std::io::stdout());
             Ok(ExitCode::SUCCESS)

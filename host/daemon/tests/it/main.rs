@@ -4,7 +4,9 @@
 //! Tests that take over a minute are marked `#[ignore = "long"]`.
 
 mod authoring;
+mod cases;
 mod daemon;
 mod faults;
 mod harness;
 mod languages;
+mod sandbox;

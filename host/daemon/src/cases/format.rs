@@ -1,0 +1,127 @@
+//! A case as it is written. An unknown field is refused with its line and the nearest right name.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Deserializer};
+use serde_json::{Map, Value};
+use tholepin_model::document;
+use tholepin_model::inputs::{LastFailure, State};
+use tholepin_model::object::Kind;
+use tholepin_model::spec::{API_VERSION, Limits, Spec};
+
+use super::expect::Expect;
+
+/// 2026-01-01T00:00:00Z. Expectations hold this time, so it can never change.
+const DEFAULT_TIME: jiff::Timestamp = jiff::Timestamp::constant(1_767_225_600, 0);
+
+/// A Kubernetes object, as the case gives it.
+pub(super) type Given = Map<String, Value>;
+
+/// Reads a key with nothing after it, as is left when its entries are commented out, as unset.
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
+    Ok(Option::deserialize(from)?.unwrap_or_default())
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct Case {
+    api_version: String,
+    kind: String,
+    pub name: Option<String>,
+    pub object: Option<Given>,
+    pub state: Option<State>,
+    pub previous: Option<Given>,
+    pub last_failure: Option<LastFailure>,
+    #[serde(deserialize_with = "or_default")]
+    pub children: Vec<Given>,
+    #[serde(deserialize_with = "or_default")]
+    pub objects: Vec<Given>,
+    config: Option<Value>,
+    namespaces: Option<Vec<String>>,
+    limits: Option<Limits>,
+    time: Option<jiff::Timestamp>,
+    pub seed: Option<String>,
+    #[serde(deserialize_with = "or_default")]
+    pub replies: Vec<Reply>,
+    #[serde(deserialize_with = "or_default")]
+    pub kinds: Vec<KindFacts>,
+    #[serde(deserialize_with = "or_default")]
+    pub expect: Expect,
+}
+
+/// What discovery would say about a kind.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct KindFacts {
+    api_version: String,
+    kind: String,
+    pub scope: Option<Scope>,
+    pub installed: Option<bool>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+pub(super) enum Scope {
+    Namespaced,
+    Cluster,
+}
+
+impl KindFacts {
+    pub fn kind(&self) -> Kind {
+        Kind::new(&self.api_version, &self.kind)
+    }
+}
+
+/// What an endpoint answers to a request.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Reply {
+    pub endpoint: String,
+    pub method: Option<String>,
+    pub path: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub query: BTreeMap<String, String>,
+    pub status: Option<u16>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub headers: BTreeMap<String, String>,
+    pub json: Option<Value>,
+    pub body: Option<String>,
+    pub error: Option<String>,
+}
+
+impl Case {
+    /// Every case of a file.
+    pub fn parse_file(bytes: &[u8]) -> Result<Vec<Case>, String> {
+        let cases = document::from_yaml::<Case>(bytes);
+        // Another kind's fields would only give a puzzling error, so the kind is judged first.
+        let documents = document::from_yaml::<Value>(bytes).map_err(|error| error.0)?;
+        let says = |document: &Value, key, wanted| document.get(key).is_some_and(|given| given != wanted);
+        let foreign =
+            documents.iter().any(|it| says(it, "apiVersion", API_VERSION) || says(it, "kind", "TestCase"));
+        match cases {
+            Err(error) if !foreign => Err(error.0),
+            Ok(cases) if cases.is_empty() => Err("it holds no case".into()),
+            Ok(cases)
+                if cases.iter().all(|case| case.api_version == API_VERSION && case.kind == "TestCase") =>
+            {
+                Ok(cases)
+            }
+            _ => Err(format!("each document must have `apiVersion: {API_VERSION}` and `kind: TestCase`")),
+        }
+    }
+
+    /// What an operator would have written for the plugin.
+    pub fn spec(&self) -> Result<Spec, String> {
+        let spec = Spec {
+            config: self.config.clone(),
+            namespaces: self.namespaces.clone(),
+            limits: self.limits.unwrap_or_default(),
+            ..Spec::default()
+        };
+        spec.check().map_err(|cause| cause.replace("spec.", ""))?;
+        Ok(spec)
+    }
+
+    pub fn time(&self) -> jiff::Timestamp {
+        self.time.unwrap_or(DEFAULT_TIME)
+    }
+}

@@ -1,0 +1,38 @@
+//! Opens a module for a command that runs it outside the daemon. Compiled code is kept in the user's
+//! cache, so only the first run after a build waits for the compiler.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use tholepin_devkit::{progress, tools};
+use tholepin_sandbox::limits::MODULE_BYTES;
+use tholepin_sandbox::{Module, Sandbox};
+
+use crate::state;
+
+/// A load that takes longer than this is compiling, and the user is told so.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+pub(super) async fn open(path: &Path) -> Result<(Sandbox, Arc<Module>)> {
+    let mut wasm = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MODULE_BYTES as u64 + 1).read_to_end(&mut wasm))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(wasm.len() <= MODULE_BYTES, "{} is past the limit of {} MiB", path.display(), MODULE_BYTES >> 20);
+    let sandbox = state::sandbox(tools::cache_dir().ok().map(|dir| dir.join("compiled")), None)?;
+    let module = {
+        let mut load = std::pin::pin!(sandbox.load(wasm.into()));
+        match tokio::time::timeout(PATIENCE, &mut load).await {
+            Ok(loaded) => loaded,
+            Err(_) => {
+                let _step = progress::step(format!("Compiling {} for this machine", path.display()));
+                load.await
+            }
+        }
+    };
+    Ok((sandbox, module.with_context(|| path.display().to_string())?))
+}
