@@ -5,7 +5,7 @@
 
 mod go;
 pub mod python;
-mod rust;
+pub mod rust;
 mod typescript;
 
 use std::path::{Path, PathBuf};

@@ -1,4 +1,6 @@
 //! What an author in each language does, from a new plugin to its mistakes.
 
+mod conformance;
 mod go;
 mod python;
+mod rust;

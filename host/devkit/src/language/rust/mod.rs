@@ -145,7 +145,8 @@ impl Language for Rust {
     }
 }
 
-fn cargo(dir: &Path, target_dir: Option<&Path>) -> Result<Command> {
+/// A `cargo` command in `dir` that can build modules, with a target folder that guests share, if given.
+pub fn cargo(dir: &Path, target_dir: Option<&Path>) -> Result<Command> {
     let mut cargo = toolchain::cargo(dir)?;
     if let Some(target_dir) = target_dir {
         // Flags that are meant for the host's own build would replace those of the guests.
