@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any, Self, TypeAlias, TypeVar, overload
 
-from tholepin._failure import Transient
+from tholepin._failure import Permanent, Transient
 from tholepin._model import Model, dumps
 
 M = TypeVar("M", bound=Model)
@@ -67,8 +67,12 @@ class Response:
     def json(self, model: type[M]) -> M: ...
     def json(self, model: type[Model] | None = None) -> Any:
         """The body as plain JSON, or as `model`."""
+        subject = f"the reply to {self._request}"
         try:
             data = json.loads(self.body)
+            return model._read(data, subject) if model else data
         except ValueError as error:
-            raise FetchError(f"the reply to {self._request} is not JSON: {error}") from None
-        return model._read(data, f"the reply to {self._request}") if model else data
+            raise FetchError(f"{subject} is not JSON: {error}") from None
+        except Permanent as misfit:
+            # Nothing watches an endpoint, so only a retry can find that it has been put right.
+            raise FetchError(misfit.message) from None

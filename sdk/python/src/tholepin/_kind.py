@@ -84,7 +84,10 @@ class Kind(Generic[T]):
 
     def _read(self, data: Json) -> T:
         read: Any = data
-        if self.model:
+        if self.model and self.model._built_in:
+            # The API server has checked it against the schema that its class comes from.
+            read = self.model._view(data)
+        elif self.model:
             metadata = data.get("metadata", {})
             name = "/".join(metadata[part] for part in ("namespace", "name") if part in metadata)
             read = self.model._read(data, f"{self.kind} {name}")

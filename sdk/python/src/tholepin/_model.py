@@ -92,7 +92,6 @@ class Model:
     _fields: ClassVar[dict[str, _Field] | None] = None
     _camel_case: ClassVar[bool] = True
     _strict: ClassVar[bool] = False
-    # The API server has checked a built-in kind against the schema that its class comes from.
     _built_in: ClassVar[bool] = False
 
     def __init_subclass__(
@@ -126,12 +125,12 @@ class Model:
         return data
 
     @classmethod
-    def _read(cls, data: Any, subject: str) -> Self:
-        if not cls._built_in:
-            try:
-                _Nested(cls).check(data)
-            except Misfit as misfit:
-                raise Permanent(f"{subject} does not fit {cls.__name__}: {misfit}") from None
+    def _read(cls, data: Any, subject: str, reason: str = "InvalidObject") -> Self:
+        try:
+            _Nested(cls).check(data)
+        except Misfit as misfit:
+            message = f"{subject} does not fit {cls.__name__}: {misfit}"
+            raise Permanent(message, reason=reason) from None
         return cls._view(data)
 
     @classmethod

@@ -77,7 +77,7 @@ def configurable(source: PluginLike) -> Callable[[Json], Plugin]:
     typed = model if isinstance(model, type) and issubclass(model, Model) else None
 
     def configure(config: Json) -> Plugin:
-        plugin = source(typed._read(config, "the config") if typed else config)
+        plugin = source(typed._read(config, "the config", "InvalidConfig") if typed else config)
         if not isinstance(plugin, Plugin):
             raise TypeError(f"plugin(config) must return a Plugin, not {type(plugin).__name__}")
         return plugin

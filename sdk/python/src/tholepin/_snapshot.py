@@ -81,7 +81,7 @@ class Snapshot:
     def config(self, model: type[Model] | None = None) -> Any:
         """The operator's config, as plain JSON or as `model`."""
         data = jsonlib.loads(self._host.config())
-        return model._read(data, "the config") if model else data
+        return model._read(data, "the config", "InvalidConfig") if model else data
 
     def previous(self, kind: KindLike[T]) -> T | None:
         """The object as the last successful reconcile saw it. Needs `previous=True`."""

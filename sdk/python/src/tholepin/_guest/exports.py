@@ -2,6 +2,7 @@
 
 import json
 import sys
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from componentize_py_types import Err
 from wit_world.imports import environment, reconciling
 
 from tholepin._failure import Failure
-from tholepin._guest import load, report
+from tholepin._guest import heap, load, report
 from tholepin._host import Level
 from tholepin._http import FetchError
 from tholepin._model import Json, dumps
@@ -75,7 +76,9 @@ class Exports:
         cls._project = project
         cls._configure = staticmethod(load.load(module, project, packages, native))
         _forward_logging()
-        load.settle()
+        # The bindings make a finalizer for each resource, and the first one imports a module.
+        weakref.finalize(cls, int).detach()
+        heap.settle()
 
     def _plugin(self, config: str) -> Plugin:
         for generator in load.unseeded:

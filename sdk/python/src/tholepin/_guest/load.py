@@ -1,6 +1,5 @@
 """Imports the plugin during the build, and leaves the interpreter ready to be saved."""
 
-import gc
 import importlib
 import random
 import sys
@@ -31,12 +30,6 @@ def load(
         raise SystemExit(1) from None
     archive.install([project.rstrip("/"), packages])
     return configure
-
-
-def settle() -> None:
-    """The collector need never look at what exists now, and looking would copy its pages."""
-    gc.collect()
-    gc.freeze()
 
 
 def _import(
