@@ -112,7 +112,19 @@ class Parsed(Shape):
 
 TIME = Parsed("a time such as 2030-01-31T12:00:00Z", lambda s: datetime.fromisoformat(s.upper()))
 MICRO_TIME = Parsed(TIME.expected, TIME.parse)
-BYTES = Parsed("base64 text", binascii.a2b_base64)
+
+
+class Base64(Parsed):
+    """The API server gives null for an empty value in a Secret."""
+
+    def check(self, value: Any) -> None:
+        super().check("" if value is None else value)
+
+    def read(self, value: Any) -> Any:
+        return self.parse(value or "")
+
+
+BYTES = Base64("base64 text", binascii.a2b_base64)
 
 
 class ListOf(Shape):
@@ -156,13 +168,7 @@ class MapOf(Shape):
                 raise
 
     def read(self, value: Any) -> Any:
-        if self.plain:
-            return value
-        # The API server gives null for an empty value in a Secret.
-        return {
-            key: self.item.read("" if item is None and self.item is BYTES else item)
-            for key, item in value.items()
-        }
+        return value if self.plain else {key: self.item.read(item) for key, item in value.items()}
 
 
 class Either(Shape):

@@ -1,6 +1,6 @@
 """Leaves the saved memory so that a call writes to few of its pages.
 
-Each page that a call writes to is copied, and restored afterwards, and that is much of a call's cost.
+Each page that a call writes to is copied, and restored afterwards: that is much of its cost.
 """
 
 import gc
