@@ -3,6 +3,7 @@ package abi
 import (
 	"encoding/binary"
 	"runtime/debug"
+	"sync"
 	"unsafe"
 )
 
@@ -26,6 +27,8 @@ var (
 	results [6]uint32
 
 	gcPercent int
+	// Pausing the collector can yield to another goroutine, which must not pause or resume it too.
+	receiving sync.Mutex
 )
 
 func init() {
@@ -64,6 +67,8 @@ func address[T any](pointer *T) uint32 { return uint32(uintptr(unsafe.Pointer(po
 
 // receive runs an import that allocates its answer, and gives the words that describe it.
 func receive(call func(results *[6]uint32)) [6]uint32 {
+	receiving.Lock()
+	defer receiving.Unlock()
 	pauseCollector()
 	call(&results)
 	answer := results
