@@ -59,6 +59,9 @@ fn config(layout: Layout) -> Config {
         .max_wasm_stack(STACK_BYTES)
         .async_stack_size(STACK_BYTES + HOST_STACK_BYTES)
         .wasm_memory64(false)
+        // A saved Python or JavaScript heap is large and sparse. By default it would be copied for
+        // each call, and not mapped.
+        .memory_guaranteed_dense_image_size(128 << 20)
         // A recording must replay the same on another processor.
         .relaxed_simd_deterministic(true)
         .wasm_backtrace_max_frames(Some(BACKTRACE_FRAMES))
