@@ -92,7 +92,7 @@ func (d Decoder) fill(tree any, target reflect.Value) error {
 		target.SetZero()
 		return nil
 	}
-	switch custom := target.Addr().Interface().(type) {
+	switch custom := methodsOf(target).(type) {
 	case *json.Number:
 		return fillNumber(tree, target)
 	case json.Unmarshaler:
@@ -236,7 +236,7 @@ func (d Decoder) fillMap(members map[string]any, target reflect.Value) error {
 	for name, member := range members {
 		key, value := reflect.New(mapType.Key()).Elem(), reflect.New(mapType.Elem()).Elem()
 		var keyTree any = name
-		if _, custom := key.Addr().Interface().(encoding.TextUnmarshaler); !custom && (key.CanInt() || key.CanUint()) {
+		if _, custom := methodsOf(key).(encoding.TextUnmarshaler); !custom && (key.CanInt() || key.CanUint()) {
 			keyTree = json.Number(name)
 		}
 		err := d.fill(keyTree, key)

@@ -45,26 +45,18 @@ func encode(value reflect.Value, depth int) (any, error) {
 	if value.Kind() == reflect.Pointer || value.Kind() == reflect.Interface {
 		return encode(value.Elem(), depth)
 	}
-	if !value.CanAddr() && value.Type().PkgPath() != "" {
-		// A named type may have its methods on the pointer.
-		addressable := reflect.New(value.Type()).Elem()
-		addressable.Set(value)
-		value = addressable
-	}
-	if value.CanAddr() {
-		switch custom := value.Addr().Interface().(type) {
-		case *json.Number:
-			return withIntegers(*custom), nil
-		case json.Marshaler:
-			text, err := custom.MarshalJSON()
-			if err != nil {
-				return nil, err
-			}
-			return Parse(string(text))
-		case encoding.TextMarshaler:
-			text, err := custom.MarshalText()
-			return string(text), err
+	switch custom := methodsOf(value).(type) {
+	case *json.Number:
+		return withIntegers(*custom), nil
+	case json.Marshaler:
+		text, err := custom.MarshalJSON()
+		if err != nil {
+			return nil, err
 		}
+		return Parse(string(text))
+	case encoding.TextMarshaler:
+		text, err := custom.MarshalText()
+		return string(text), err
 	}
 
 	switch kind := value.Kind(); {

@@ -46,8 +46,11 @@ func layoutOf(structType reflect.Type) *layout {
 func (l *layout) add(structType reflect.Type, path []int, within []reflect.Type) {
 	for i := range structType.NumField() {
 		declared := structType.Field(i)
-		index := append(slices.Clip(path), i)
-		tag := declared.Tag.Get("json")
+		index := declared.Index
+		if len(path) > 0 {
+			index = slices.Concat(path, index)
+		}
+		tag := jsonTag(declared.Tag)
 		name, options, _ := strings.Cut(tag, ",")
 		inner := declared.Type
 		if inner.Kind() == reflect.Pointer && declared.IsExported() {
@@ -67,15 +70,39 @@ func (l *layout) add(structType reflect.Type, path []int, within []reflect.Type)
 			if name == "" {
 				name = declared.Name
 			}
-			l.put(field{
-				name:      name,
-				index:     index,
-				omitEmpty: strings.Contains(options, "omitempty"),
-				omitZero:  strings.Contains(options, "omitzero"),
-				quoted:    strings.Contains(options, "string") && isScalar(inner.Kind()),
-			})
+			added := field{name: name, index: index}
+			for option := range strings.SplitSeq(options, ",") {
+				added.omitEmpty = added.omitEmpty || option == "omitempty"
+				added.omitZero = added.omitZero || option == "omitzero"
+				added.quoted = added.quoted || option == "string" && isScalar(inner.Kind())
+			}
+			l.put(added)
 		}
 	}
+}
+
+// jsonTag is tag.Get("json"), but quicker for the usual tag, which starts with that key.
+func jsonTag(tag reflect.StructTag) string {
+	if rest, ok := strings.CutPrefix(string(tag), `json:"`); ok {
+		if end := strings.IndexByte(rest, '"'); end >= 0 {
+			return rest[:end]
+		}
+	}
+	return tag.Get("json")
+}
+
+// methodsOf gives a pointer to the value, to look for methods on, or nil if its type can have none.
+// Making the pointer's type is slow when the program does not already hold it.
+func methodsOf(value reflect.Value) any {
+	if value.Kind() != reflect.Struct && value.Type().PkgPath() == "" {
+		return nil
+	}
+	if !value.CanAddr() {
+		copied := reflect.New(value.Type())
+		copied.Elem().Set(value)
+		return copied.Interface()
+	}
+	return value.Addr().Interface()
 }
 
 // put adds a field. Of two with one name, the less deeply embedded wins.
