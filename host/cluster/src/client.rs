@@ -88,6 +88,10 @@ impl Cluster {
     /// A client for the cluster. Nothing is sent yet.
     pub async fn connect(connection: &Connection) -> Result<Cluster, ConnectError> {
         // It fails only if a provider is installed already.
+        #[allow(
+            deprecated,
+            reason = "the provider with post-quantum key exchange needs a C toolchain and minutes to build"
+        )]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let config = connection.config().await?;
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
 
 use crate::failure::Failure;
 use crate::inputs::{Entropy, Request, Response};
@@ -70,6 +71,8 @@ fn stays_below(path: &str) -> bool {
 pub struct Snapshot {
     reads: Arc<Reads>,
     entropy: Entropy,
+    /// Apart from the guest's stream, so that names do not depend on what its runtime draws.
+    name_entropy: Entropy,
     /// Generated names to use before new ones.
     unsettled: Vec<Reference>,
     bytes_read: usize,
@@ -80,7 +83,16 @@ impl Snapshot {
     /// A snapshot that reads through `reads`.
     pub fn new(reads: Arc<Reads>) -> Self {
         let entropy = Entropy::new(reads.subject.now_ms, reads.subject.seed);
-        Snapshot { entropy, unsettled: reads.subject.unsettled.clone(), reads, bytes_read: 0, reads_made: 0 }
+        // Names are public, so they come from a hash of the seed, which gives nothing of it away.
+        let name_entropy = Entropy::new(0, Sha256::digest(reads.subject.seed).into());
+        Snapshot {
+            entropy,
+            name_entropy,
+            unsettled: reads.subject.unsettled.clone(),
+            reads,
+            bytes_read: 0,
+            reads_made: 0,
+        }
     }
 
     /// The call's clock and random bytes.
@@ -283,7 +295,7 @@ impl Snapshot {
             return self.unsettled.remove(index).name;
         }
         let mut bytes = [0; SUFFIX];
-        self.entropy.fill(&mut bytes);
+        self.name_entropy.fill(&mut bytes);
         name.extend(bytes.map(|byte| char::from(ALPHABET[usize::from(byte) % ALPHABET.len()])));
         name
     }

@@ -144,3 +144,22 @@ pub(crate) async fn is_outdated(reads: &Reads, wanted: &str, options: ChildOptio
     let Some(place) = locate(reads, &wanted.reference(), true)? else { return Ok(false) };
     Ok(matches!(need(reads, &place, wanted, options).await?, Need::Change(write) if write.current.is_some()))
 }
+
+/// For each label-tracked child, the write that its parent's end calls for, which no garbage
+/// collector will make: a delete or, if they are `orphaned`, taking the label off.
+pub async fn farewells(reads: &Reads, orphaned: bool) -> Result<Vec<Write>, Failure> {
+    let (parent, mut writes) = (&reads.subject.object, Vec::new());
+    for access in reads.setup.accesses.iter().filter(|access| access.owned) {
+        let Some(resource) = reads.inputs.resource(&access.kind)? else { continue };
+        for child in reads.children(access).await? {
+            if !child.is_deleting() && !ownership::reference_reaches(parent, child.key()) {
+                let operation = match orphaned {
+                    true => Operation::Patch(PatchType::Merge, ownership::unmarking(parent, &child)),
+                    false => Operation::Delete(super::Propagation::Background),
+                };
+                writes.push(Write::to(&resource, &child, &reads.setup.manager, operation));
+            }
+        }
+    }
+    Ok(writes)
+}

@@ -16,6 +16,7 @@ mod write;
 use std::time::Duration;
 
 pub use action::*;
+pub use children::farewells;
 pub(crate) use children::is_outdated;
 pub use resolve::{Writes, resolve};
 use serde::de::DeserializeOwned;
