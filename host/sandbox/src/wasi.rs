@@ -50,6 +50,8 @@ impl Wasi {
         entropy.fill(&mut seed);
         let mut random = ChaCha20Rng::from_seed(seed);
         let context = WasiCtx::builder()
+            // Not an argument but the program's name, which many Go packages read as they start.
+            .arg("plugin")
             .allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false)
