@@ -131,6 +131,7 @@ impl Export for Reconcile {
 pub(crate) struct Call {
     pub(crate) module: Arc<Module>,
     pub(crate) limits: Limits,
+    pub(crate) lane: Lane,
     pub(crate) entropy: Entropy,
     pub(crate) share: Option<Share>,
 }
@@ -173,7 +174,8 @@ impl Call {
             export.call(&instance, &mut store).await
         };
         // A guest yields at each tick, so this one timeout stops loops, sleeps and host calls alike.
-        let (ended, guest_time) = scheduler.drive(tokio::time::timeout(self.limits.timeout, work)).await;
+        let (ended, guest_time) =
+            scheduler.drive(self.lane, tokio::time::timeout(self.limits.timeout, work)).await;
 
         self.module.note_call(scheduler.threads(Lane::Normal));
         let state = store.into_data();

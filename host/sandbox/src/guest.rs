@@ -80,7 +80,7 @@ impl Guest {
             Some(budget) => budget.share(expected_memory).await,
             None => None,
         };
-        let call = Call { module: Arc::clone(&self.module), limits: self.limits, entropy, share };
+        let call = Call { module: Arc::clone(&self.module), limits: self.limits, lane, entropy, share };
         let task = async move {
             let _slot = slot;
             call.run(export, &scheduler).await

@@ -1,12 +1,13 @@
 //! The threads that guests run on, and the slots that they take turns in.
 //!
 //! Guests never run on the host's threads, so none can delay a watch or a lease. A running guest is
-//! made to yield at every tick, and slots are given first come, first served.
+//! made to yield at every tick, and slots are given first come, first served. Long calls take
+//! turns on only some of the threads, so that however many there are, a short call finds one free.
 
-use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::task::Poll;
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
@@ -19,6 +20,12 @@ use crate::limits::{DEMOTED_SLOTS, IO_SLOTS, SLOTS};
 
 /// The longest that a guest keeps a thread from the others.
 const TICK: Duration = Duration::from_millis(2);
+
+/// A call that has been on a thread for this long is a long one.
+const LONG_CALL: Duration = Duration::from_millis(20);
+
+/// Threads that long calls leave to short ones, beyond one for each core.
+const SPARE_THREADS: usize = 2;
 
 /// Which threads a call runs on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +44,7 @@ pub(crate) struct Scheduler {
     slots: Arc<Semaphore>,
     io_slots: Arc<Semaphore>,
     demoted_slots: Arc<Semaphore>,
+    long_turns: Semaphore,
     ticks: Arc<Ticks>,
     ticker: Thread,
 }
@@ -51,8 +59,8 @@ struct Ticks {
 impl Scheduler {
     pub(crate) fn start(engine: &Engine) -> Result<Scheduler, Error> {
         let cannot = |error| Error::Start(format!("cannot start a thread: {error}"));
-        let cores = thread::available_parallelism().map_or(1, usize::from);
-        let normal = Threads::start("guest", cores.min(32), || {}).map_err(cannot)?;
+        let cores = thread::available_parallelism().map_or(1, usize::from).min(32);
+        let normal = Threads::start("guest", cores + SPARE_THREADS, || {}).map_err(cannot)?;
         let demoted = Threads::start("guest-demoted", 1, lower_priority).map_err(cannot)?;
         let ticks = Arc::new(Ticks::default());
         let (engine, shared) = (engine.clone(), Arc::clone(&ticks));
@@ -63,6 +71,7 @@ impl Scheduler {
             slots: Arc::new(Semaphore::new(SLOTS)),
             io_slots: Arc::new(Semaphore::new(IO_SLOTS)),
             demoted_slots: Arc::new(Semaphore::new(DEMOTED_SLOTS)),
+            long_turns: Semaphore::new(cores),
             ticks,
             ticker: ticker.map_err(cannot)?.thread().clone(),
         })
@@ -89,18 +98,22 @@ impl Scheduler {
     }
 
     /// Drives guest code with the ticks running, and returns how long it was on a thread.
-    pub(crate) async fn drive<T>(&self, guest: impl Future<Output = T>) -> (T, Duration) {
+    pub(crate) async fn drive<T>(&self, lane: Lane, guest: impl Future<Output = T>) -> (T, Duration) {
         let mut guest = pin!(guest);
         let mut busy = Duration::ZERO;
-        let output = poll_fn(|context| {
-            let _running = Running::enter(self);
-            let started = Instant::now();
-            let poll = guest.as_mut().poll(context);
+        loop {
+            // The demoted thread may itself be kept waiting, so it must hold no turn.
+            let is_long = busy > LONG_CALL && lane == Lane::Normal;
+            let turn = if is_long { self.long_turns.acquire().await.ok() } else { None };
+            let (running, started) = (Running::enter(self), Instant::now());
+            let poll = futures::poll!(guest.as_mut());
             busy += started.elapsed();
-            poll
-        })
-        .await;
-        (output, busy)
+            drop((running, turn));
+            match poll {
+                Poll::Ready(output) => return (output, busy),
+                Poll::Pending => futures::pending!(),
+            }
+        }
     }
 }
 
