@@ -9,6 +9,7 @@ mod replies;
 pub mod report;
 mod rewrite;
 mod run;
+mod scene;
 mod world;
 pub mod yaml;
 

@@ -9,7 +9,7 @@ use tholepin_sandbox::{Module, Sandbox};
 
 use super::expect::Observed;
 use super::format::Case;
-use super::world::Scene;
+use super::scene::Scene;
 use crate::evaluate::{Described, Evaluation, describe, evaluate};
 
 /// Not the module's, so that plugins in several languages can share their cases.

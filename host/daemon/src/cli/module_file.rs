@@ -23,6 +23,10 @@ pub(super) async fn open(path: &Path) -> Result<(Sandbox, Arc<Module>)> {
         .and_then(|file| file.take(MODULE_BYTES as u64 + 1).read_to_end(&mut wasm))
         .with_context(|| format!("cannot read {}", path.display()))?;
     ensure!(wasm.len() <= MODULE_BYTES, "{} is past the limit of {} MiB", path.display(), MODULE_BYTES >> 20);
+    // The sandbox warns if its cache cannot be used, which is why every run would be slow.
+    let warnings =
+        tracing_subscriber::fmt().with_max_level(tracing::Level::WARN).with_writer(std::io::stderr);
+    let _ = warnings.without_time().with_target(false).with_ansi(false).try_init();
     let sandbox = state::sandbox(tools::cache_dir().ok().map(|dir| dir.join("compiled")), None)?;
     let module = {
         let mut load = std::pin::pin!(sandbox.load(wasm.into()));
