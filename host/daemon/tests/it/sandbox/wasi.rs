@@ -76,7 +76,8 @@ async fn there_is_no_environment_argument_or_folder() {
     const ONLY_ITS_NAME: u64 = (("plugin\0".len() as u64) << 32) | 1;
     let body = "(drop (call $environment (i32.const 512) (i32.const 516))) (call $show) \
                 (drop (call $arguments (i32.const 512) (i32.const 516))) (call $show) \
-                (i32.store (i32.const 512) (call $folder (i32.const 3) (i32.const 700))) (call $show)";
+                (i64.store (i32.const 512) (i64.extend_i32_u (call $folder (i32.const 3) (i32.const 700)))) \
+                (call $show)";
     assert_eq!(shown(reconcile(PREVIEW1, body, ROOMY).await), [0, ONLY_ITS_NAME, BAD_DESCRIPTOR]);
 }
 
