@@ -6,6 +6,7 @@ pub mod control_plane;
 pub mod crd;
 pub mod disk;
 pub mod language;
+pub mod neutron;
 pub mod process;
 pub mod progress;
 pub mod project;
