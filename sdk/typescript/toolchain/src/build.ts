@@ -8,6 +8,7 @@ import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 
+import { encodeStringsNatively } from "./bindings.js";
 import { type Bundle, bundle } from "./bundle.js";
 import { BUNDLE_FILE, locate } from "./locate.js";
 import { Problem } from "./problem.js";
@@ -68,6 +69,7 @@ async function freeze(
   workDir: string,
 ): Promise<Uint8Array> {
   const { componentize } = await import("@bytecodealliance/componentize-js");
+  await encodeStringsNatively();
   await writeFile(join(workDir, BUNDLE_FILE), code);
   // The engine sees the current folder as its root, and names the script relative to it.
   process.chdir(workDir);
