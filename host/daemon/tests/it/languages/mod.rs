@@ -4,3 +4,4 @@ mod conformance;
 mod go;
 mod python;
 mod rust;
+mod typescript;
