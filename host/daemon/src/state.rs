@@ -1,22 +1,33 @@
 //! The state folder: compiled modules, and the last good version of each plugin. The host runs
 //! without it, with a warning, when it cannot be used.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use sha2::{Digest, Sha256};
 use tholepin_sandbox::{Sandbox, Settings};
+
+fn variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// Our folder below the XDG folder that `name` gives, or else below `in_home`.
+fn xdg(name: &str, in_home: &str) -> Option<PathBuf> {
+    Some(variable(name).or_else(|| Some(std::env::home_dir()?.join(in_home)))?.join("tholepin"))
+}
 
 /// The folder for compiled modules that commands share when no state folder is named.
 pub fn user_cache() -> Option<PathBuf> {
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let base = || {
-        Some(
-            variable("XDG_CACHE_HOME")
-                .or_else(|| Some(std::env::home_dir()?.join(".cache")))?
-                .join("tholepin"),
-        )
-    };
-    Some(variable("THOLEPIN_CACHE_DIR").or_else(base)?.join("compiled"))
+    Some(variable("THOLEPIN_CACHE_DIR").or_else(|| xdg("XDG_CACHE_HOME", ".cache"))?.join("compiled"))
+}
+
+/// The state folder when none is named. Each pair of a server and a plugins folder has its own, so
+/// that one's last good version never runs in the other.
+pub fn default_folder(server: &str, plugins: &Path) -> PathBuf {
+    let plugins = std::path::absolute(plugins).unwrap_or_else(|_| plugins.to_owned());
+    let pair = Sha256::digest(format!("{server}\n{}", plugins.components().collect::<PathBuf>().display()));
+    let base = xdg("XDG_STATE_HOME", ".local/state").unwrap_or_else(|| ".tholepin".into());
+    base.join(hex::encode(&pair[..8]))
 }
 
 /// A sandbox that compiles by running this program again, into `cache_dir`.

@@ -5,6 +5,7 @@ mod codegen;
 mod inspect;
 mod module_file;
 mod new;
+pub mod run;
 mod test;
 
 use std::ffi::OsString;
@@ -24,6 +25,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run the daemon
+    Run(run::Options),
     /// Start a plugin in a new folder
     New(new::Args),
     /// Compile a plugin's folder to one module
@@ -56,6 +59,7 @@ pub fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::
 
 fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
     match command {
+        Command::Run(options) => run::main(options),
         Command::New(args) => new::run(args).map(|()| ExitCode::SUCCESS),
         Command::Build(args) => build::run(args).map(|()| ExitCode::SUCCESS),
         Command::Codegen(args) => codegen::run(args).map(|()| ExitCode::SUCCESS),

@@ -1,0 +1,229 @@
+//! Sends one reconcile's writes, and notes what the caches must show before the next. A refused
+//! write stops the plan, and nothing is ever sent twice: the object is reconciled afresh.
+
+mod events;
+mod send;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+pub use events::EventLog;
+use parking_lot::Mutex;
+use tholepin_cluster::{Mode, Written};
+use tholepin_model::failure::Failure;
+use tholepin_model::inputs::{Answers, State};
+use tholepin_model::manifest::Subresource;
+use tholepin_model::names;
+use tholepin_model::object::{Object, Reference};
+use tholepin_model::plan::ownership::{self, Succession};
+use tholepin_model::plan::{OnError, Operation, Stamps, StatusChange, Write, Writes};
+use tholepin_model::reads::Reads;
+
+use crate::live::View;
+use crate::plugin::Version;
+
+/// Why a plan did not reach its end.
+#[derive(Clone, Debug)]
+pub enum Stop {
+    /// The world is newer than the snapshot. That is routine.
+    Conflict,
+    /// Something failed.
+    Failed(Failure),
+}
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        Stop::Failed(failure)
+    }
+}
+
+/// A write that the server took.
+pub struct Sent {
+    /// The write.
+    pub write: Write,
+    /// The object that it met.
+    pub before: Option<Arc<Object>>,
+    /// The object that it left, or none after a delete.
+    pub after: Option<Arc<Object>>,
+}
+
+/// What the writes of one reconcile leave for the next to know.
+#[derive(Default)]
+pub struct Trail {
+    /// The writes that the server took.
+    pub sent: Vec<Sent>,
+    /// What the caches must show first.
+    pub written: Vec<Written>,
+    /// How the server rewrote what was sent.
+    pub answers: Answers,
+    /// Generated names whose create may or may not have happened.
+    pub unsettled: Vec<Reference>,
+    /// Generated names that are now known to be in use.
+    pub settled: Vec<Reference>,
+    /// Each object that was written, by uid, as the last write left it.
+    latest: HashMap<String, Arc<Object>>,
+}
+
+impl Trail {
+    /// `object` as this reconcile's own writes have left it.
+    pub fn latest(&self, object: &Arc<Object>) -> Arc<Object> {
+        self.latest.get(object.uid()).unwrap_or(object).clone()
+    }
+}
+
+/// Sends the writes of one reconcile.
+pub struct Applier<'a> {
+    /// Whose writes they are.
+    pub version: &'a Version,
+    /// The caches that will show them.
+    pub view: &'a View,
+    /// What is known of the reconciled kind's schema.
+    pub stamps: &'a Mutex<Stamps>,
+    /// Whether they are meant.
+    pub mode: Mode,
+    /// What they leave behind.
+    pub trail: Trail,
+}
+
+impl Applier<'_> {
+    /// Carries out a whole plan, but for its events. A failure shows in the failure condition.
+    pub async fn carry_out(&mut self, reads: &Reads, writes: &Writes) -> Result<(), Stop> {
+        let deferred = match self.write_objects(reads, writes).await {
+            Ok(deferred) => deferred,
+            Err(Stop::Failed(failure)) => {
+                return Err(self.fail(reads, StatusChange::default(), failure).await);
+            }
+            Err(conflict) => return Err(conflict),
+        };
+        if let Some(failure) = deferred {
+            return Err(self.fail(reads, writes.status.clone(), failure).await);
+        }
+        if let Err(stop) = self.write_status(reads, &writes.status).await {
+            let Stop::Failed(failure) = stop else { return Err(stop) };
+            return Err(self.fail(reads, StatusChange::default(), failure).await);
+        }
+        if writes.release {
+            let mut finalizers = reads.setup.take_over.finalizers.clone();
+            finalizers.push(names::finalizer(&reads.setup.plugin));
+            self.change_finalizers(&reads.subject.object, None, &finalizers).await?;
+        }
+        Ok(())
+    }
+
+    /// Writes `status` with `failure` shown in it, as far as that is possible.
+    pub async fn fail(&mut self, reads: &Reads, mut status: StatusChange, failure: Failure) -> Stop {
+        if reads.subject.state != State::Gone {
+            status.show_failure(reads, &failure);
+            // A permanent failure is not retried, so only a conflict's fresh reconcile could show it.
+            if matches!(self.write_status(reads, &status).await, Err(Stop::Conflict)) && failure.permanent {
+                return Stop::Conflict;
+            }
+        }
+        Stop::Failed(failure)
+    }
+
+    /// The plan's writes and prunes. Gives the first failure of those that let the rest go on.
+    async fn write_objects(&mut self, reads: &Reads, writes: &Writes) -> Result<Option<Failure>, Stop> {
+        if writes.tracks_children {
+            let finalizer = names::children_finalizer(&reads.setup.plugin);
+            self.change_finalizers(&reads.subject.object, Some(&finalizer), &[]).await?;
+        }
+        let mut deferred = writes.taken.clone();
+        for write in &writes.writes {
+            match self.send(write).await {
+                Err(Stop::Failed(failure)) if send::namespace_is_ending(&failure) => {
+                    // It goes with its namespace, and holding up its release would hold that up too.
+                    if reads.subject.state == State::Live {
+                        deferred.get_or_insert(failure);
+                    }
+                }
+                Err(Stop::Failed(failure)) if write.on_error == OnError::Continue => {
+                    deferred.get_or_insert(failure);
+                }
+                other => other?,
+            }
+        }
+        if deferred.is_none() {
+            for write in &writes.prunes {
+                self.send(write).await?;
+            }
+        }
+        Ok(deferred)
+    }
+
+    /// Makes sure, where a stale cache could do harm, that the API server agrees with the snapshot:
+    /// before a delete, an adoption or, if the parent `may_be_ending`, a create.
+    pub async fn confirm(&mut self, reads: &Reads, writes: &Writes, may_be_ending: bool) -> Result<(), Stop> {
+        let seen = &reads.subject.object;
+        let deletes = !writes.prunes.is_empty() || writes.writes.iter().any(Write::deletes);
+        let claims = |write: &Write| match &write.current {
+            None => may_be_ending,
+            Some(other) => {
+                write.action.is_some_and(|(_, name)| name == "child")
+                    && !ownership::is_child(&reads.setup, seen, other)
+            }
+        };
+        if reads.subject.state != State::Gone && (deletes || writes.writes.iter().any(claims)) {
+            let now = self.look(&*reads.parent_resource()?, seen.key()).await?;
+            if !now.as_ref().is_some_and(|now| asks_the_same(seen, now)) {
+                return Err(self.conflict(Some(seen), now.as_ref()));
+            }
+        }
+        for absence in if deletes { reads.absences() } else { Vec::new() } {
+            let found = self.look(&absence.resource, &absence.key).await?;
+            if let Some(found) = found.filter(|found| self.view.would_show(&absence.resource.kind, found)) {
+                return Err(self.conflict(None, Some(&found)));
+            }
+        }
+        Ok(())
+    }
+
+    async fn write_status(&mut self, reads: &Reads, status: &StatusChange) -> Result<(), Stop> {
+        let (setup, part) = (&reads.setup, Some(Subresource::Status));
+        let mut parent = self.trail.latest(&reads.subject.object);
+        if !status.is_empty() && ownership::awaits_take_over(setup, &parent, part) {
+            let take_over = Operation::TakeOver(Succession::new(setup, part));
+            self.send(&Write::to(&reads.parent_resource()?, &parent, &setup.manager, take_over)).await?;
+            parent = self.trail.latest(&parent);
+        }
+        loop {
+            let stamps = *self.stamps.lock();
+            let Some(write) = status.write(reads, &parent, stamps)? else {
+                self.version.metrics.writes_saved.inc_by(u64::from(!status.is_empty()));
+                return Ok(());
+            };
+            match self.send(&write).await {
+                Err(Stop::Failed(failure)) => {
+                    *self.stamps.lock() = stamps.after(&failure.message).ok_or(failure)?
+                }
+                other => return other,
+            }
+        }
+    }
+
+    /// Puts `add` on the reconciled object's finalizers and takes `remove` off, if that changes them.
+    pub async fn change_finalizers(
+        &mut self,
+        parent: &Arc<Object>,
+        add: Option<&str>,
+        remove: &[String],
+    ) -> Result<(), Stop> {
+        let Some(resource) = self.view.sources[0].resource()? else { return Ok(()) };
+        match Write::finalizers(&resource, &self.trail.latest(parent), &self.view.setup.manager, add, remove)
+        {
+            Some(write) => self.send(&write).await,
+            None => Ok(()),
+        }
+    }
+}
+
+/// Whether `now` differs from `seen` in nothing that its user controls.
+fn asks_the_same(seen: &Object, now: &Object) -> bool {
+    seen.uid() == now.uid()
+        && (seen.resource_version() == now.resource_version()
+            || (seen.generation() > 0
+                && seen.generation() == now.generation()
+                && seen.is_deleting() == now.is_deleting()
+                && seen.labels().eq(now.labels())
+                && seen.same_annotations(now)))
+}

@@ -1,0 +1,249 @@
+//! One reconcile: decide where the object stands, keep its finalizers right, call the plugin and
+//! carry out its plan.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Instant;
+
+use tholepin_cluster::Mode;
+use tholepin_model::failure::Failure;
+use tholepin_model::inputs::{State, Subject};
+use tholepin_model::names;
+use tholepin_model::object::{Key, Object};
+use tholepin_model::plan::{self, StatusChange, Writes};
+use tholepin_model::reads::Reads;
+
+use super::Controller;
+use super::wake::is_paused;
+use super::work::{Memory, Tombstone};
+use crate::apply::{Applier, Stop, Trail};
+use crate::evaluate::evaluate;
+use crate::live::Live;
+use crate::queue::{Cause, Item, Lane, Timer};
+
+/// After this many failures a tombstone is dropped, so that it cannot block its name for ever.
+const TOMBSTONE_ATTEMPTS: u32 = 10;
+
+/// One reconcile under way.
+pub(super) struct Turn<'a> {
+    pub controller: &'a Controller,
+    pub item: &'a Item,
+    pub memory: &'a mut Memory,
+    pub applier: Applier<'a>,
+    pub live: Arc<Live>,
+    pub began: Instant,
+    /// The reads of the plugin's call, once there has been one.
+    pub call: Option<Arc<Reads>>,
+}
+
+impl Controller {
+    pub(super) async fn reconcile(&self, item: &Item, memory: &mut Memory) -> Timer {
+        let key = &item.key;
+        if let Some(tombstone) = self.work.first_tombstone(key) {
+            return self.deliver(item, memory, tombstone).await;
+        }
+        let object = match self.view.parent(key) {
+            Ok(Some(object)) => object,
+            Ok(None) => return self.forget(key, memory),
+            // Every key is queued again when the kind can be read.
+            Err(_) => return Timer::Keep,
+        };
+        let echoed = memory.echo.as_deref() == Some(object.resource_version());
+        if echoed && item.causes == [Cause::Object] {
+            return Timer::Keep;
+        }
+        if is_paused(&object) {
+            return Timer::Clear;
+        }
+        let mut turn = self.begin(item, memory, &object);
+        let result = turn.serve(&object).await;
+        let untouched = turn.call.is_none() && matches!(result, Ok(None));
+        let timer = turn.conclude(&object, result).await;
+        if untouched
+            && !self.view.setup.controller.parents.selects(&object)
+            && object.finalizers().next().is_none()
+        {
+            return self.forget(key, memory);
+        }
+        timer
+    }
+
+    fn begin<'a>(&'a self, item: &'a Item, memory: &'a mut Memory, object: &Object) -> Turn<'a> {
+        if *memory.uid != *object.uid() {
+            *memory = Memory { uid: object.uid().into(), ..Memory::default() };
+            self.work.failures.lock().remove(&item.key);
+        }
+        let (version, view) = (&self.version, &self.view);
+        Turn {
+            controller: self,
+            item,
+            memory,
+            applier: Applier {
+                version,
+                view,
+                stamps: &self.stamps,
+                mode: Mode::Real,
+                trail: Trail::default(),
+            },
+            live: Live::new(view, &version.cluster, &version.endpoints, Some(&item.key)),
+            began: Instant::now(),
+            call: None,
+        }
+    }
+
+    /// Drops all that is kept for an object that is no longer there, or no longer ours.
+    fn forget(&self, key: &Key, memory: &mut Memory) -> Timer {
+        *memory = Memory { written: std::mem::take(&mut memory.written), ..Memory::default() };
+        self.view.replace_interests(key, HashSet::new());
+        self.work.failures.lock().remove(key);
+        self.work.orphaning.lock().remove(key);
+        Timer::Clear
+    }
+
+    async fn deliver(
+        &self,
+        item: &Item,
+        memory: &mut Memory,
+        Tombstone { object, state }: Tombstone,
+    ) -> Timer {
+        if self.view.setup.controller.tombstones && self.view.setup.grants(self.view.setup.kind(), &item.key)
+        {
+            let mut turn = self.begin(item, memory, &object);
+            if turn.memory.called {
+                // The live object's failures are not the tombstone's.
+                turn.memory.attempts = 0;
+            }
+            let result = turn.call_about_tombstone(&object, state).await;
+            let over = match &result {
+                Ok(writes) => writes.as_ref().is_none_or(|writes| writes.retry.is_none()),
+                Err(Stop::Failed(failure)) => failure.permanent,
+                Err(Stop::Conflict) => false,
+            };
+            let timer = turn.conclude(&object, result).await;
+            memory.called = false;
+            if !over && memory.attempts < TOMBSTONE_ATTEMPTS {
+                return timer;
+            }
+        }
+        self.work.drop_first_tombstone(&item.key);
+        // Whatever has its name now starts fresh, after the caches have shown the tombstone's writes.
+        self.work.queue.add(&item.key, Lane::Fresh, Cause::Object);
+        self.forget(&item.key, memory)
+    }
+}
+
+impl Turn<'_> {
+    fn reads(&mut self, object: &Arc<Object>, state: State) -> Arc<Reads> {
+        let (controller, memory) = (self.controller, &mut *self.memory);
+        // A name whose object has turned up is settled: the plugin now sees it among the children.
+        memory.unsettled.retain(|name| {
+            let key = Key::new(name.namespace.as_deref(), &name.name);
+            !matches!(
+                controller.view.source(&name.to_kind()).and_then(|source| source.get(&key)),
+                Ok(Some(_))
+            )
+        });
+        let now_ms = jiff::Timestamp::now().as_millisecond().max(0) as u64;
+        let subject = Subject {
+            state,
+            previous: memory.previous.clone(),
+            last_failure: controller.work.failures.lock().get(object.key()).cloned(),
+            unsettled: memory.unsettled.clone(),
+            answers: memory.answers.clone(),
+            ..Subject::new(object.clone(), now_ms, rand::random())
+        };
+        Reads::new(controller.view.setup.clone(), subject, self.live.clone())
+    }
+
+    /// Does what the object's standing calls for. Gives the plan that was carried out, if there was one.
+    async fn serve(&mut self, object: &Arc<Object>) -> Result<Option<Writes>, Stop> {
+        let setup = &self.controller.view.setup;
+        let (finalizer, inherited) = (names::finalizer(&setup.plugin), &setup.take_over.finalizers);
+        let selected = setup.controller.parents.selects(object);
+        let held = object.has_finalizer(&finalizer)
+            || (selected && inherited.iter().any(|name| object.has_finalizer(name)));
+
+        let state = match (object.is_deleting(), selected) {
+            (false, true) => State::Live,
+            (true, _) if held && setup.controller.finalizer => State::Deleting,
+            (false, false) if held && setup.controller.finalizer => State::Unselected,
+            (deleting, _) => {
+                if deleting && held {
+                    // No clean-up is declared any more, so nothing is left to wait for.
+                    self.applier
+                        .change_finalizers(object, None, &[inherited.as_slice(), &[finalizer]].concat())
+                        .await?;
+                }
+                return self.tend_tracked_children(object).await.map(|()| None);
+            }
+        };
+        if state == State::Live {
+            self.applier
+                .change_finalizers(object, setup.controller.finalizer.then_some(&finalizer), inherited)
+                .await?;
+        }
+        let object = self.applier.trail.latest(object);
+        let writes = self.call(&object, state).await?;
+        if state == State::Live && !writes.tracks_children && writes.writes.is_empty() {
+            self.tend_tracked_children(&object).await?;
+        }
+        Ok(Some(writes))
+    }
+
+    /// Deletes the label-tracked children of an object that is being deleted, and takes their
+    /// finalizer off once it guards none.
+    async fn tend_tracked_children(&mut self, object: &Arc<Object>) -> Result<(), Stop> {
+        let finalizer = names::children_finalizer(&self.controller.view.setup.plugin);
+        if !object.has_finalizer(&finalizer) {
+            return Ok(());
+        }
+        let orphaned =
+            object.has_finalizer("orphan") || self.controller.work.orphaning.lock().contains(object.key());
+        let farewells = plan::farewells(&self.reads(object, State::Deleting), orphaned).await?;
+        if !object.is_deleting() && !farewells.is_empty() {
+            return Ok(());
+        }
+        for write in &farewells {
+            self.applier.send(write).await?;
+        }
+        self.applier.change_finalizers(object, None, &[finalizer]).await
+    }
+
+    async fn call_about_tombstone(
+        &mut self,
+        last: &Arc<Object>,
+        state: State,
+    ) -> Result<Option<Writes>, Stop> {
+        let (controller, source) = (self.controller, &self.controller.view.sources[0]);
+        // A watch with a selector reports an object that stops matching as deleted.
+        if let Some(resource) =
+            source.resource()?.filter(|_| state == State::Gone && !source.access.selector.is_empty())
+        {
+            let found = controller.version.cluster.get(&resource, last.key()).await;
+            let found = found
+                .map_err(|error| Failure::read_failed(format!("cannot tell whether it is gone: {error}")))?;
+            if let Some(still) = found.filter(|found| found.uid() == last.uid()) {
+                return self.call(&still, State::Unselected).await.map(Some);
+            }
+        }
+        self.call(last, state).await.map(Some)
+    }
+
+    /// Calls the plugin, and carries out its plan.
+    async fn call(&mut self, object: &Arc<Object>, state: State) -> Result<Writes, Stop> {
+        let (version, reads) = (&self.controller.version, self.reads(object, state));
+        // Only a first look at an object can be sure that no missing child was taken by its deletion.
+        let may_be_ending = std::mem::replace(&mut self.memory.called, true)
+            || self.item.causes.iter().any(|cause| !matches!(cause, Cause::Object | Cause::Start));
+        self.call = Some(reads.clone());
+        let evaluation = evaluate(&version.guest, &reads, |_| {}).await;
+        version.note_call(&evaluation);
+        let writes = match evaluation.result {
+            Ok(writes) => writes,
+            Err(failure) => return Err(self.applier.fail(&reads, StatusChange::default(), failure).await),
+        };
+        self.applier.confirm(&reads, &writes, may_be_ending).await?;
+        self.applier.carry_out(&reads, &writes).await?;
+        Ok(writes)
+    }
+}

@@ -1,0 +1,142 @@
+//! Turns changes in the caches into keys in the queue: the object's own, its parent's, and those
+//! of whoever read it.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Weak};
+
+use tholepin_cluster::{Change, Listener};
+use tholepin_model::inputs::State;
+use tholepin_model::manifest::Cache;
+use tholepin_model::names;
+use tholepin_model::object::{Key, Kind, Object, Owner};
+use tholepin_model::plan::Stamps;
+
+use super::Controller;
+use crate::queue::{Cause, Lane};
+
+/// A change that wakes more keys than this sends them to the backlog.
+const WIDE: usize = 32;
+
+/// Listens to one source for one controller.
+pub(super) struct Waker {
+    controller: Arc<Controller>,
+    source: usize,
+}
+
+/// Makes `controller` hear of every source's changes, for as long as the result is kept.
+pub(super) fn listen(controller: &Arc<Controller>) -> Vec<Arc<Waker>> {
+    let listen = |source: &crate::live::Source| {
+        let waker = Arc::new(Waker { controller: controller.clone(), source: source.index });
+        let listener: Weak<Waker> = Arc::downgrade(&waker);
+        source.watches.iter().for_each(|watch| watch.listen(listener.clone()));
+        waker
+    };
+    controller.view.sources.iter().map(listen).collect()
+}
+
+pub(super) fn is_paused(object: &Object) -> bool {
+    object.annotation(names::PAUSED_ANNOTATION).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+}
+
+impl Controller {
+    /// Whether the object carries a finalizer of this plugin's.
+    fn is_held(&self, object: &Object) -> bool {
+        let plugin = &self.view.setup.plugin;
+        object.finalizers().next().is_some()
+            && (object.has_finalizer(&names::finalizer(plugin))
+                || object.has_finalizer(&names::children_finalizer(plugin)))
+    }
+
+    /// Queues every object that concerns the controller, and every one that it still remembers.
+    pub(super) fn enqueue_all(&self, cause: Cause) {
+        let selects = |object: &Object| self.view.setup.controller.parents.selects(object);
+        let parents =
+            self.view.parents().into_iter().filter(|parent| selects(parent) || self.is_held(parent));
+        let keys: BTreeSet<Key> =
+            parents.map(|parent| parent.key().clone()).chain(self.work.known_keys()).collect();
+        keys.iter().for_each(|key| self.work.queue.add(key, Lane::Backlog, cause.clone()));
+    }
+
+    fn parent_changed(&self, Change { old, new, last }: Change<'_>) {
+        let (setup, key) = (&self.view.setup, last.key());
+        let declared = &setup.controller;
+        if !setup.grants(setup.kind(), key) {
+            return;
+        }
+        let [was, is] = [old, new].map(|object| object.filter(|object| declared.parents.selects(object)));
+        if was.is_some() && is.is_none() && declared.tombstones && !is_paused(last) {
+            match new {
+                None => self.work.bury(last, State::Gone),
+                // With a finalizer, the object itself still asks for that call.
+                Some(new) if !declared.finalizer => self.work.bury(new, State::Unselected),
+                Some(_) => {}
+            }
+        }
+        if new.is_some_and(|new| new.has_finalizer("orphan") && self.is_held(new)) {
+            self.work.orphaning.lock().insert(key.clone());
+        }
+        let due = match (was, is) {
+            (Some(old), Some(new)) => declared.parents.is_triggered(old, new),
+            (None, None) => old.into_iter().chain(new).any(|object| self.is_held(object)),
+            _ => true,
+        };
+        if due {
+            self.work.queue.add(key, Lane::Fresh, Cause::Object);
+        }
+    }
+
+    /// The key of the cached object that `child` names as its controller, if it is of our kind.
+    fn parent_of(&self, child: &Object) -> Option<Key> {
+        let ours =
+            |owner: &Owner| Kind::new(&owner.api_version, &owner.kind).same_objects(self.view.setup.kind());
+        let owner = child.controller().filter(ours)?;
+        let namespaced = self.view.sources[0].resource().ok()??.namespaced;
+        let parent = self
+            .view
+            .parent(&Key::new(child.key().namespace().filter(|_| namespaced), &owner.name))
+            .ok()??;
+        (parent.uid() == owner.uid).then(|| parent.key().clone())
+    }
+}
+
+impl Listener for Waker {
+    fn changed(&self, change: Change<'_>) {
+        let controller = &self.controller;
+        let source = &controller.view.sources[self.source];
+        let access = &source.access;
+        if access.reconciled {
+            controller.parent_changed(change);
+        }
+        if access.cache == Cache::None {
+            return;
+        }
+        let mut woken = BTreeSet::new();
+        for object in
+            change.old.into_iter().chain(change.new).filter(|object| access.selector.matches(object))
+        {
+            source.subscriptions.lock().readers_of(object, &mut woken);
+            woken.extend(access.owned.then(|| controller.parent_of(object)).flatten());
+        }
+        let (changed, lane) =
+            (change.last.key(), if woken.len() > WIDE { Lane::Backlog } else { Lane::Fresh });
+        for key in &woken {
+            let itself = access.reconciled && key == changed;
+            let cause = if itself {
+                Cause::Object
+            } else {
+                Cause::Related(access.kind.kind.clone(), changed.clone())
+            };
+            controller.work.queue.add(key, lane, cause);
+        }
+    }
+
+    fn availability_changed(&self) {
+        if self.source == 0 {
+            *self.controller.stamps.lock() = Stamps::ALL;
+        }
+        // A read of a kind that was not there left no subscription, so everyone looks again.
+        if self.controller.view.wait().is_none() {
+            self.controller.enqueue_all(Cause::Kind);
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! A value that the operator points to, read again as it rotates. No error holds the value.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use parking_lot::Mutex;
+use tholepin_cluster::Cluster;
+use tholepin_model::document;
+use tholepin_model::object::{Key, Kind, Resource};
+use tholepin_model::spec::Source;
+
+/// How long a Secret's value is used before the API server is asked again.
+const SECRET_LIFE: Duration = Duration::from_secs(10);
+
+/// A credential or a certificate.
+pub struct Credential {
+    source: Source,
+    cluster: Cluster,
+    recent: Mutex<Option<(Instant, Arc<str>)>>,
+}
+
+impl Credential {
+    /// The value that `source` points to. A Secret is read with the rights of `cluster`.
+    pub fn new(source: Source, cluster: &Cluster) -> Self {
+        Credential { source, cluster: cluster.clone(), recent: Mutex::default() }
+    }
+
+    /// The value as it is now, without the white space that editors leave around it.
+    pub async fn read(&self) -> Result<Arc<str>, String> {
+        if let Some((_, value)) = self.recent.lock().as_ref().filter(|(read, _)| read.elapsed() < SECRET_LIFE)
+        {
+            return Ok(value.clone());
+        }
+        let text = self.bytes().await.and_then(|bytes| document::decode(&bytes).map_err(|error| error.0));
+        let value: Arc<str> =
+            text.map_err(|cause| format!("cannot read {:?}: {cause}", self.source))?.trim().into();
+        if matches!(self.source, Source::SecretKeyRef { .. }) {
+            *self.recent.lock() = Some((Instant::now(), value.clone()));
+        }
+        Ok(value)
+    }
+
+    /// The value was refused, so the next read must not reuse it.
+    pub fn distrust(&self) {
+        *self.recent.lock() = None;
+    }
+
+    async fn bytes(&self) -> Result<Vec<u8>, String> {
+        match &self.source {
+            Source::Value(value) => Ok(value.clone().into_bytes()),
+            Source::Env(name) => {
+                std::env::var_os(name).map(|value| value.into_encoded_bytes()).ok_or("it is not set".into())
+            }
+            Source::File(path) => tokio::fs::read(path).await.map_err(|error| error.to_string()),
+            Source::SecretKeyRef { namespace, name, key } => {
+                let secrets = Resource {
+                    kind: Kind::new("v1", "Secret"),
+                    plural: "secrets".into(),
+                    namespaced: true,
+                    has_status: false,
+                };
+                let secret = self.cluster.get_whole(&secrets, &Key::new(Some(namespace), name)).await;
+                let secret = secret.map_err(|error| error.to_string())?.ok_or("the Secret does not exist")?;
+                let encoded = secret["data"][key].as_str().ok_or("the Secret has no such key")?;
+                BASE64_STANDARD.decode(encoded).map_err(|_| "it is not base64".into())
+            }
+        }
+    }
+}

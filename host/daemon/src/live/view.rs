@@ -1,0 +1,234 @@
+//! One controller's share of the caches: a source for each kind that it declares, over the
+//! namespaces that it is granted.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tholepin_cluster::{Availability, Cluster, Informers, Interest, Subscriptions, Watch, Written};
+use tholepin_model::failure::Failure;
+use tholepin_model::inputs::Setup;
+use tholepin_model::manifest::{Access, Cache};
+use tholepin_model::object::{Key, Kind, Object, Query, Resource};
+
+/// One read, and the place in the view of the source that it went to.
+pub type SourceRead = (usize, Interest);
+
+/// Why a controller cannot run yet.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Wait {
+    kind: Kind,
+    availability: Availability,
+}
+
+impl Wait {
+    /// Whether it will pass by itself, and soon.
+    pub fn is_brief(&self) -> bool {
+        self.availability == Availability::Syncing
+    }
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.availability {
+            Availability::Missing => {
+                write!(f, "the kind {} does not exist: install its CRD", self.kind.spelt())
+            }
+            Availability::Stalled(why) => write!(f, "cannot read {}: {why}", self.kind),
+            _ => write!(f, "the cache of {} has not synced", self.kind),
+        }
+    }
+}
+
+/// One kind, as one controller sees it.
+pub struct Source {
+    /// Its place in the view.
+    pub index: usize,
+    /// What the controller declares about it.
+    pub access: Access,
+    /// One for each granted namespace, or one for all.
+    pub watches: Vec<Watch>,
+    /// Who read what.
+    pub subscriptions: Mutex<Subscriptions>,
+}
+
+impl Source {
+    fn wait(&self, availability: Availability) -> Wait {
+        Wait { kind: self.access.kind.clone(), availability }
+    }
+
+    fn unreadable(&self, availability: Availability) -> Failure {
+        Failure::read_failed(self.wait(availability).to_string())
+    }
+
+    fn availability(&self) -> Result<Option<Arc<Resource>>, Availability> {
+        let mut found = None;
+        for watch in &self.watches {
+            match watch.availability() {
+                Availability::Ready(resource) => found = Some(resource),
+                Availability::Missing if self.access.optional => return Ok(None),
+                other => return Err(other),
+            }
+        }
+        Ok(found)
+    }
+
+    /// How the kind is served, or none if it is optional and is not.
+    pub fn resource(&self) -> Result<Option<Arc<Resource>>, Failure> {
+        self.availability().map_err(|availability| self.unreadable(availability))
+    }
+
+    /// The watch that covers an object in `namespace`. Any does, for one that has none.
+    fn watch_of(&self, namespace: Option<&str>) -> Option<&Watch> {
+        self.watches.iter().find(|watch| namespace.zip(watch.namespace()).is_none_or(|(a, b)| a == b))
+    }
+
+    fn watches_of<'a>(&'a self, resource: &Resource, namespace: Option<&str>) -> Vec<&'a Watch> {
+        match namespace {
+            None if resource.namespaced => self.watches.iter().collect(),
+            _ => self.watch_of(namespace).into_iter().collect(),
+        }
+    }
+
+    /// The namespaces that a list in `namespace`, or in all that are granted, has to ask.
+    pub fn namespaces(&self, resource: &Resource, namespace: Option<&str>) -> Vec<Option<String>> {
+        let scope = |watch: &Watch| {
+            namespace.or(watch.namespace()).filter(|_| resource.namespaced).map(str::to_owned)
+        };
+        self.watches_of(resource, namespace).into_iter().map(scope).collect()
+    }
+
+    /// One cached object.
+    pub fn get(&self, key: &Key) -> Result<Option<Arc<Object>>, Failure> {
+        match (self.resource()?, self.watch_of(key.namespace())) {
+            (Some(_), Some(watch)) => watch.get(key).map_err(|availability| self.unreadable(availability)),
+            _ => Ok(None),
+        }
+    }
+
+    /// The cached objects that match.
+    pub fn list(&self, query: &Query) -> Result<Vec<Arc<Object>>, Failure> {
+        let Some(resource) = self.resource()? else { return Ok(Vec::new()) };
+        let mut objects = Vec::new();
+        for watch in self.watches_of(&resource, query.namespace.as_deref()) {
+            objects.extend(watch.list(query).map_err(|availability| self.unreadable(availability))?);
+        }
+        Ok(objects)
+    }
+}
+
+/// All that one controller of one version can read.
+pub struct View {
+    /// The controller.
+    pub setup: Arc<Setup>,
+    /// One for each of its accesses, so the reconciled kind's is first.
+    pub sources: Vec<Source>,
+    /// What each object's last reconcile read, by source.
+    interests: Mutex<HashMap<Key, Box<[SourceRead]>>>,
+}
+
+impl View {
+    /// Joins the informers that `setup` needs.
+    pub async fn open(setup: Arc<Setup>, informers: &Informers, cluster: &Cluster) -> Arc<View> {
+        let mut sources = Vec::new();
+        for (index, access) in setup.accesses.iter().cloned().enumerate() {
+            let mut scopes = vec![None];
+            if let Some(granted) = &setup.namespaces {
+                // If this cannot be known now, the informers will say why, and cope with either answer.
+                let resource = cluster.discover(&access.kind).await.ok().flatten();
+                if resource.is_none_or(|resource| resource.namespaced) {
+                    scopes = granted.iter().map(|namespace| Some(namespace.as_str())).collect();
+                }
+            }
+            let watch = |scope| informers.watch(&access.kind, scope, access.cache, &access.selector);
+            let watches = scopes.into_iter().map(watch).collect();
+            sources.push(Source { index, access, watches, subscriptions: Mutex::default() });
+        }
+        Arc::new(View { setup, sources, interests: Mutex::default() })
+    }
+
+    /// The source of a declared kind.
+    pub fn source(&self, kind: &Kind) -> Result<&Source, Failure> {
+        let source = self.sources.iter().find(|source| source.access.kind == *kind);
+        source.ok_or_else(|| Failure::invalid_read(format!("{} is not declared", kind.spelt())))
+    }
+
+    /// What keeps the controller from running: the most lasting reason, if there are several.
+    pub fn wait(&self) -> Option<Wait> {
+        let waits =
+            self.sources.iter().filter_map(|source| source.availability().err().map(|why| source.wait(why)));
+        waits.min_by_key(Wait::is_brief)
+    }
+
+    /// Returns once `wait` differs from `known`.
+    pub async fn wait_changed(&self, known: Option<&Wait>) {
+        loop {
+            let mut news: Vec<_> =
+                self.sources.iter().flat_map(|source| &source.watches).map(Watch::news).collect();
+            if self.wait().as_ref() != known {
+                return;
+            }
+            let _ = futures::future::select_all(news.iter_mut().map(|news| Box::pin(news.changed()))).await;
+        }
+    }
+
+    /// Returns once every kind can be read.
+    pub async fn ready(&self) {
+        while let Some(wait) = self.wait() {
+            self.wait_changed(Some(&wait)).await;
+        }
+    }
+
+    /// The cached object that `key` names, of the reconciled kind.
+    pub fn parent(&self, key: &Key) -> Result<Option<Arc<Object>>, Failure> {
+        Ok(self.sources[0].get(key)?.filter(|_| self.setup.grants(self.setup.kind(), key)))
+    }
+
+    /// Every cached object of the reconciled kind, selected or not.
+    pub fn parents(&self) -> Vec<Arc<Object>> {
+        let mut parents = self.sources[0].list(&Query::default()).unwrap_or_default();
+        parents.retain(|parent| self.setup.grants(self.setup.kind(), parent.key()));
+        parents
+    }
+
+    /// Keeps only these of the subscriptions of `reader`.
+    pub fn replace_interests(&self, reader: &Key, interests: HashSet<SourceRead>) {
+        let mut all = self.interests.lock();
+        for (index, interest) in all.remove(reader).iter().flatten().filter(|old| !interests.contains(old)) {
+            self.sources[*index].subscriptions.lock().remove(interest, reader);
+        }
+        if !interests.is_empty() {
+            all.insert(reader.clone(), interests.into_iter().collect());
+        }
+    }
+
+    fn caching<'a>(&'a self, kind: &'a Kind) -> impl Iterator<Item = &'a Source> {
+        self.sources
+            .iter()
+            .filter(|source| source.access.cache != Cache::None && source.access.kind.same_objects(kind))
+    }
+
+    /// Whether a change to an object in this state brings an event that the controller can wait for.
+    pub fn would_show(&self, kind: &Kind, object: &Object) -> bool {
+        self.caching(kind).any(|source| source.access.selector.matches(object))
+    }
+
+    fn watches_for<'a>(&'a self, written: &'a Written) -> impl Iterator<Item = &'a Watch> {
+        self.caching(&written.kind).filter_map(|source| source.watch_of(written.key.namespace()))
+    }
+
+    /// Whether the caches show `written`.
+    pub fn shows(&self, written: &Written) -> bool {
+        self.watches_for(written).all(|watch| watch.shows(written))
+    }
+
+    /// Returns once the caches show all of `written`.
+    pub async fn catch_up(&self, written: &[Written]) {
+        for written in written {
+            for watch in self.watches_for(written).collect::<Vec<_>>() {
+                watch.wait_for(written).await;
+            }
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Installs and updates the definitions that a plugin brings. It changes only those that the same
+//! plugin installed, and never drops a version in which objects may be stored.
+
+use std::sync::Arc;
+
+use anyhow::{Context, ensure};
+use serde_json::{Value, json};
+use tholepin_cluster::Mode;
+use tholepin_model::crd::Crd;
+use tholepin_model::names;
+use tholepin_model::object::{Key, Object};
+use tholepin_model::plan::{Operation, Write, fields};
+use tholepin_model::spec::CrdPolicy;
+
+use super::Version;
+
+/// How far to go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// Install what is absent.
+    Absent,
+    /// Also make the updates without which its caches cannot sync, and refuse one that is unsafe.
+    /// Other updates wait, since the version may yet be held.
+    Needed,
+    /// Make every update.
+    All,
+}
+
+/// Brings the cluster's definitions in line with `crds`, as far as the plugin's policy allows.
+pub async fn install(version: &Version, crds: &[Crd], reach: Reach) -> anyhow::Result<()> {
+    for crd in crds.iter().filter(|_| version.spec.crds != CrdPolicy::Skip) {
+        let mut attempts = 1..3;
+        loop {
+            let result = install_one(version, crd, reach).await;
+            // Another plugin brought it at the same moment, or the server was writing its status.
+            let conflict = |error: &anyhow::Error| {
+                error.downcast_ref().and_then(tholepin_cluster::Error::code) == Some(409)
+            };
+            if !result.as_ref().is_err_and(conflict) || attempts.next().is_none() {
+                result.with_context(|| format!("cannot install the CRD {}", crd.name()))?;
+                break;
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn is_served(version: &Version, crd: &Crd) -> anyhow::Result<bool> {
+    for resource in crd.resources().collect::<Vec<_>>() {
+        if version.cluster.discover(&resource.kind).await?.is_none() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+async fn install_one(version: &Version, crd: &Crd, reach: Reach) -> anyhow::Result<()> {
+    let (resource, key, manager) =
+        (Arc::new(Crd::resource()), Key::new(None, crd.name()), names::manager(&version.name));
+    let mut body = crd.value().clone();
+    let exported = json!({"creationTimestamp": null, "generation": null, "managedFields": null, "resourceVersion": null, "uid": null});
+    json_patch::merge(&mut body, &json!({"status": null, "metadata": exported}));
+
+    let current = match version.cluster.get(&resource, &key).await {
+        // Someone with more rights has installed it, so it is theirs to update.
+        Err(error) if error.code() == Some(403) && is_served(version, crd).await? => return Ok(()),
+        other => other?,
+    };
+    let write = match &current {
+        None => Write::at(&resource, &key, &manager, Operation::Create { body, generated: false }),
+        Some(_) if reach == Reach::Absent || version.spec.crds == CrdPolicy::Create => return Ok(()),
+        Some(current) if !needs_update(current, crd, &body, &manager)? => return Ok(()),
+        Some(_) if reach == Reach::Needed && is_served(version, crd).await? => return Ok(()),
+        Some(current) => Write::to(&resource, current, &manager, Operation::Apply(body)),
+    };
+    version.cluster.write(&write, current.as_deref(), Mode::Real).await?;
+    tracing::info!("{write}");
+    Ok(())
+}
+
+fn needs_update(current: &Object, crd: &Crd, body: &Value, manager: &str) -> anyhow::Result<bool> {
+    if current.managers().applied(manager, "").is_none() || current.is_deleting() {
+        return Ok(false);
+    }
+    let live = current.value()?;
+    for stored in live["status"]["storedVersions"].as_array().into_iter().flatten() {
+        ensure!(
+            crd.versions().any(|version| version["name"] == *stored),
+            "it would drop the stored version {stored}: keep that version, or migrate its objects and take it out of status.storedVersions"
+        );
+    }
+    Ok(!fields::is_applied(body, &fields::owned(current, manager, ""), &live))
+}

@@ -1,0 +1,205 @@
+//! Reads the plugins folder into wishes. A `Plugin` file that cannot be read keeps its hold on its
+//! plugins and modules, so that a typo never removes a plugin or starts one with the defaults.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use tholepin_model::document;
+use tholepin_model::spec::{self, Plugin, Spec};
+
+use super::last_good::Record;
+use super::wish::{ModuleAt, Wanted, Wish, Wishes};
+
+/// Changes whenever a file does, through any links.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp([i64; 6]);
+
+impl Stamp {
+    fn of(path: &Path) -> Option<Stamp> {
+        let file = std::fs::metadata(path).ok().filter(|file| file.is_file())?;
+        Some(Stamp([
+            file.ino() as i64,
+            file.len() as i64,
+            file.mtime(),
+            file.mtime_nsec(),
+            file.ctime(),
+            file.ctime_nsec(),
+        ]))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum FileKind {
+    Module,
+    Plugin,
+}
+
+/// What a file of this name is, and its stem. None for anything else, such as an editor's leftovers.
+pub(super) fn classify(name: &str) -> Option<(FileKind, &str)> {
+    let (stem, extension) = name.rsplit_once('.').filter(|_| !name.starts_with(['.', '#', '~']))?;
+    match extension.to_ascii_lowercase().as_str() {
+        "wasm" => Some((FileKind::Module, stem)),
+        "yaml" | "yml" | "json" => Some((FileKind::Plugin, stem)),
+        _ => None,
+    }
+}
+
+/// A `Plugin` file as it was last read.
+struct Read {
+    stamp: Option<Stamp>,
+    /// Its plugins as of the last time that it could be read.
+    plugins: Vec<(String, Spec)>,
+    /// Why it cannot be read now, and its text.
+    broken: Option<(String, String)>,
+}
+
+/// The plugins folder.
+pub struct Folder {
+    path: PathBuf,
+    read: BTreeMap<String, Read>,
+}
+
+fn module_file(name: &str, spec: &Spec) -> String {
+    spec.module.file.clone().unwrap_or_else(|| format!("{name}.wasm"))
+}
+
+impl Folder {
+    /// The folder at `path`, whose files defined the plugins of `records` when a host last ran.
+    pub fn new(path: PathBuf, records: BTreeMap<String, Record>) -> Self {
+        let mut read = BTreeMap::new();
+        for (name, record) in records {
+            if classify(&record.origin).is_some_and(|(kind, _)| kind == FileKind::Plugin) {
+                let entry = read.entry(record.origin).or_insert(Read {
+                    stamp: None,
+                    plugins: Vec::new(),
+                    broken: None,
+                });
+                entry.plugins.push((name, record.spec));
+            }
+        }
+        Folder { path, read }
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The files that matter, by name.
+    pub fn files(&self) -> io::Result<BTreeMap<String, Stamp>> {
+        let mut files = BTreeMap::new();
+        for entry in std::fs::read_dir(&self.path)? {
+            let name = entry?.file_name().to_string_lossy().into_owned();
+            if classify(&name).is_some() {
+                files.extend(Stamp::of(&self.path.join(&name)).map(|stamp| (name, stamp)));
+            }
+        }
+        Ok(files)
+    }
+
+    fn reread(&mut self, file: &str, stem: &str, stamp: Stamp) {
+        let path = self.path.join(file);
+        let read = self.read.entry(file.to_owned()).or_insert(Read {
+            stamp: None,
+            plugins: Vec::new(),
+            broken: None,
+        });
+        if read.stamp.replace(stamp) == Some(stamp) {
+            return;
+        }
+        let bytes = super::wish::read_up_to(&path, document::MAX_BYTES).map_err(|error| error.to_string());
+        let plugins = bytes.as_ref().map_err(String::clone).and_then(|bytes| Plugin::parse_file(bytes, stem));
+        read.broken = match plugins {
+            Ok(plugins) if !plugins.is_empty() => {
+                read.plugins =
+                    plugins.into_iter().map(|plugin| (plugin.metadata.name, plugin.spec)).collect();
+                None
+            }
+            other => {
+                let cause =
+                    other.err().unwrap_or_else(|| "it holds no Plugin: write one, or delete the file".into());
+                let text = bytes.ok().and_then(|bytes| document::decode(&bytes).ok()).unwrap_or_default();
+                Some((format!("{}: {cause}", path.display()), text))
+            }
+        };
+    }
+
+    fn wanted(&self, name: &str, spec: &Spec) -> Wanted {
+        let module = match &spec.module.oci {
+            Some(_) => ModuleAt::Registry,
+            None => {
+                let path = self.path.join(module_file(name, spec));
+                ModuleAt::File { stamp: Stamp::of(&path), path }
+            }
+        };
+        Wanted::new(spec.clone(), module)
+    }
+
+    /// What `files` ask for.
+    pub fn wishes(&mut self, files: &BTreeMap<String, Stamp>) -> Wishes {
+        self.read.retain(|file, _| files.contains_key(file));
+        for (file, stamp) in files {
+            if let Some((FileKind::Plugin, stem)) = classify(file) {
+                self.reread(file, stem, *stamp);
+            }
+        }
+
+        let (mut wishes, mut claimed) = (Wishes::new(), BTreeSet::new());
+        let real = |file: &str| self.path.join(file).components().collect::<PathBuf>();
+        for (file, read) in &self.read {
+            let stem = classify(file).map_or("", |(_, stem)| stem);
+            let unknown = [(stem.to_owned(), Spec::default())];
+            for (name, spec) in if read.plugins.is_empty() { &unknown[..] } else { &read.plugins } {
+                claimed.insert(real(&module_file(name, spec)));
+                let wanted = match (&read.broken, wishes.get(name)) {
+                    (Some((error, _)), _) => Err(error.clone()),
+                    (None, Some(other)) => {
+                        Err(format!("{} and {file} both define the plugin {name}: keep one", other.origin))
+                    }
+                    (None, None) => Ok(self.wanted(name, spec)),
+                };
+                wishes.insert(name.clone(), Wish { origin: file.clone(), wanted });
+            }
+        }
+        for file in files.keys() {
+            let Some((FileKind::Module, name)) = classify(file) else { continue };
+            let mentioned =
+                self.read.values().flat_map(|read| &read.broken).any(|(_, text)| text.contains(file));
+            if !claimed.contains(&real(file)) && !mentioned && !wishes.contains_key(name) {
+                let module = ModuleAt::File { stamp: files.get(file).copied(), path: self.path.join(file) };
+                let named = spec::check_name(name)
+                    .map_err(|cause| format!("{}: {cause}", self.path.join(file).display()));
+                let wanted = named.map(|()| Wanted::new(Spec::default(), module));
+                wishes.insert(name.to_owned(), Wish { origin: file.clone(), wanted });
+            }
+        }
+        wishes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HEAD: &str = "apiVersion: tholepin.dev/v1alpha1\nkind: Plugin\n";
+
+    fn scan(folder: &mut Folder, files: &[(&str, &str)]) -> Vec<(String, bool)> {
+        files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
+        let files = folder.files().unwrap();
+        folder.wishes(&files).into_iter().map(|(name, wish)| (name, wish.wanted.is_ok())).collect()
+    }
+
+    #[test]
+    fn a_module_runs_bare_only_while_no_file_names_it() {
+        let temp = tempfile::tempdir().unwrap();
+        let mut folder = Folder::new(temp.path().into(), BTreeMap::new());
+        let leftovers = [("shared.wasm", ""), (".#a.yaml", "x"), ("a.yaml~", "x"), ("a.yaml.swp", "x")];
+        assert_eq!(scan(&mut folder, &leftovers), [("shared".into(), true)]);
+
+        let named = format!("{HEAD}metadata: {{name: one}}\nspec: {{module: {{file: ./shared.wasm}}}}");
+        assert_eq!(scan(&mut folder, &[("a.yaml", &named)]), [("one".into(), true)]);
+        assert_eq!(scan(&mut folder, &[("a.yaml", "")]), [("one".into(), false)]);
+    }
+}

@@ -1,0 +1,279 @@
+//! The figures for `/metrics`: controller-runtime's under its own names, so that its dashboards
+//! work, and ours as `tholepin_*`. A plugin's series go when it does.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
+use tholepin_cluster::CacheFigures;
+
+use crate::plugin::status::Status;
+use crate::queue::Queue;
+
+const SECONDS: [f64; 14] =
+    [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0];
+
+/// How a reconcile ended, in controller-runtime's terms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// Nothing is left to do.
+    Success,
+    /// It failed.
+    Error,
+    /// It asked for a retry, or met a conflict.
+    Requeue,
+    /// It asked to come back after a while.
+    RequeueAfter,
+}
+
+const VERDICTS: [&str; 4] = ["success", "error", "requeue", "requeue_after"];
+
+/// One controller's figures.
+pub struct ControllerMetrics {
+    queue: Arc<Queue>,
+    verdicts: [Counter; 4],
+    reconcile_seconds: Histogram,
+    /// How long keys waited.
+    pub queue_seconds: Histogram,
+    /// How long their turns took.
+    pub work_seconds: Histogram,
+    /// Permanent failures.
+    pub terminal_errors: Counter,
+    /// Failures and retries.
+    pub retries: Counter,
+    /// Reconciles under way.
+    pub active: Gauge,
+    /// The most that may be.
+    pub workers: Gauge,
+}
+
+impl ControllerMetrics {
+    /// Counts one reconcile.
+    pub fn note(&self, verdict: Verdict, took: Duration) {
+        self.verdicts[verdict as usize].inc();
+        self.reconcile_seconds.observe(took.as_secs_f64());
+    }
+}
+
+/// One plugin's figures.
+#[derive(Default)]
+pub struct PluginMetrics {
+    calls: Counter,
+    guest_seconds: Counter<f64, AtomicU64>,
+    peak_memory: Gauge,
+    traps: Counter,
+    /// Writes that were sent.
+    pub writes_sent: Counter,
+    /// Writes that were left out because they would change nothing.
+    pub writes_saved: Counter,
+    /// Versions that took over from another.
+    pub reloads: Counter,
+}
+
+impl PluginMetrics {
+    /// Counts one call.
+    pub fn note_call(&self, guest_time: Duration, peak_memory: u64, trapped: bool) {
+        self.calls.inc();
+        self.guest_seconds.inc_by(guest_time.as_secs_f64());
+        self.peak_memory.inner().fetch_max(peak_memory as i64, Ordering::Relaxed);
+        self.traps.inc_by(trapped.into());
+    }
+}
+
+/// All of a host's figures.
+#[derive(Default)]
+pub struct Metrics {
+    controllers: Mutex<BTreeMap<String, Weak<ControllerMetrics>>>,
+    plugins: Mutex<BTreeMap<String, Weak<PluginMetrics>>>,
+    /// By method and status.
+    requests: Mutex<BTreeMap<(String, Option<u16>), u64>>,
+}
+
+fn alive<T>(all: &Mutex<BTreeMap<String, Weak<T>>>) -> Vec<(String, Arc<T>)> {
+    let mut all = all.lock();
+    all.retain(|_, metrics| metrics.strong_count() > 0);
+    all.iter().filter_map(|(name, metrics)| Some((name.clone(), metrics.upgrade()?))).collect()
+}
+
+impl Metrics {
+    /// New figures for the controller of this name.
+    pub fn controller(&self, name: String, queue: Arc<Queue>) -> Arc<ControllerMetrics> {
+        let metrics = Arc::new(ControllerMetrics {
+            queue,
+            verdicts: Default::default(),
+            reconcile_seconds: Histogram::new(SECONDS),
+            queue_seconds: Histogram::new(SECONDS),
+            work_seconds: Histogram::new(SECONDS),
+            terminal_errors: Counter::default(),
+            retries: Counter::default(),
+            active: Gauge::default(),
+            workers: Gauge::default(),
+        });
+        self.controllers.lock().insert(name, Arc::downgrade(&metrics));
+        metrics
+    }
+
+    /// The figures of the plugin of this name, which its versions share.
+    pub fn plugin(&self, name: &str) -> Arc<PluginMetrics> {
+        let mut all = self.plugins.lock();
+        let slot = all.entry(name.to_owned()).or_default();
+        let metrics = slot.upgrade().unwrap_or_default();
+        *slot = Arc::downgrade(&metrics);
+        metrics
+    }
+
+    /// Counts one request to the API server.
+    pub fn note_request(&self, method: &str, status: Option<u16>) {
+        *self.requests.lock().entry((method.to_owned(), status)).or_default() += 1;
+    }
+
+    /// The figures as OpenMetrics text.
+    pub fn render(
+        &self,
+        server: &str,
+        caches: Vec<CacheFigures>,
+        statuses: BTreeMap<String, Status>,
+    ) -> String {
+        let host = server.split("://").last().unwrap_or(server).to_owned();
+        let (controllers, plugins, requests) =
+            (alive(&self.controllers), alive(&self.plugins), self.requests.lock().clone());
+        let mut registry = Registry::default();
+        registry.register_collector(Box::new(Scrape {
+            host,
+            controllers,
+            plugins,
+            requests,
+            caches,
+            statuses,
+        }));
+        let mut text = String::new();
+        // Writing to a string cannot fail.
+        let _ = prometheus_client::encoding::text::encode(&mut text, &registry);
+        text
+    }
+}
+
+struct Scrape {
+    host: String,
+    controllers: Vec<(String, Arc<ControllerMetrics>)>,
+    plugins: Vec<(String, Arc<PluginMetrics>)>,
+    requests: BTreeMap<(String, Option<u16>), u64>,
+    caches: Vec<CacheFigures>,
+    statuses: BTreeMap<String, Status>,
+}
+
+impl fmt::Debug for Scrape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Scrape")
+    }
+}
+
+type Labels = Vec<(&'static str, String)>;
+
+fn family<M: EncodeMetric>(
+    encoder: &mut DescriptorEncoder,
+    name: &str,
+    help: &str,
+    series: impl Iterator<Item = (Labels, M)>,
+) -> fmt::Result {
+    let mut series = series.peekable();
+    let Some(kind) = series.peek().map(|(_, metric)| metric.metric_type()) else { return Ok(()) };
+    let mut family = encoder.encode_descriptor(name, help, None, kind)?;
+    series.try_for_each(|(labels, metric)| metric.encode(family.encode_family(&labels)?))
+}
+
+fn gauge(value: impl TryInto<i64>) -> ConstGauge {
+    ConstGauge::new(value.try_into().unwrap_or(i64::MAX))
+}
+
+impl Scrape {
+    fn each_controller<M>(
+        &self,
+        pick: impl Fn(&ControllerMetrics) -> M,
+    ) -> impl Iterator<Item = (Labels, M)> {
+        self.controllers
+            .iter()
+            .map(move |(name, metrics)| (vec![("controller", name.clone())], pick(metrics)))
+    }
+
+    fn each_queue<M>(&self, pick: impl Fn(&ControllerMetrics) -> M) -> impl Iterator<Item = (Labels, M)> {
+        self.each_controller(pick)
+            .map(|(labels, metric)| ([vec![("name", labels[0].1.clone())], labels].concat(), metric))
+    }
+
+    fn each_plugin<M>(&self, pick: impl Fn(&PluginMetrics) -> M) -> impl Iterator<Item = (Labels, M)> {
+        self.plugins.iter().map(move |(name, metrics)| (vec![("plugin", name.clone())], pick(metrics)))
+    }
+
+    fn each_status<M>(&self, pick: impl Fn(&Status) -> M) -> impl Iterator<Item = (Labels, M)> {
+        self.statuses.iter().map(move |(name, status)| (vec![("plugin", name.clone())], pick(status)))
+    }
+
+    fn each_cache(
+        &self,
+        pick: impl Fn(&CacheFigures) -> usize,
+    ) -> impl Iterator<Item = (Labels, ConstGauge)> {
+        self.caches.iter().map(move |cache| {
+            let (kind, namespace) = (cache.kind.clone(), cache.namespace.clone().unwrap_or_default());
+            (
+                vec![("api_version", kind.api_version), ("kind", kind.kind), ("scope", namespace)],
+                gauge(pick(cache)),
+            )
+        })
+    }
+
+    #[rustfmt::skip]
+    fn encode_controller_runtime(&self, e: &mut DescriptorEncoder) -> fmt::Result {
+        let verdicts = self.each_controller(|c| c.verdicts.clone()).flat_map(|(labels, counters)| {
+            VERDICTS.into_iter().zip(counters).map(move |(result, counter)| ([labels.clone(), vec![("result", result.into())]].concat(), counter))
+        });
+        let requests = self.requests.iter().map(|((method, status), count)| {
+            let code = status.map_or_else(|| "<error>".to_owned(), |status| status.to_string());
+            (vec![("code", code), ("host", self.host.clone()), ("method", method.clone())], ConstCounter::new(*count))
+        });
+        family(e, "controller_runtime_reconcile", "Reconciles, by result.", verdicts)?;
+        family(e, "controller_runtime_reconcile_errors", "Reconciles that failed.", self.each_controller(|c| c.verdicts[Verdict::Error as usize].clone()))?;
+        family(e, "controller_runtime_terminal_reconcile_errors", "Permanent failures.", self.each_controller(|c| c.terminal_errors.clone()))?;
+        family(e, "controller_runtime_reconcile_time_seconds", "Time of a reconcile, with its writes.", self.each_controller(|c| c.reconcile_seconds.clone()))?;
+        family(e, "controller_runtime_active_workers", "Reconciles under way.", self.each_controller(|c| c.active.clone()))?;
+        family(e, "controller_runtime_max_concurrent_reconciles", "The most reconciles at once.", self.each_controller(|c| c.workers.clone()))?;
+        family(e, "workqueue_depth", "Objects that are due.", self.each_queue(|c| gauge(c.queue.figures().depth)))?;
+        family(e, "workqueue_adds", "Times that an object became due.", self.each_queue(|c| ConstCounter::new(c.queue.figures().adds)))?;
+        family(e, "workqueue_retries", "Failures and retries.", self.each_queue(|c| c.retries.clone()))?;
+        family(e, "workqueue_queue_duration_seconds", "Time that an object waited.", self.each_queue(|c| c.queue_seconds.clone()))?;
+        family(e, "workqueue_work_duration_seconds", "Time that its turn took.", self.each_queue(|c| c.work_seconds.clone()))?;
+        family(e, "rest_client_requests", "Requests to the API server.", requests)
+    }
+
+    #[rustfmt::skip]
+    fn encode_ours(&self, e: &mut DescriptorEncoder) -> fmt::Result {
+        let failing = |status: &Status| gauge(status.works.iter().map(|work| work.failing(0).0).sum::<usize>());
+        family(e, "tholepin_plugin_ready", "1 if the plugin runs as it is specified.", self.each_status(|s| gauge(s.digest.is_some() && s.problem.is_none())))?;
+        family(e, "tholepin_failing_objects", "Objects whose last reconcile failed.", self.each_status(failing))?;
+        family(e, "tholepin_calls", "Calls of the plugin.", self.each_plugin(|p| p.calls.clone()))?;
+        family(e, "tholepin_guest_seconds", "Time spent in the plugin.", self.each_plugin(|p| p.guest_seconds.clone()))?;
+        family(e, "tholepin_guest_peak_memory_bytes", "The most memory of any call.", self.each_plugin(|p| p.peak_memory.clone()))?;
+        family(e, "tholepin_traps", "Calls that crashed or ran into a limit.", self.each_plugin(|p| p.traps.clone()))?;
+        family(e, "tholepin_writes_sent", "Writes sent to the API server.", self.each_plugin(|p| p.writes_sent.clone()))?;
+        family(e, "tholepin_writes_saved", "Writes left out because they would change nothing.", self.each_plugin(|p| p.writes_saved.clone()))?;
+        family(e, "tholepin_reloads", "Versions that took over from another.", self.each_plugin(|p| p.reloads.clone()))?;
+        family(e, "tholepin_cache_objects", "Objects in a shared cache.", self.each_cache(|cache| cache.objects))?;
+        family(e, "tholepin_cache_bytes", "Memory that they take.", self.each_cache(|cache| cache.bytes))
+    }
+}
+
+impl Collector for Scrape {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
+        self.encode_controller_runtime(&mut encoder)?;
+        self.encode_ours(&mut encoder)
+    }
+}

@@ -1,0 +1,8 @@
+//! What a host shows of itself: its log, its metrics and its probes.
+
+mod log;
+mod metrics;
+pub mod server;
+
+pub use log::{LogFormat, log_plugin_line, start_logging};
+pub use metrics::{ControllerMetrics, Metrics, PluginMetrics, Verdict};

@@ -1,0 +1,82 @@
+//! Serves the probes and the metrics.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Method, Request, Response, StatusCode, header};
+use http_body_util::Full;
+use hyper::body::Incoming;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::net::TcpListener;
+
+use crate::host::Host;
+use crate::plugin::Plugins;
+
+const TEXT: &str = "text/plain; charset=utf-8";
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+struct Routes {
+    host: Arc<Host>,
+    plugins: Arc<Plugins>,
+    was_ready: AtomicBool,
+}
+
+fn reply(status: StatusCode, media_type: &'static str, body: impl Into<Bytes>) -> Response<Full<Bytes>> {
+    let mut response = Response::new(Full::new(body.into()));
+    *response.status_mut() = status;
+    response.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static(media_type));
+    response
+}
+
+impl Routes {
+    /// Ready once each plugin that was there at the start runs or has said why not. One bad plugin
+    /// must not take the host out of service, so that holds until the host stops.
+    fn is_ready(&self) -> bool {
+        let settled = || self.plugins.statuses().is_some_and(|all| all.values().all(|status| status.settled));
+        let ready = self.was_ready.load(Ordering::Relaxed) || settled();
+        self.was_ready.store(ready, Ordering::Relaxed);
+        ready && !self.host.stopping.is_cancelled()
+    }
+
+    fn answer(&self, request: &Request<Incoming>) -> Response<Full<Bytes>> {
+        let host = &self.host;
+        match request.uri().path() {
+            _ if ![Method::GET, Method::HEAD].contains(request.method()) => {
+                reply(StatusCode::METHOD_NOT_ALLOWED, TEXT, "use GET\n")
+            }
+            "/healthz" => reply(StatusCode::OK, TEXT, "ok\n"),
+            "/readyz" if self.is_ready() => reply(StatusCode::OK, TEXT, "ok\n"),
+            "/readyz" => reply(StatusCode::SERVICE_UNAVAILABLE, TEXT, "not ready\n"),
+            "/metrics" => {
+                let statuses = self.plugins.statuses().unwrap_or_default();
+                reply(
+                    StatusCode::OK,
+                    OPEN_METRICS,
+                    host.metrics.render(host.cluster.server(), host.informers.figures(), statuses),
+                )
+            }
+            _ => reply(StatusCode::NOT_FOUND, TEXT, "try /healthz, /readyz or /metrics\n"),
+        }
+    }
+}
+
+/// Answers on `listener`. It never returns.
+pub async fn serve(listener: TcpListener, host: Arc<Host>, plugins: Arc<Plugins>) {
+    let routes = Arc::new(Routes { host, plugins, was_ready: AtomicBool::new(false) });
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            // Out of file handles, most likely, which trying again at once would not mend.
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let routes = routes.clone();
+        let service = hyper::service::service_fn(move |request| {
+            std::future::ready(Ok::<_, Infallible>(routes.answer(&request)))
+        });
+        let mut builder = hyper::server::conn::http1::Builder::new();
+        tokio::spawn(builder.timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service));
+    }
+}
