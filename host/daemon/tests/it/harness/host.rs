@@ -30,7 +30,7 @@ pub fn tholepin() -> Command {
             command.env_remove(name);
         }
     }
-    command.env_remove("KUBECONFIG").env("HOME", super::plane::scratch()).stdin(Stdio::null());
+    command.env("KUBECONFIG", "/dev/null").stdin(Stdio::null());
     command
 }
 
@@ -127,8 +127,7 @@ impl Host {
             .env("THOLEPIN_SERVICE_ACCOUNT_DIR", token.parent().unwrap())
     }
 
-    /// Neither borrows compiled modules from other tests nor lends any: for a test that times or
-    /// damages them.
+    /// Shares no compiled modules with other tests: for a test that counts or damages them.
     pub fn compiling_alone(mut self) -> Self {
         self.shares_compiled = false;
         self
@@ -190,10 +189,14 @@ impl Host {
     pub fn spawn(&mut self) {
         assert!(self.process.get_mut().is_none(), "the host is running already");
         if self.shares_compiled {
-            compiled::lend_to(&self.state_dir());
+            compiled::share_with(&self.state_dir());
         }
         let mut command = tholepin();
-        command.arg("run").env("HOME", self.home.path()).envs(self.env.iter().cloned());
+        command
+            .arg("run")
+            .env_remove("KUBECONFIG")
+            .env("HOME", self.home.path())
+            .envs(self.env.iter().cloned());
         for (flag, value) in &self.flags {
             command.arg(flag).args(value);
         }
@@ -206,7 +209,6 @@ impl Host {
     #[track_caller]
     pub fn wait_until_ready(&self) {
         eventually("the host to be ready", || self.is_ready());
-        self.share_compiled();
     }
 
     /// Sends SIGTERM, and waits for exit code 0.
@@ -248,12 +250,6 @@ impl Host {
         let mut process = self.process.get_mut().take().expect("the host is not started");
         process.logging.join().unwrap();
         process.child.wait().unwrap()
-    }
-
-    fn share_compiled(&self) {
-        if self.shares_compiled {
-            compiled::collect_from(&self.state_dir());
-        }
     }
 }
 
@@ -333,7 +329,6 @@ impl Drop for Host {
             process.child.kill().ok();
             process.child.wait().ok();
         }
-        self.share_compiled();
         let log = self.log.text(0);
         if std::thread::panicking() {
             let lines: Vec<&str> = log.lines().collect();
