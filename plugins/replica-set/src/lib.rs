@@ -61,15 +61,15 @@ fn reconcile(set: PodSet, snapshot: &Snapshot, plan: &mut Plan) -> Result<()> {
     let (count, ready) = (active.len(), active.iter().filter(|pod| pod.is_ready()).count());
     let status = Status { replicas: Some(count), ready_replicas: Some(ready) };
     plan.status(&status);
+    let settled = count == wanted && ready == wanted;
+    plan.condition("Ready", settled)
+        .reason(if settled { "Available" } else { "Progressing" })
+        .message(format!("pods: {wanted} wanted, {count} present, {ready} ready"));
     // A refused write, such as a pod over the quota, ends a plan before its status. So new counts go alone.
     if snapshot.last_failure().is_some() && set.status != Some(status) {
         plan.requeue_after(Duration::ZERO);
         return Ok(());
     }
-    let settled = count == wanted && ready == wanted;
-    plan.condition("Ready", settled)
-        .reason(if settled { "Available" } else { "Progressing" })
-        .message(format!("{ready} of {wanted} pods are ready"));
 
     // Those most worth keeping come first: ready, then running, then old.
     active.sort_by_cached_key(|pod| {

@@ -44,21 +44,23 @@ fn terminating_failed_and_succeeded_pods_are_replaced() {
     let plan = pod_set(3, pods).run(describe).unwrap();
 
     assert_eq!(deleted(&plan), ["done", "failed"]);
-    assert_eq!(plan.wanted_children(POD).len(), 3);
+    assert_eq!(plan.wanted_children(POD.read_as::<Value>()).len(), 3);
     assert_eq!(plan.wanted_status(), Some(json!({"replicas": 0, "readyReplicas": 0})));
 }
 
 #[test]
 fn huge_set_grows_in_bursts() {
-    assert_eq!(pod_set(1_000_000, []).run(describe).unwrap().wanted_children(POD).len(), BURST);
+    assert_eq!(
+        pod_set(1_000_000, []).run(describe).unwrap().wanted_children(POD.read_as::<Value>()).len(),
+        BURST
+    );
 }
 
 #[test]
 fn counts_are_reported_while_pods_are_refused() {
     let snapshot = pod_set(3, [pod("a", "Running", "True", 2020)]).last_failure(json!({"code": 403}));
     let plan = snapshot.run(describe).unwrap();
-    assert_eq!(
-        plan.actions(),
-        [json!({"status": {"replicas": 1, "readyReplicas": 1}}), json!({"requeueAfter": 0})]
-    );
+    assert_eq!(plan.wanted_status(), Some(json!({"replicas": 1, "readyReplicas": 1})));
+    assert!(plan.wanted_children(POD.read_as::<Value>()).is_empty());
+    assert_eq!(plan.actions().pop(), Some(json!({"requeueAfter": 0})));
 }
