@@ -16,6 +16,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use heck::{ToSnakeCase, ToUpperCamelCase};
+use serde_json::Value;
 
 use crate::{
     assets,
@@ -135,13 +136,26 @@ impl Scaffold {
             self.render("shared/new-kind", &[])?;
             self.crd = crd::read(&self.dir.join("crd.yaml"), None)?.pop();
         } else {
-            let body = assets::text(&format!("host/devkit/templates/shared/bodies/{}.yaml", self.kind));
-            let body = body.ok().filter(|_| self.crd.is_none());
-            let body = body.as_deref().unwrap_or("# Add any field that this kind requires.\n");
-            self.render("shared/existing-kind", &[("body", body.trim_end())])?;
+            let body = self.example_body();
+            self.render("shared/existing-kind", &[("body", &body), ("nested_body", &body.replace('\n', "\n  "))])?;
         }
         self.render("shared/any-kind", &[])?;
         self.language.scaffold(self)
+    }
+
+    /// The lines of YAML that an object of an existing kind needs beside its metadata.
+    fn example_body(&self) -> String {
+        let Some(crd) = &self.crd else {
+            let known = assets::text(&format!("host/devkit/templates/shared/bodies/{}.yaml", self.kind));
+            return known.as_deref().map_or("# Add any field that this kind requires.", str::trim_end).into();
+        };
+        let mut lines = vec!["# Only what the schema requires, with stand-in values.".to_owned()];
+        for (key, value) in least_value(&crd.schema).as_object().into_iter().flatten() {
+            if !["apiVersion", "kind", "metadata"].contains(&key.as_str()) {
+                lines.push(format!("{}: {value}", Value::from(key.as_str())));
+            }
+        }
+        lines.join("\n")
     }
 
     fn check_kind(&self) -> Result<()> {
@@ -162,6 +176,27 @@ impl Scaffold {
              add --existing if the cluster already has {api_version} {kind}"
         );
         Ok(())
+    }
+}
+
+/// A value of this schema with only its required fields.
+fn least_value(schema: &Value) -> Value {
+    let stated = [&schema["default"], &schema["enum"][0], &schema["minimum"]];
+    if let Some(value) = stated.into_iter().find(|value| !value.is_null()) {
+        return value.clone();
+    }
+    match schema["type"].as_str().unwrap_or_default() {
+        "string" if schema["format"] == "date-time" => "2026-01-01T00:00:00Z".into(),
+        "string" if schema["format"] == "byte" => "".into(),
+        "string" => "example".into(),
+        "integer" | "number" => 1.into(),
+        "boolean" => false.into(),
+        "array" => Value::Array(Vec::new()),
+        _ if schema["x-kubernetes-int-or-string"] == true => 1.into(),
+        _ => {
+            let keys = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+            keys.map(|key| (key, least_value(&schema["properties"][key]))).collect()
+        }
     }
 }
 

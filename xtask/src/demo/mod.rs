@@ -8,6 +8,7 @@ use std::io::{IsTerminal, stdin, stdout};
 use anyhow::Result;
 use tholepin_devkit::{
     control_plane::{self, ControlPlane},
+    neutron::Neutron,
     repository,
 };
 
@@ -39,6 +40,12 @@ pub fn run(options: &Options) -> Result<()> {
 
     let mut stage = Stage::start(&daemon, plane, stays)?;
     tour::app_service(&mut stage)?;
+    tour::replica_set(&mut stage)?;
+    tour::secret_mirror(&mut stage)?;
+    let neutron = options.all.then(Neutron::start).transpose()?;
+    if let Some(neutron) = &neutron {
+        tour::networks(&mut stage, neutron)?;
+    }
     if stays {
         return stage.hand_over();
     }

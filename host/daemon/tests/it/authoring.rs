@@ -137,6 +137,7 @@ pub fn existing_kind_is_reconciled(language: &str) -> Authored {
     let world = World::new();
     let plugin = Authored::new(language, &["--existing", "--api-version", "v1", "--kind", "ConfigMap"]);
     plugin.succeeds(&["build"]);
+    plugin.succeeds(&["test"]);
     let host = world.run("greeter", &plugin.module(), json!({}));
 
     world.create(&config_map("unlabelled", json!({})));

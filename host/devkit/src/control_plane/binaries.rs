@@ -21,7 +21,7 @@ pub(super) fn find(name: &str) -> Result<Tool> {
     }
     let prefix = tools::conda("Kubernetes", &PACKAGES).with_context(|| {
         format!(
-            "{name} is neither on PATH nor in KUBEBUILDER_ASSETS: put it there, or let Tholepin install it"
+            "{name} is neither on PATH nor in KUBEBUILDER_ASSETS. Put it there, or mend this"
         )
     })?;
     Ok(Tool::at(prefix.join("bin").join(name)))

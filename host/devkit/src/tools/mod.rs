@@ -88,7 +88,7 @@ pub fn program(name: &str, package: &str) -> Result<Tool> {
         Some(tool) => Ok(tool),
         None => conda(name, &[package])
             .map(|prefix| Tool::at(prefix.join("bin").join(name)))
-            .with_context(|| format!("{name} is not on PATH: install it, or let Tholepin do so")),
+            .with_context(|| format!("{name} is not on PATH. Install it yourself, or mend this")),
     }
 }
 

@@ -37,7 +37,7 @@ fn or_install(found: &Option<Tool>, least: &str, program: &str, packages: &[&str
         return Ok(tool.clone());
     }
     let prefix = conda(program, packages)
-        .with_context(|| format!("{least} or later is not on PATH: install it, or let Tholepin do so"))?;
+        .with_context(|| format!("{least} or later is not on PATH. Install it yourself, or mend this"))?;
     Ok(Tool::at(prefix.join("bin").join(program)))
 }
 

@@ -74,7 +74,7 @@ fn a_toolchain_that_is_missing_and_cannot_be_fetched_says_what_to_install() {
         let mut build = plugin.command(&["build"]);
         build.env_clear().env("PATH", nothing.path()).env("HOME", nothing.path());
 
-        assert_says(&fails(&mut build), &[toolchain, "install", "micromamba"]);
+        assert_says(&fails(&mut build), &[toolchain, "on PATH", "micromamba"]);
     }
 }
 
