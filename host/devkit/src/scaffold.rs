@@ -137,7 +137,10 @@ impl Scaffold {
             self.crd = crd::read(&self.dir.join("crd.yaml"), None)?.pop();
         } else {
             let body = self.example_body();
-            self.render("shared/existing-kind", &[("body", &body), ("nested_body", &body.replace('\n', "\n  "))])?;
+            self.render(
+                "shared/existing-kind",
+                &[("body", &body), ("nested_body", &body.replace('\n', "\n  "))],
+            )?;
         }
         self.render("shared/any-kind", &[])?;
         self.language.scaffold(self)

@@ -52,7 +52,9 @@ pub fn replica_set(stage: &mut Stage) -> Result<()> {
     stage.load("pod-watcher", json!({"config": {"labels": "app=web"}}))?;
     stage.load("replica-set", json!({}))?;
     stage.kubectl("apply -f plugins/replica-set/examples/web.yaml")?;
-    stage.expect("3 pods are ready", &format!("{EXAMPLES}/podsets/web"), |it| it["status"]["readyReplicas"] == 3)?;
+    stage.expect("3 pods are ready", &format!("{EXAMPLES}/podsets/web"), |it| {
+        it["status"]["readyReplicas"] == 3
+    })?;
     let victim = names(&stage.get(&pods)?).pop().context("the PodSet has no pod")?;
     let added = stage.expect_log("pod-watcher saw one come", &["pod added", &victim])?;
     print!("  {added}");
@@ -88,19 +90,27 @@ pub fn networks(stage: &mut Stage, neutron: &Neutron) -> Result<()> {
     stage.load("pod-ports", spec)?;
     stage.kubectl("apply -f plugins/pod-ports/examples/client.yaml")?;
     stage.kubectl("apply -f plugins/network/examples/blue.yaml")?;
-    let pod = stage.expect("the pod, which came before its Network, has a port", &format!("{CORE}/pods/client"), |it| {
-        note(it, "port-id").is_some()
-    })?;
+    let pod = stage.expect(
+        "the pod, which came before its Network, has a port",
+        &format!("{CORE}/pods/client"),
+        |it| note(it, "port-id").is_some(),
+    )?;
     stage.kubectl("get networks")?;
     let id = note(&pod, "port-id").unwrap_or_default();
     let port = &neutron.get(&format!("ports/{id}"))?["port"];
     let address = port["fixed_ips"][0]["ip_address"].as_str().unwrap_or_default();
-    ensure!(note(&pod, "ip-address").as_deref() == Some(address), "the pod does not have Neutron's address, {address}");
+    ensure!(
+        note(&pod, "ip-address").as_deref() == Some(address),
+        "the pod does not have Neutron's address, {address}"
+    );
     println!("ok: Neutron and the pod agree on the address {address}");
 
     stage.kubectl("delete pod client --wait=false")?;
     stage.expect("the pod goes, once it is cleaned up", &format!("{CORE}/pods/client"), Value::is_null)?;
-    ensure!(neutron.get(&format!("ports?id={id}"))?["ports"] == json!([]), "Neutron still has the pod's port");
+    ensure!(
+        neutron.get(&format!("ports?id={id}"))?["ports"] == json!([]),
+        "Neutron still has the pod's port"
+    );
     println!("ok: its port has gone from Neutron");
     Ok(())
 }

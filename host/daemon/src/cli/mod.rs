@@ -2,6 +2,7 @@
 
 mod build;
 mod codegen;
+mod dev;
 mod inspect;
 mod module_file;
 mod new;
@@ -27,6 +28,8 @@ struct Cli {
 enum Command {
     /// Run the daemon
     Run(run::Options),
+    /// Run a plugin on a throwaway local cluster, and reload it on save
+    Dev(dev::Args),
     /// Start a plugin in a new folder
     New(new::Args),
     /// Compile a plugin's folder to one module
@@ -60,6 +63,7 @@ pub fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::
 fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Run(options) => run::main(options),
+        Command::Dev(args) => dev::run(args).map(|()| ExitCode::SUCCESS),
         Command::New(args) => new::run(args).map(|()| ExitCode::SUCCESS),
         Command::Build(args) => build::run(args).map(|()| ExitCode::SUCCESS),
         Command::Codegen(args) => codegen::run(args).map(|()| ExitCode::SUCCESS),
@@ -73,14 +77,18 @@ fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
     }
 }
 
+/// An error as it is printed. A compiler's report keeps its lines; nothing in it may steer the terminal.
+fn report(error: &anyhow::Error) -> String {
+    let message = format!("{error:#}");
+    let lines: Vec<_> =
+        message.lines().map(|line| text::printable(&line.replace('\t', "    ")).into_owned()).collect();
+    format!("error: {}", lines.join("\n"))
+}
+
 /// The whole program.
 pub fn main() -> ExitCode {
     dispatch(Cli::parse().command).unwrap_or_else(|error| {
-        // A compiler's report keeps its lines; nothing in it may steer the terminal.
-        let message = format!("{error:#}");
-        let lines: Vec<_> =
-            message.lines().map(|line| text::printable(&line.replace('\t', "    ")).into_owned()).collect();
-        eprintln!("error: {}", lines.join("\n"));
+        eprintln!("{}", report(&error));
         ExitCode::FAILURE
     })
 }

@@ -6,13 +6,20 @@ mod dev;
 mod swap;
 
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use parking_lot::Mutex;
 use tempfile::TempDir;
 use tholepin_devkit::{crd, disk, repository};
 
 use crate::harness::*;
+
+/// `tholepin` with the home folder and proxy settings that its toolchains need, and with no cluster.
+fn at_home() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tholepin"));
+    command.env("KUBECONFIG", "/dev/null").stdin(Stdio::null());
+    command
+}
 
 /// A plugin named `greeter` that `tholepin new` has written.
 pub struct Authored {
@@ -31,13 +38,13 @@ impl Authored {
     fn named(name: &str, language: &str, flags: &[&str]) -> Self {
         // The space catches a path that is passed on unquoted.
         let parent = tempfile::Builder::new().prefix("an author ").tempdir().unwrap();
-        succeeds(tholepin().current_dir(&parent).args(["new", name, "--lang", language]).args(flags));
+        succeeds(at_home().current_dir(&parent).args(["new", name, "--lang", language]).args(flags));
         Self { dir: parent.path().join(name), _parent: parent }
     }
 
     /// `tholepin` in the plugin's folder.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = tholepin();
+        let mut command = at_home();
         // A Rust plugin then finds its dependencies compiled.
         command.env("CARGO_TARGET_DIR", repository::guest_target_dir());
         command.current_dir(&self.dir).args(arguments);

@@ -20,9 +20,7 @@ pub(super) fn find(name: &str) -> Result<Tool> {
         return Ok(tool);
     }
     let prefix = tools::conda("Kubernetes", &PACKAGES).with_context(|| {
-        format!(
-            "{name} is neither on PATH nor in KUBEBUILDER_ASSETS. Put it there, or mend this"
-        )
+        format!("{name} is neither on PATH nor in KUBEBUILDER_ASSETS. Put it there, or mend this")
     })?;
     Ok(Tool::at(prefix.join("bin").join(name)))
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use tholepin_devkit::language;
 
-use super::{Authored, fails, succeeds};
+use super::{Authored, at_home, fails, succeeds};
 use crate::harness::*;
 
 #[track_caller]
@@ -37,7 +37,7 @@ fn new_refuses_what_kubernetes_would_and_leaves_nothing() {
         (&["site", "--crd", "missing.yaml"], "cannot read missing.yaml"),
     ];
     for (arguments, advice) in mistakes {
-        let printed = fails(tholepin().current_dir(&folder).args(["new", "--lang", "go"]).args(arguments));
+        let printed = fails(at_home().current_dir(&folder).args(["new", "--lang", "go"]).args(arguments));
         assert_says(&printed, &[advice]);
     }
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
@@ -60,7 +60,7 @@ fn new_for_a_defined_kind_has_its_types_and_brings_no_crd() {
 fn build_outside_a_plugin_says_how_to_start_one() {
     let folder = tempfile::tempdir().unwrap();
 
-    let printed = fails(tholepin().arg("build").arg(folder.path()));
+    let printed = fails(at_home().arg("build").arg(folder.path()));
 
     assert_says(&printed, &["Cargo.toml", "go.mod", "tholepin new"]);
 }
@@ -86,7 +86,7 @@ fn a_crd_without_a_schema_says_what_to_add() {
     fs::write(folder.path().join("thing.json"), crd.to_string()).unwrap();
 
     for arguments in [&["codegen", "thing.json"][..], &["new", "things", "--crd", "thing.json"]] {
-        let printed = fails(tholepin().current_dir(&folder).args(arguments).args(["--lang", "python"]));
+        let printed = fails(at_home().current_dir(&folder).args(arguments).args(["--lang", "python"]));
         assert_says(
             &printed,
             &["thing.json", "has no schema for v1", "openAPIV3Schema.properties", "plain JSON"],

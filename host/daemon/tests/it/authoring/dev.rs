@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use tholepin_devkit::process::{self, Process, Scratch};
 use tholepin_devkit::{control_plane, disk};
 
-use super::{Authored, children_of, fails, parent_of};
+use super::{Authored, at_home, children_of, fails, parent_of};
 use crate::harness::*;
 
 struct Dev {
@@ -129,7 +129,7 @@ fn a_folder_of_modules_runs_beside_kubernetes_own_controllers() {
     for name in ["app-service", "pod-simulator"] {
         fs::copy(Module::path_of(name), folder.path().join(format!("{name}.wasm"))).unwrap();
     }
-    let mut command = tholepin();
+    let mut command = at_home();
     command.args(["dev", "--plugins"]).arg(folder.path());
     let dev = Dev::start(command);
 
@@ -145,7 +145,7 @@ fn with_nothing_to_run_it_starts_no_cluster() {
     let folder = tempfile::tempdir().unwrap();
     for (arguments, advice) in [(&["dev"][..], "tholepin new"), (&["dev", "--plugins", "missing"], "missing")]
     {
-        let printed = fails(tholepin().current_dir(&folder).args(arguments));
+        let printed = fails(at_home().current_dir(&folder).args(arguments));
         assert!(printed.contains(advice) && printed.lines().count() == 1, "{printed}");
     }
 }
