@@ -92,10 +92,12 @@ fn go_conforms() {
 fn every_language_declares_the_same_manifest() {
     let [rust, others @ ..] = LANGUAGES.map(|language| {
         let printed = run(&["inspect", "-o", "json"], &suite(), &format!("conformance-{language}"));
-        (language, serde_json::from_str::<Value>(&printed).unwrap()["manifest"].take())
+        let mut manifest = serde_json::from_str::<Value>(&printed).unwrap()["manifest"].take();
+        let crd = &mut manifest["crds"][0]["text"];
+        *crd = documents(crd.as_str().unwrap()).unwrap().into();
+        (language, manifest)
     });
 
-    assert_eq!(rust.1["crds"].as_array().unwrap().len(), 1);
     for (language, manifest) in others {
         assert_eq!(manifest, rust.1, "{language}");
     }

@@ -167,3 +167,14 @@ fn plugin_in_the_manual_builds() {
     plugin.write("src/lib.rs", code);
     plugin.succeeds(&["build"]);
 }
+
+#[test]
+fn namesakes_that_share_a_target_folder_get_their_own_modules() {
+    let [older, newer] = [(), ()].map(|()| Authored::new("rust", &[]));
+    newer.edit("src/lib.rs", "spec.message is empty", "another plugin");
+
+    newer.succeeds(&["build"]);
+    older.succeeds(&["build"]);
+
+    assert_ne!(older.module().digest(), newer.module().digest());
+}

@@ -68,10 +68,24 @@ impl Language for Rust {
         }
         let cargo = || cargo(build.dir, build.guest_target_dir);
         let package = Package::read(cargo()?, build.dir)?;
-        process::run(cargo()?.args(["build", "--quiet", "--lib", "--release", "--target", TARGET]))
-            .map_err(advice::explain)?;
-        advice::check_module(&disk::read(&package.module)?)?;
-        Ok(package.module)
+
+        // Two plugins of one name that share a target folder are one package to Cargo, which then
+        // takes the module of one for the other's if its sources are older.
+        let _lock = disk::lock(&package.module.with_extension("lock"), "another plugin of this name")?;
+        let (origin, dir) =
+            (package.module.with_extension("origin"), build.dir.as_os_str().as_encoded_bytes());
+        let release = ["--quiet", "--release", "--target", TARGET];
+        if package.module.exists() && !disk::read(&origin).is_ok_and(|last| last == dir) {
+            process::run(cargo()?.args(["clean", "--package", &package.name]).args(release))?;
+        }
+        disk::write(&origin, dir)?;
+
+        process::run(cargo()?.args(["build", "--lib"]).args(release)).map_err(advice::explain)?;
+        let module = disk::read(&package.module)?;
+        advice::check_module(&module)?;
+        let copy = build.work_dir.join("plugin.wasm");
+        disk::write(&copy, module)?;
+        Ok(copy)
     }
 
     fn scaffold(&self, scaffold: &Scaffold) -> Result<()> {

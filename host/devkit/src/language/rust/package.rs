@@ -12,6 +12,7 @@ use super::toolchain::TARGET;
 use crate::process;
 
 pub struct Package {
+    pub name: String,
     /// Where a release build leaves the module.
     pub module: PathBuf,
     /// The folders of its direct path dependencies.
@@ -26,6 +27,7 @@ struct Workspace {
 
 #[derive(Deserialize)]
 struct Member {
+    name: String,
     manifest_path: PathBuf,
     targets: Vec<Target>,
     dependencies: Vec<Dependency>,
@@ -59,6 +61,7 @@ impl Package {
         })?;
         let file = format!("{TARGET}/release/{}.wasm", library.name.replace('-', "_"));
         Ok(Self {
+            name: member.name,
             module: workspace.target_directory.join(file),
             dependencies: member.dependencies.into_iter().filter_map(|dependency| dependency.path).collect(),
         })
