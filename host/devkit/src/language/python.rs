@@ -73,13 +73,16 @@ impl Language for Python {
                 let module = types_module(kind);
                 disk::write(&scaffold.dir.join(format!("{module}.py")), &source)?;
                 let class = resource_class(&source).context("the generated types have no kind")?;
-                (format!("\nfrom {module} import {class}"), class.to_owned())
+                (format!("from {module} import {class}"), class.to_owned())
             }
         };
         let values = [("import", import.as_str()), ("class", &class)];
         scaffold.render("python/any-kind", &values)?;
         scaffold
             .render(if scaffold.is_new_kind { "python/new-kind" } else { "python/existing-kind" }, &values)?;
+        for file in ["plugin.py", "test_plugin.py"].map(|name| scaffold.dir.join(name)) {
+            disk::write(&file, with_sorted_imports(&disk::read_text(&file)?))?;
+        }
         // Now and not at the first build, so that pytest and an editor find it at once.
         vendor_sdk(&scaffold.dir)
     }
@@ -155,6 +158,18 @@ fn types(api_version: &str, kind: &str, schema: &Value) -> Result<String> {
     let file = tempfile::NamedTempFile::new()?;
     fs::write(file.path(), schema.to_string())?;
     process::run(sdk_tool("codegen", "datamodel-code-generator")?.args([api_version, kind]).arg(file.path()))
+}
+
+/// Where the kind's import belongs depends on its name, and a new plugin should pass a linter.
+fn with_sorted_imports(source: &str) -> String {
+    let is_import = |line: &&str| line.starts_with("from ");
+    let mut imports: Vec<&str> = source.split_inclusive('\n').filter(is_import).collect();
+    let written = imports.concat();
+    imports.sort_unstable();
+    let (sdk, own): (Vec<&str>, Vec<&str>) =
+        imports.iter().partition(|line| line.starts_with("from tholepin"));
+    let gap = if own.is_empty() { "" } else { "\n" };
+    source.replacen(&written, &[&sdk.concat(), gap, &own.concat()].concat(), 1)
 }
 
 /// The suffix keeps a kind such as Queue or Token from hiding behind the standard library's module.

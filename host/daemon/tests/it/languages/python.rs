@@ -17,17 +17,17 @@ fn assert_says(printed: &str, parts: &[&str]) {
 }
 
 #[track_caller]
-fn passes(plugin: &Authored, tool: &str) {
+fn passes(plugin: &Authored, tool: &[&str]) {
     let mut command = development_python().unwrap().command();
-    process::run(command.args(["-P", "-m", tool]).current_dir(&plugin.dir)).unwrap();
+    process::run(command.args(["-P", "-m"]).args(tool).current_dir(&plugin.dir)).unwrap();
 }
 
 #[test]
 fn a_new_plugin_reconciles_and_passes_its_own_checks() {
     let plugin = new_plugin_reconciles("python");
 
-    passes(&plugin, "pytest");
-    passes(&plugin, "mypy");
+    passes(&plugin, &["pytest"]);
+    passes(&plugin, &["mypy"]);
 }
 
 #[test]
@@ -47,7 +47,9 @@ fn every_sort_of_kind_gets_a_plugin_that_passes_its_tests() {
         &["--kind", "Snapshot"],
     ];
     for flags in kinds {
-        passes(&Authored::new("python", flags), "pytest");
+        let plugin = Authored::new("python", flags);
+        passes(&plugin, &["pytest"]);
+        passes(&plugin, &["ruff", "check", "--exclude", ".tholepin"]);
     }
 }
 
