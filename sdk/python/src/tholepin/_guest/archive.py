@@ -37,7 +37,8 @@ class Archive:
         self._index: dict[str, tuple[str, int, int]] = {}
 
     def add(self, name: str, path: str) -> None:
-        if name in self._index:
+        # As on disk, the first module of a name wins, and any module wins over a bare folder.
+        if name in self._index and self._index[name][0].endswith(".py"):
             return
         start = len(self._packed)
         if path.endswith(".py"):
@@ -85,7 +86,7 @@ def install(folders: Sequence[str]) -> None:
     archive = Archive()
     # Not `os.__file__`: that module is frozen, and its path does not exist.
     library = os.path.dirname(typing.__file__)
-    for folder in (library, *folders):
+    for folder in filter(os.path.isdir, (library, *folders)):
         for name, path in _modules(folder):
             wanted = folder != library or name.partition(".")[0] not in _OF_NO_USE
             if wanted and name not in sys.modules:

@@ -85,13 +85,19 @@ class Exports:
             generator.seed()
         return self._configure(json.loads(config))
 
+    def _explain(self, error: BaseException) -> str:
+        text = report.describe(error, self._project)
+        if isinstance(error, FileNotFoundError):
+            return f"{text}; a call has no files, so read it at the top level of a module"
+        return text
+
     def describe(self, config: str) -> str:
         try:
             return dumps(self._plugin(config)._manifest())
         except Failure as failure:
             message = failure.message
         except BaseException as error:
-            message = report.describe(error, self._project)
+            message = self._explain(error)
         raise Err(_text(message))
 
     def reconcile(self, snapshot: Any) -> Any:
@@ -105,6 +111,6 @@ class Exports:
             except Failure as failure:
                 refusal = reconciling.Failure(_text(failure.message), dumps(failure._options()))
         except BaseException as error:
-            environment.crash(_text(report.describe(error, self._project)))
+            environment.crash(_text(self._explain(error)))
             raise
         raise Err(refusal)

@@ -26,9 +26,10 @@ def load(
     try:
         configure = _import(module, project, native)
     except BaseException as error:
-        print(MARK + _message(error, project, native) + MARK, file=sys.stderr)
+        # The build tool takes only so much output.
+        print(MARK + _message(error, project, native)[:2000] + MARK, file=sys.stderr)
         raise SystemExit(1) from None
-    archive.install([project.rstrip("/"), packages])
+    archive.install([f"{project}src", project.rstrip("/"), packages])
     return configure
 
 
