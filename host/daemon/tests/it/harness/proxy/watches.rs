@@ -147,11 +147,13 @@ async fn pass_on(upstream: reqwest::Response, flow: watch::Receiver<Flow>, event
                 tokio::time::sleep_until(*at + delay).await;
             }
             // The end of the stream waits at the gate too: a stalled watch must not close.
-            let is_open =
-                gate.wait_for(|flow| !flow.held && !flow.stalled && flow.end.is_none()).await.is_ok();
+            if gate.wait_for(|flow| !flow.held && !flow.stalled && flow.end.is_none()).await.is_err() {
+                // Only a stream that was told to end loses its control, and that end is sent below.
+                return std::future::pending().await;
+            }
             match next {
-                Some((_, event)) if is_open => events.unbounded_send(event).ok(),
-                _ => return,
+                Some((_, event)) => events.unbounded_send(event).ok(),
+                None => return,
             };
         }
     };
