@@ -74,11 +74,13 @@ fn config_map(name: &str, size: &str) -> Value {
 fn every_plugin_passes_its_cases() {
     let projects = repository::projects(Role::Example).unwrap();
     assert!(!projects.is_empty());
+    let mut failed = Vec::new();
     for project in projects {
         let module = Module::path_of(&project.name);
         let (code, output) = run(&project.dir, &["test", "--module", module.to_str().unwrap()]);
-        assert_eq!(code, 0, "{}:\n{output}", project.name);
+        failed.extend((code != 0).then(|| format!("{}:\n{output}", project.name)));
     }
+    assert!(failed.is_empty(), "{}", failed.join("\n"));
 }
 
 #[test]
