@@ -64,7 +64,7 @@ fn each_mistake_is_named_with_its_place_or_its_fix() {
     let mistakes = [
         (first("const = 1;"), &["src/index.ts:1:", "Expected identifier"][..]),
         (source.replace("{ configMap:", "{ confgMap:"), &["src/index.ts:", "'confgMap' does not exist"]),
-        (source.replace("data:", "dat:"), &["src/index.ts:", "'dat' does not exist"]),
+        (source.replace(" data:", " dat:"), &["src/index.ts:", "'dat' does not exist"]),
         (
             first("import 'node:fs';"),
             &["src/index.ts:1:", "node:fs cannot work in the sandbox", "snapshot.get"],
