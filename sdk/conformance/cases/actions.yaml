@@ -26,8 +26,8 @@ object:
   spec: {scenario: create}
 expect:
   actions:
-    - create: {object: {apiVersion: v1, kind: ConfigMap, metadata: {name: p-bwf2d}, data: {key: new}}}
-    - create: {object: {apiVersion: v1, kind: Pod, metadata: {name: web-bmv8n, generateName: web-}, spec: {containers: [{name: app, image: new}]}}, strategy: recreate}
+    - create: {object: {apiVersion: v1, kind: ConfigMap, metadata: {name: p-ktlv8}, data: {key: new}}}
+    - create: {object: {apiVersion: v1, kind: Pod, metadata: {name: web-pmjxc, generateName: web-}, spec: {containers: [{name: app, image: new}]}}, strategy: recreate}
     - status: {prefixes: [p-, web-]}
 ---
 apiVersion: tholepin.dev/v1alpha1

@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::matching::parse;
+use super::matching::{parse, without_nulls};
 use crate::action::{Action, Method};
 use crate::json::{Header, decode_object};
 use crate::{Kind, Plan};
@@ -17,7 +17,7 @@ impl Plan {
         self.actions.iter().map(show).collect()
     }
 
-    /// The objects of this kind that `child` and `create` were given.
+    /// The objects of this kind that `child` and `create` were given, without their nulls.
     ///
     /// # Panics
     /// If one does not fit `T`.
@@ -26,7 +26,8 @@ impl Plan {
             self.actions.iter().filter(|action| matches!(action.method, Method::Child | Method::Create));
         children
             .filter(|action| *Header::of(&action.subject).reference().kind() == kind)
-            .map(|action| decode_object(&action.subject).unwrap_or_else(|failure| panic!("{failure}")))
+            .map(|action| without_nulls(parse(&action.subject)).to_string())
+            .map(|text| decode_object(&text).unwrap_or_else(|failure| panic!("{failure}")))
             .collect()
     }
 

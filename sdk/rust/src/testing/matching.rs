@@ -8,6 +8,18 @@ pub fn parse(text: &str) -> Value {
     serde_json::from_str(text).expect("the SDK wrote this JSON")
 }
 
+/// An object as the host takes it from a plan: a null counts as left out.
+pub fn without_nulls(value: Value) -> Value {
+    match value {
+        Value::Object(fields) => {
+            let set = fields.into_iter().filter(|(_, value)| !value.is_null());
+            set.map(|(name, value)| (name, without_nulls(value))).collect()
+        }
+        Value::Array(items) => items.into_iter().map(without_nulls).collect(),
+        other => other,
+    }
+}
+
 pub fn is_kind<T>(object: &Value, kind: &Kind<T>) -> bool {
     object["apiVersion"] == kind.api_version() && object["kind"] == kind.name()
 }

@@ -30,6 +30,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use self::host::{Declared, HostSnapshot};
+use self::matching::without_nulls;
 use crate::json::encode;
 use crate::plugin::read_config;
 use crate::{Plan, Plugin, Reference, Request, Response, Result, Snapshot, State};
@@ -74,13 +75,13 @@ impl FakeSnapshot {
 
     /// Adds a child. It is outdated when a field of the wanted object has another value in it.
     pub fn child(mut self, child: impl Serialize) -> Self {
-        self.host.children.push(json!(child));
+        self.host.children.push(without_nulls(json!(child)));
         self
     }
 
     /// Adds an object that is not a child.
     pub fn object(mut self, object: impl Serialize) -> Self {
-        self.host.others.push(json!(object));
+        self.host.others.push(without_nulls(json!(object)));
         self
     }
 

@@ -79,3 +79,15 @@ fn resync_is_written_in_its_largest_whole_unit() {
     };
     assert_eq!([7_200_000, 600_000, 90_000, 1500].map(written), ["2h", "10m", "90s", "1500ms"]);
 }
+
+#[test]
+fn null_in_a_child_counts_as_left_out() {
+    let mut child = pod("home", "a");
+    child["metadata"]["annotations"] = Value::Null;
+    let mut plan = Plan::new();
+
+    plan.child(&child);
+
+    assert!(plan.wanted_children(POD.read_as::<Object>())[0].metadata.annotations.is_empty());
+    assert!(!seen(parent().child(pod("home", "a"))).outdated(&child));
+}

@@ -12,7 +12,6 @@ use std::{
 
 use anyhow::Result;
 use heck::ToSnakeCase;
-use serde_json::Value;
 
 use self::{package::Package, toolchain::TARGET};
 use super::{Build, Check, Language, VENDORED_SDK};
@@ -110,13 +109,11 @@ impl Language for Rust {
                 format!("json!({{\"apiVersion\": {api_version:?}, \"kind\": {kind:?}}})"),
             ),
         };
-        let required = scaffold.crd.as_ref().map(required_fields).unwrap_or_default();
         let values = [
             ("declarations", declarations.as_str()),
             ("type", r#type.as_deref().unwrap_or("Object")),
             ("kind_value", &kind_value),
             ("example", &example),
-            ("required", &required),
         ];
 
         scaffold.render("rust/any-kind", &[("sdk", VENDORED_SDK), ("dot", ".")])?;
@@ -175,27 +172,6 @@ pub fn cargo(dir: &Path, target_dir: Option<&Path>) -> Result<Command> {
 /// The suffix keeps a kind such as `Type` or `Lib` clear of keywords and of the crate's root.
 fn types_module(crd: &Crd) -> String {
     format!("{}_types", crd.kind.to_snake_case())
-}
-
-/// The lines that an object in a test case needs, beside its metadata, to fit the generated types.
-fn required_fields(crd: &Crd) -> String {
-    let least = least_value(&crd.schema);
-    let fields = least.as_object().into_iter().flatten();
-    let own = fields.filter(|(key, _)| !["apiVersion", "kind", "metadata"].contains(&key.as_str()));
-    own.map(|(key, value)| format!("  {}: {value}\n", Value::from(key.as_str()))).collect()
-}
-
-fn least_value(schema: &Value) -> Value {
-    match schema["type"].as_str().unwrap_or_default() {
-        "string" => schema["enum"][0].as_str().unwrap_or_default().into(),
-        "integer" | "number" => 0.into(),
-        "boolean" => false.into(),
-        "array" => Value::Array(Vec::new()),
-        _ => {
-            let keys = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-            keys.map(|key| (key, least_value(&schema["properties"][key]))).collect()
-        }
-    }
 }
 
 /// Gives a plugin the SDK of this binary, without its tests and its tie to our workspace.
