@@ -1,18 +1,20 @@
-//! Sends requests as one identity. Nothing is sent twice, and every request has a deadline.
+//! Sends requests as one identity. Every request has a deadline, and none that the server may have
+//! acted on is sent twice.
 
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use http::{Method, Request, header};
+use http::{Method, Request, Response, StatusCode, header};
 use kube::client::Body;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tholepin_model::object::Resource;
 use tholepin_model::spec::Named;
 
 use crate::connect::{ConnectError, Connection};
 use crate::error::{Error, chain};
+use crate::session::{Session, Ticket};
 
 /// A little over the API server's own limit, so that its answer comes first if it has one.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(65);
@@ -33,8 +35,7 @@ pub enum Fence {
 }
 
 struct Shared {
-    config: kube::Config,
-    client: RwLock<kube::Client>,
+    session: Session,
     server: String,
     observer: OnceLock<Observer>,
     fence: Mutex<Fence>,
@@ -95,16 +96,10 @@ impl Cluster {
         let _ = rustls::crypto::ring::default_provider().install_default();
         let config = connection.config().await?;
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let client = kube::Client::try_from(config.clone()).map_err(|error| {
-            ConnectError(format!("cannot use the credentials for {server}: {}", chain(&error)))
-        })?;
-        let shared = Shared {
-            config,
-            client: client.into(),
-            server,
-            observer: OnceLock::new(),
-            fence: Fence::Open.into(),
-        };
+        let session = Session::open(config)
+            .await
+            .map_err(|cause| ConnectError(format!("cannot use the credentials for {server}: {cause}")))?;
+        let shared = Shared { session, server, observer: OnceLock::new(), fence: Fence::Open.into() };
         Ok(Cluster { shared: Arc::new(shared), user: None, fenced: true })
     }
 
@@ -115,7 +110,7 @@ impl Cluster {
 
     /// The namespace of the context, or of the pod.
     pub fn default_namespace(&self) -> &str {
-        &self.shared.config.default_namespace
+        self.shared.session.default_namespace()
     }
 
     /// Tells `observer` the method of every request, and its status if an answer came.
@@ -154,53 +149,68 @@ impl Cluster {
         Error::Unanswered { server: self.shared.server.clone(), cause: cause.to_string() }
     }
 
-    /// The client, made anew when a certificate from an exec plugin is about to expire.
-    async fn client(&self) -> Result<kube::Client, Error> {
-        let client = self.shared.client.read().clone();
-        if client.valid_until().is_none_or(|end| end.duration_since(jiff::Timestamp::now()).as_secs() > 10) {
-            return Ok(client);
-        }
-        let config = self.shared.config.clone();
-        let renewed = tokio::task::spawn_blocking(move || kube::Client::try_from(config)).await;
-        let renewed = renewed
-            .map_err(|error| self.unanswered(error))?
-            .map_err(|error| self.unanswered(chain(&error)))?;
-        *self.shared.client.write() = renewed.clone();
-        Ok(renewed)
+    /// Sends later requests on new connections.
+    pub(crate) fn drop_connections(&self) {
+        self.shared.session.drop_connections();
     }
 
     async fn in_time<T>(&self, work: impl Future<Output = Result<T, kube::Error>>) -> Result<T, Error> {
         match tokio::time::timeout(REQUEST_TIMEOUT, work).await {
             Ok(result) => result.map_err(|error| self.unanswered(chain(&error))),
-            Err(_) => Err(self.unanswered(format_args!("nothing came in {} s", REQUEST_TIMEOUT.as_secs()))),
+            Err(_) => {
+                self.drop_connections();
+                Err(self.unanswered(format_args!("nothing came in {} s", REQUEST_TIMEOUT.as_secs())))
+            }
         }
     }
 
-    /// Sends `call`, and gives the body of a successful answer as it arrives.
-    pub(crate) async fn open(&self, call: Call<'_>) -> Result<Body, Error> {
+    async fn ticket(&self) -> Result<Ticket, Error> {
+        self.shared.session.ticket().await.map_err(|cause| self.unanswered(cause))
+    }
+
+    async fn exchange(&self, call: &Call<'_>, ticket: &Ticket) -> Result<Response<Body>, Error> {
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(&call.query).finish();
-        let uri = if query.is_empty() { call.path } else { format!("{}?{query}", call.path) };
+        let uri = if query.is_empty() { call.path.clone() } else { format!("{}?{query}", call.path) };
         let mut request = Request::builder()
             .method(&call.method)
             .uri(uri)
             .header(header::ACCEPT, call.accept)
             .header(header::USER_AGENT, concat!("tholepin/", env!("CARGO_PKG_VERSION")));
+        if let Some(authorization) = &ticket.authorization {
+            request = request.header(header::AUTHORIZATION, authorization);
+        }
         if let Some(user) = &self.user {
             request = request.header("Impersonate-User", &**user);
         }
-        let request = match call.body {
+        let request = match &call.body {
             Some((media_type, bytes)) => {
-                request.header(header::CONTENT_TYPE, media_type).body(Body::from(bytes))
+                request.header(header::CONTENT_TYPE, *media_type).body(Body::from(bytes.clone()))
             }
             None => request.body(Body::from(Vec::new())),
         };
         let request = request.map_err(|error| self.unanswered(error))?;
 
-        let response = self.in_time(self.client().await?.send(request)).await;
+        let response = self.in_time(ticket.client.send(request)).await;
         if let Some(observer) = self.shared.observer.get() {
             observer(call.method.as_str(), response.as_ref().ok().map(|response| response.status().as_u16()));
         }
-        let (head, body) = response?.into_parts();
+        response
+    }
+
+    /// Sends `call`, and gives the body of a successful answer as it arrives.
+    pub(crate) async fn open(&self, call: Call<'_>) -> Result<Body, Error> {
+        let was_leader = self.check_leadership().is_ok();
+        let ticket = self.ticket().await?;
+        let mut response = self.exchange(&call, &ticket).await?;
+        // The server did nothing with a request whose credentials it refused, so it can go again.
+        if response.status() == StatusCode::UNAUTHORIZED && self.shared.session.refresh(&ticket).await {
+            let ticket = self.ticket().await?;
+            if was_leader && call.method != Method::GET {
+                self.check_leadership()?;
+            }
+            response = self.exchange(&call, &ticket).await?;
+        }
+        let (head, body) = response.into_parts();
         if head.status.is_success() {
             return Ok(body);
         }

@@ -1,8 +1,10 @@
 //! Finds the API server by kubectl's rules: the named file, `KUBECONFIG`, `~/.kube/config`, and
 //! then the pod's own service account.
 
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
+use http::Uri;
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::json;
@@ -48,6 +50,13 @@ fn in_cluster() -> Option<Kubeconfig> {
         "contexts": [{"name": "pod", "context": {"cluster": "pod", "user": "pod", "namespace": namespace.trim()}}],
     }))
     .ok()
+}
+
+/// Whether `HTTPS_PROXY` is meant for this server. As for kubectl, it never is for this machine.
+fn takes_https_proxy(server: &Uri) -> bool {
+    let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
+    let is_local = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
+    server.scheme_str() == Some("https") && !is_local
 }
 
 impl Connection {
@@ -102,9 +111,19 @@ impl Connection {
                 )));
             }
         }
+        let named_proxies: Vec<String> = kubeconfig
+            .clusters
+            .iter()
+            .filter_map(|named| named.cluster.as_ref()?.proxy_url.clone())
+            .collect();
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
         let mut config =
             Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(|e| unusable(chain(&e)))?;
+        let is_named =
+            |proxy: &Uri| named_proxies.iter().any(|named| named.parse::<Uri>().ok().as_ref() == Some(proxy));
+        if !takes_https_proxy(&config.cluster_url) {
+            config.proxy_url = config.proxy_url.filter(is_named);
+        }
         // The client would resend writes by itself, long after the plan that they came from is stale.
         config.default_retry = false;
         config.connect_timeout = Some(std::time::Duration::from_secs(10));

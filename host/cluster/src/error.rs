@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use kube::client::AuthError;
 use serde::Deserialize;
 use tholepin_model::text;
 
@@ -103,9 +104,18 @@ impl Error {
 }
 
 /// An error and its causes on one line, each said once.
-pub(crate) fn chain(error: &dyn std::error::Error) -> String {
+pub(crate) fn chain(error: &(dyn std::error::Error + 'static)) -> String {
+    let causes = || std::iter::successors(Some(error), |error| error.source());
+    // The client's own words for this hold the program's output, where the token would be.
+    if let Some(AuthError::AuthExecRun { cmd, out }) =
+        causes().find_map(|cause| cause.downcast_ref::<AuthError>())
+    {
+        let complaint = String::from_utf8_lossy(&out.stderr);
+        let last = complaint.trim().lines().last().unwrap_or("it gave no reason");
+        return format!("the exec plugin {cmd} ended with {}: {}", out.status, text::shorten(last, 300));
+    }
     let mut line = String::new();
-    for cause in std::iter::successors(Some(error), |error| error.source()) {
+    for cause in causes() {
         // A parser's later lines quote the file, which may hold credentials.
         let text = cause.to_string();
         let text = text.lines().next().unwrap_or_default().trim_start_matches("ServiceError: ");

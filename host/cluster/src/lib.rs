@@ -8,6 +8,7 @@ mod discovery;
 mod error;
 mod informer;
 mod read;
+mod session;
 mod store;
 mod subscriptions;
 mod write;

@@ -126,6 +126,18 @@ fn broken_kubeconfig_is_named_and_its_token_is_not() {
 }
 
 #[test]
+fn failing_exec_plugin_is_quoted_on_its_complaint_and_not_on_its_output() {
+    let world = World::new();
+    let script = "echo very-secret; echo 'please log in again' >&2; exit 3";
+    let exec = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "args": ["-c", script], "interactiveMode": "Never"});
+
+    let line = fatal_error_of(world.host().connecting_with(&world.kubeconfig_for(json!({"exec": exec}))));
+
+    assert_says(&line, &["error: ", "exec plugin sh", "please log in again"]);
+    assert!(!line.contains("very-secret"), "{line}");
+}
+
+#[test]
 fn metrics_port_that_is_taken() {
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let address = taken.local_addr().unwrap().to_string();

@@ -104,6 +104,13 @@ fn kubectl_proxy() {
 }
 
 #[test]
+fn https_proxy_is_not_used_for_a_server_on_this_machine() {
+    let (world, corporate_proxy) = (World::new(), Endpoint::ok());
+    assert_reconciles(&world, world.host().env("HTTPS_PROXY", corporate_proxy.url()));
+    assert!(corporate_proxy.requests().is_empty());
+}
+
+#[test]
 fn context_flag_wins_over_the_current_context() {
     let world = World::new();
     let mut config = world.kubeconfig();

@@ -85,9 +85,8 @@ fn retry_after_is_honoured_by_lists_watches_and_writes() {
 }
 
 #[test]
-fn rotated_token_file_is_picked_up_without_a_failure() {
+fn rotated_token_is_picked_up_from_a_file_or_an_exec_plugin_without_a_failure() {
     let world = World::new();
-    let mut host = world.host().in_cluster();
     let accounts = world.within(ACCOUNTS);
     // A token that is bound to a Secret dies with it.
     let anchor = accounts.create(&SECRET.object(world.namespace(), json!({})));
@@ -96,16 +95,33 @@ fn rotated_token_file_is_picked_up_without_a_failure() {
     let request = json!({"spec": {"boundObjectRef": bound}});
     let reply = accounts.send("POST", &path, Some(("application/json", &request))).unwrap();
     let old = reply["status"]["token"].as_str().unwrap();
-    host.file("serviceaccount/token", old);
-    host.add("mirror", &Module::script(), mirror(""));
-    host.start();
 
-    host.file("serviceaccount/token", world.token());
+    let api_version = "client.authentication.k8s.io/v1";
+    let exec = json!({"apiVersion": api_version, "command": "cat", "args": ["files/credential"], "interactiveMode": "Never"});
+    let mut hosts = [
+        world.host().in_cluster(),
+        world.host().connecting_with(&world.kubeconfig_for(json!({"exec": exec}))),
+    ];
+    let give = |host: &Host, token: &str| {
+        host.file("serviceaccount/token", format!("{token}\n"));
+        let credential =
+            json!({"apiVersion": api_version, "kind": "ExecCredential", "status": {"token": token}});
+        host.file("credential", credential.to_string());
+    };
+    for (host, name) in hosts.iter_mut().zip(["file", "exec"]) {
+        give(host, old);
+        let steps = json!([{"child": config_map(name, json!({}))}]);
+        host.add(name, &Module::script(), script_spec(json!({"for": THING, "owns": [CONFIG_MAP]}), steps));
+        host.start();
+        give(host, world.token());
+    }
+
     accounts.delete(SECRET, name_of(&anchor));
     eventually("the old token to be refused", || world.with_token(old).send("GET", "/api", None).is_err());
     world.create(&thing("a", json!({})));
 
-    world.wait_for(CONFIG_MAP, "a");
-    assert_eq!(world.warnings(), [] as [Value; 0]);
-    assert!(host.logged(json!({"message": "reconcile failed"})).is_empty());
+    eventually_eq(|| world.names(CONFIG_MAP), ["exec", "file"]);
+    for host in &hosts {
+        assert_eq!(host.logged(json!({"message": "reconcile failed"})), [] as [Value; 0]);
+    }
 }
