@@ -101,7 +101,9 @@ impl Cluster {
 
     /// The version that a list would have now.
     pub(crate) async fn current_version(&self, collection: Collection<'_>) -> Result<String, Error> {
-        let bytes = self.page(Collection { metadata_only: true, ..collection }, "1", "").await?;
+        // With a selector, the server would search until it had found one object.
+        let any = Collection { metadata_only: true, selector: &Selector::default(), ..collection };
+        let bytes = self.page(any, "1", "").await?;
         self.decode::<Page>(&bytes).map(|page| page.metadata.resource_version)
     }
 

@@ -38,7 +38,7 @@ pub struct Change<'a> {
 pub trait Listener: Send + Sync {
     /// An object changed. It may lie outside the listener's own selector.
     fn changed(&self, change: Change<'_>);
-    /// The kind came, went, changed its shape, or can or cannot be read any more.
+    /// The kind came, went, changed its shape, can or cannot be read any more, or was listed again.
     fn availability_changed(&self);
 }
 

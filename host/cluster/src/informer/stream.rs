@@ -50,6 +50,8 @@ pub(super) struct Stream<'a> {
     buffer: BytesMut,
     /// How much of the buffer is known to hold no line end.
     searched: usize,
+    /// It was given up, not closed by the server.
+    pub went_silent: bool,
 }
 
 impl<'a> Stream<'a> {
@@ -73,7 +75,14 @@ impl<'a> Stream<'a> {
             call.accept = METADATA;
         }
         let body = cluster.open(call).await?;
-        Ok(Stream { cluster, kind: &collection.resource.kind, body, buffer: BytesMut::new(), searched: 0 })
+        Ok(Stream {
+            cluster,
+            kind: &collection.resource.kind,
+            body,
+            buffer: BytesMut::new(),
+            searched: 0,
+            went_silent: false,
+        })
     }
 
     /// The next event, or none when the watch is over and can be resumed.
@@ -92,7 +101,11 @@ impl<'a> Stream<'a> {
             }
             self.searched = self.buffer.len();
             match tokio::time::timeout(SILENCE, self.body.frame()).await {
-                Err(_) | Ok(None) => return Ok(None),
+                Ok(None) => return Ok(None),
+                Err(_) => {
+                    self.went_silent = true;
+                    return Ok(None);
+                }
                 Ok(Some(Err(error))) => return Err(self.cluster.unanswered(chain(&error))),
                 Ok(Some(Ok(frame))) => {
                     self.buffer.extend_from_slice(frame.data_ref().map_or(&[], |data| data))

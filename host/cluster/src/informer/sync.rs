@@ -24,6 +24,10 @@ const LOOK_FOR_KIND: Backoff = Backoff { first: Duration::from_millis(50), longe
 const AFTER_OVERFLOW: Duration = Duration::from_secs(60);
 /// How often a kind that nobody caches is looked up again.
 const REDISCOVER: Duration = Duration::from_secs(30);
+/// Discovery is quick, so when it takes this long its connection has most likely died in silence.
+const DISCOVERY_PATIENCE: Duration = Duration::from_secs(10);
+/// So many failures in a row are more than a hiccup.
+const PERSISTENT: u32 = 3;
 /// A watch that lasted this long worked, whatever ended it.
 const HEALTHY: Duration = Duration::from_secs(2);
 
@@ -43,8 +47,10 @@ impl From<Error> for Break {
 #[derive(Default)]
 struct Progress {
     failures: u32,
-    /// The server was away, so it may have been restored from a backup.
+    /// Touch with the server was lost, so it may have been restored from a backup.
     outage: bool,
+    /// The kind can be listed, and the last watch of it was forbidden.
+    watch_forbidden: bool,
     watching_since: Option<Instant>,
 }
 
@@ -92,7 +98,13 @@ impl Informer {
         progress: &mut Progress,
     ) -> Result<(), Break> {
         // The server ends a kind's watches when its definition changes, so this is the time to look.
-        let discovered = cluster.discover(&self.kind).await;
+        let discovered = match tokio::time::timeout(DISCOVERY_PATIENCE, cluster.discover(&self.kind)).await {
+            Ok(discovered) => discovered,
+            Err(_) => {
+                cluster.drop_connections();
+                cluster.discover(&self.kind).await
+            }
+        };
         progress.outage |= discovered.is_err();
         let resource = Arc::new(discovered?.ok_or(Break::Missing)?);
         self.set_resource(&resource, shape.is_some());
@@ -103,6 +115,10 @@ impl Informer {
         };
 
         let collection = self.collection(&resource, shape);
+        if progress.watch_forbidden {
+            // A list would only set the readers going on a store that cannot be kept fresh.
+            Stream::open(cluster, collection, &cluster.current_version(collection).await?).await?;
+        }
         let mut position = self.state.read().position.clone();
         let went_back = |now: String| has_reached(&now, &position) == Some(false);
         if !resume || (progress.outage && went_back(cluster.current_version(collection).await?)) {
@@ -111,13 +127,17 @@ impl Informer {
         }
         progress.outage = false;
 
-        let mut stream = Stream::open(cluster, collection, &position).await?;
+        let opened = Stream::open(cluster, collection, &position).await;
+        progress.watch_forbidden = opened.as_ref().is_err_and(|error| error.code() == Some(403));
+        let mut stream = opened?;
         progress.watching_since = Some(Instant::now());
         while let Some(event) = stream.next().await? {
             progress.failures = 0;
             self.take(event)?;
             tokio::task::consume_budget().await;
         }
+        // A restored server says nothing to a watch that starts in its future.
+        progress.outage |= stream.went_silent;
         Ok(())
     }
 
@@ -157,11 +177,13 @@ impl Informer {
             }
             Err(Break::Request(error)) => error,
         };
+        progress.outage |= error.code().is_none();
+        let never_listed = self.state.read().listed.is_none();
         if error.code() == Some(410) || error.says("Too large resource version") {
             *self.stale_before.lock() = Some(Instant::now());
-        } else if error.code() == Some(403) || self.state.read().listed.is_none() {
+        } else if error.code() == Some(403) || (never_listed && progress.failures >= PERSISTENT) {
             self.set_trouble(Availability::Stalled(error.to_string()));
-        } else if progress.failures == 3 {
+        } else if progress.failures == PERSISTENT {
             tracing::warn!(kind = %self.kind, namespace = self.namespace, %error, "cannot watch; trying again");
         }
         RETRY.delay(progress.failures).max(error.retry_after().unwrap_or_default())
@@ -229,6 +251,7 @@ impl Informer {
         let fresh: Vec<Arc<Object>> = store.iter().cloned().collect();
         let mut state = self.state.write();
         let mut old = std::mem::replace(&mut state.store, store);
+        let followed_a_gap = state.listed.is_some();
         let same_depth = state.listed.replace(listed).is_none_or(|l| l.shape.cache == shape.cache);
         let recovered = state.trouble.take().is_some();
         state.position = version.to_owned();
@@ -250,7 +273,8 @@ impl Informer {
                 .for_each(|listener| listener.changed(Change { old: Some(gone), new: None, last: gone }));
         }
         self.waiters.lock().clear();
-        if recovered {
+        // An object that came and went in the gap is in neither list, so its writer must look again.
+        if recovered || followed_a_gap {
             self.announce()
         } else {
             self.news.send_replace(())

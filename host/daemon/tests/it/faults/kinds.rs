@@ -40,7 +40,7 @@ fn forbidden_kind_makes_only_its_plugin_wait_until_the_right_is_granted() {
 }
 
 #[test]
-fn kind_that_can_be_listed_but_not_watched_is_reported() {
+fn kind_that_can_be_listed_but_not_watched_is_reported_once_and_not_listed_again() {
     let mut rights = rights_on(&BASIC);
     rights
         .as_array_mut()
@@ -51,6 +51,10 @@ fn kind_that_can_be_listed_but_not_watched_is_reported() {
     let host = world.run("needy", &Module::script(), reading(SECRET));
 
     host.wait_for_log(json!({"message": "plugin waiting", "plugin": "needy", "error": "cannot watch"}));
+    let refusals = || host.metrics().sum("rest_client_requests_total", &[("code", "403")]);
+    eventually("more tries", || refusals() >= 3.0);
+    assert_eq!(world.audit().lists("secrets").len(), 1);
+    assert_eq!(host.logged(json!({"message": "plugin waiting"})).len(), 1);
 }
 
 #[test]

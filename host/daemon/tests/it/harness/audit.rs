@@ -86,8 +86,11 @@ impl Audit {
         self.writes_to(resource).into_iter().filter(|write| write.code == 201).collect()
     }
 
+    /// Each page counts. A list of one object, which only asks for the current version, does not.
     pub fn lists(&self, resource: &str) -> Vec<Audited> {
-        self.with_verb("list", resource)
+        let mut lists = self.with_verb("list", resource);
+        lists.retain(|list| !list.uri.split(['?', '&']).any(|pair| pair == "limit=1"));
+        lists
     }
 
     pub fn watches(&self, resource: &str) -> Vec<Audited> {
