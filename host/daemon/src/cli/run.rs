@@ -83,7 +83,7 @@ pub fn main(options: Options) -> anyhow::Result<ExitCode> {
     super::block_on(async { serve(options, stop_on_signal()?).await }).map(|()| ExitCode::SUCCESS)
 }
 
-/// A token that SIGTERM and Ctrl-C cancel.
+/// A token that SIGTERM and Ctrl-C cancel. A second Ctrl-C ends the process at once.
 pub fn stop_on_signal() -> anyhow::Result<CancellationToken> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let stop = CancellationToken::new();
@@ -93,6 +93,8 @@ pub fn stop_on_signal() -> anyhow::Result<CancellationToken> {
             _ = terminate.recv() => drop(guard),
             _ = interrupt.recv() => drop(guard),
         }
+        interrupt.recv().await;
+        std::process::exit(130);
     });
     Ok(stop)
 }
@@ -106,7 +108,7 @@ async fn listen(address: Option<&str>) -> anyhow::Result<TcpListener> {
     let whole = if address.starts_with(':') { format!("0.0.0.0{address}") } else { address.to_owned() };
     TcpListener::bind(whole)
         .await
-        .with_context(|| format!("cannot listen on {address} (--metrics-addr takes HOST:PORT)"))
+        .with_context(|| format!("cannot listen on {address} (--metrics-addr takes a free HOST:PORT)"))
 }
 
 /// Returns once the API server answers. Each new reason why it does not is one warning.

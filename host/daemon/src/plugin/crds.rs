@@ -2,10 +2,11 @@
 //! plugin installed, and never drops a version in which objects may be stored.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use serde_json::{Value, json};
-use tholepin_cluster::Mode;
+use tholepin_cluster::{Backoff, Mode};
 use tholepin_model::crd::Crd;
 use tholepin_model::names;
 use tholepin_model::object::{Key, Object};
@@ -13,6 +14,9 @@ use tholepin_model::plan::{Operation, Write, fields};
 use tholepin_model::spec::CrdPolicy;
 
 use super::Version;
+
+/// About eight seconds in all. A cluster with several API servers takes five.
+const ESTABLISHING: Backoff = Backoff { first: Duration::from_millis(20), longest: Duration::from_secs(2) };
 
 /// How far to go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,7 +79,18 @@ async fn install_one(version: &Version, crd: &Crd, reach: Reach) -> anyhow::Resu
     };
     version.cluster.write(&write, current.as_deref(), Mode::Real).await?;
     tracing::info!("{write}");
+    wait_until_served(version, crd).await;
     Ok(())
+}
+
+/// Gives the server a moment to serve a new kind, so that its plugin is not said to be missing it.
+async fn wait_until_served(version: &Version, crd: &Crd) {
+    for attempt in 1..=10 {
+        if !is_served(version, crd).await.is_ok_and(|served| !served) {
+            return;
+        }
+        tokio::time::sleep(ESTABLISHING.delay(attempt)).await;
+    }
 }
 
 fn needs_update(current: &Object, crd: &Crd, body: &Value, manager: &str) -> anyhow::Result<bool> {

@@ -51,14 +51,33 @@ struct Read {
     stamp: Option<Stamp>,
     /// Its plugins as of the last time that it could be read.
     plugins: Vec<(String, Spec)>,
-    /// Why it cannot be read now, and its text.
+    /// Why it cannot be read now, and as much of its text as can.
     broken: Option<(String, String)>,
+}
+
+impl Read {
+    /// Whether it is broken, and may be meant to name the module `STEM.wasm`.
+    fn may_name(&self, stem: &str) -> bool {
+        let is_in_name = |c: char| c.is_alphanumeric() || c == '-';
+        self.broken.as_ref().is_some_and(|(_, text)| {
+            (text.trim().is_empty() && self.plugins.is_empty())
+                || text.split(|c| !is_in_name(c)).any(|word| word == stem)
+        })
+    }
 }
 
 /// The plugins folder.
 pub struct Folder {
     path: PathBuf,
     read: BTreeMap<String, Read>,
+    /// The modules that run with the defaults.
+    bare: BTreeSet<String>,
+}
+
+/// One spelling for all paths to an entry of a folder. A link is an entry of its own.
+fn entry_at(path: &Path) -> PathBuf {
+    let resolved = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    resolved().unwrap_or_else(|| path.to_owned())
 }
 
 fn module_file(name: &str, spec: &Spec) -> String {
@@ -68,7 +87,7 @@ fn module_file(name: &str, spec: &Spec) -> String {
 impl Folder {
     /// The folder at `path`, whose files defined the plugins of `records` when a host last ran.
     pub fn new(path: PathBuf, records: BTreeMap<String, Record>) -> Self {
-        let mut read = BTreeMap::new();
+        let (mut read, mut bare) = (BTreeMap::new(), BTreeSet::new());
         for (name, record) in records {
             if classify(&record.origin).is_some_and(|(kind, _)| kind == FileKind::Plugin) {
                 let entry = read.entry(record.origin).or_insert(Read {
@@ -77,9 +96,11 @@ impl Folder {
                     broken: None,
                 });
                 entry.plugins.push((name, record.spec));
+            } else {
+                bare.insert(record.origin);
             }
         }
-        Folder { path, read }
+        Folder { path, read, bare }
     }
 
     /// Where it is.
@@ -120,7 +141,8 @@ impl Folder {
             other => {
                 let cause =
                     other.err().unwrap_or_else(|| "it holds no Plugin: write one, or delete the file".into());
-                let text = bytes.ok().and_then(|bytes| document::decode(&bytes).ok()).unwrap_or_default();
+                let text = bytes.unwrap_or_default();
+                let text = document::decode(&text).unwrap_or_else(|_| String::from_utf8_lossy(&text).into());
                 Some((format!("{}: {cause}", path.display()), text))
             }
         };
@@ -147,7 +169,7 @@ impl Folder {
         }
 
         let (mut wishes, mut claimed) = (Wishes::new(), BTreeSet::new());
-        let real = |file: &str| self.path.join(file).components().collect::<PathBuf>();
+        let real = |file: &str| entry_at(&self.path.join(file));
         for (file, read) in &self.read {
             let stem = classify(file).map_or("", |(_, stem)| stem);
             let unknown = [(stem.to_owned(), Spec::default())];
@@ -163,17 +185,33 @@ impl Folder {
                 wishes.insert(name.clone(), Wish { origin: file.clone(), wanted });
             }
         }
+        let were_bare = std::mem::take(&mut self.bare);
         for file in files.keys() {
             let Some((FileKind::Module, name)) = classify(file) else { continue };
-            let mentioned =
-                self.read.values().flat_map(|read| &read.broken).any(|(_, text)| text.contains(file));
-            if !claimed.contains(&real(file)) && !mentioned && !wishes.contains_key(name) {
-                let module = ModuleAt::File { stamp: files.get(file).copied(), path: self.path.join(file) };
-                let named = spec::check_name(name)
-                    .map_err(|cause| format!("{}: {cause}", self.path.join(file).display()));
-                let wanted = named.map(|()| Wanted::new(Spec::default(), module));
-                wishes.insert(name.to_owned(), Wish { origin: file.clone(), wanted });
+            if claimed.contains(&real(file)) || wishes.contains_key(name) {
+                continue;
             }
+            // A broken file keeps a module from starting with the defaults, and stops none that has.
+            let mut broken =
+                self.read.iter().filter(|(_, read)| read.broken.is_some() && !were_bare.contains(file));
+            if broken.clone().flat_map(|(_, read)| &read.broken).any(|(_, text)| text.contains(file)) {
+                continue;
+            }
+            let path = self.path.join(file);
+            let allowed = match broken.find(|(_, read)| read.may_name(name)) {
+                Some((other, _)) => {
+                    Err(format!("{other} may be meant to configure it: mend or delete that file"))
+                }
+                None => spec::check_name(name),
+            };
+            let wanted = match allowed {
+                Ok(()) => {
+                    self.bare.insert(file.clone());
+                    Ok(Wanted::new(Spec::default(), ModuleAt::File { stamp: files.get(file).copied(), path }))
+                }
+                Err(cause) => Err(format!("{}: {cause}", path.display())),
+            };
+            wishes.insert(name.to_owned(), Wish { origin: file.clone(), wanted });
         }
         wishes
     }
@@ -201,5 +239,27 @@ mod tests {
         let named = format!("{HEAD}metadata: {{name: one}}\nspec: {{module: {{file: ./shared.wasm}}}}");
         assert_eq!(scan(&mut folder, &[("a.yaml", &named)]), [("one".into(), true)]);
         assert_eq!(scan(&mut folder, &[("a.yaml", "")]), [("one".into(), false)]);
+    }
+
+    #[test]
+    fn a_module_is_claimed_by_any_path_to_it() {
+        let temp = tempfile::tempdir().unwrap();
+        std::fs::create_dir(temp.path().join("plugins")).unwrap();
+        let mut folder = Folder::new(temp.path().join("plugins"), BTreeMap::new());
+        let named = format!("{HEAD}spec: {{module: {{file: ../plugins/shared.wasm}}}}");
+        assert_eq!(scan(&mut folder, &[("shared.wasm", ""), ("one.yaml", &named)]), [("one".into(), true)]);
+    }
+
+    #[test]
+    fn a_broken_file_keeps_a_module_that_it_may_mean_from_starting_and_stops_none() {
+        let temp = tempfile::tempdir().unwrap();
+        let mut folder = Folder::new(temp.path().into(), BTreeMap::new());
+        scan(&mut folder, &[("old.wasm", "")]);
+
+        let typo = format!("{HEAD}metadata: {{name: new}}\nspec: {{namespace: [old]}}");
+        let wishes = scan(&mut folder, &[("all.yaml", &typo), ("new.wasm", ""), ("other.wasm", "")]);
+
+        let expected = [("all", false), ("new", false), ("old", true), ("other", true)];
+        assert_eq!(wishes, expected.map(|(name, is_ok)| (name.to_owned(), is_ok)));
     }
 }

@@ -22,6 +22,9 @@ use crate::host::Host;
 use crate::live::{View, Wait};
 
 const RETRY: Backoff = Backoff { first: Duration::from_millis(250), longest: Duration::from_secs(30) };
+const DRAIN_POLL: Duration = Duration::from_millis(20);
+/// How long to spend on counting what a plugin that was removed while no host ran has left behind.
+const LAST_LOOK: Duration = Duration::from_secs(60);
 
 /// A version whose caches are joined.
 #[derive(Clone)]
@@ -92,7 +95,7 @@ pub(super) async fn run(
         let follow = async {
             match &wish {
                 Some(wish) => life.follow(wish).await,
-                None => life.remove(),
+                None => life.remove().await,
             }
         };
         tokio::select! {
@@ -190,6 +193,8 @@ impl Lifecycle {
         if let Some(prepared) = next {
             self.take_over(prepared);
         }
+        // A last good version that stood in may have been a suspended one.
+        self.go.send_replace(!wanted.spec.suspend);
         Ok(())
     }
 
@@ -262,26 +267,56 @@ impl Lifecycle {
         });
     }
 
-    /// Stops the plugin. It deletes nothing and cleans up nothing.
-    fn remove(&mut self) {
-        if let Some((running, _loops)) = self.running.take() {
+    /// Stops the plugin, once its reconciles in flight have ended. It deletes nothing and cleans up nothing.
+    async fn remove(&mut self) {
+        let running = self.running.take().map(|(running, loops)| {
+            loops.iter().for_each(Loop::halt);
             running.version.retired.cancel();
-            let finalizers = [names::finalizer(&self.name), names::children_finalizer(&self.name)];
-            let parents = running.views.iter().flat_map(|view| view.parents());
-            let held = parents
-                .filter(|parent| finalizers.iter().any(|finalizer| parent.has_finalizer(finalizer)))
-                .count();
-            if held > 0 {
-                let name = &self.name;
-                tracing::warn!(
-                    objects = held,
-                    "{held} objects still carry its finalizer and cannot be deleted: put the plugin back, or run `tholepin uninstall {name}`"
-                );
-            }
+            running
+        });
+        self.status.send_modify(|status| (status.digest, status.problem) = (None, None));
+        // Until then its work is kept, so that if it comes back no key runs twice at once.
+        while self.works.iter().any(|work| work.queue.figures().busy > 0) {
+            tokio::time::sleep(DRAIN_POLL).await;
+        }
+        let last = match running {
+            Some(running) => Some(running),
+            None => tokio::time::timeout(LAST_LOOK, self.look_as_last_good()).await.ok().flatten(),
+        };
+        if let Some(last) = last {
+            self.warn_of_finalizers(&last);
         }
         self.works.clear();
         tokio::task::block_in_place(|| self.host.last_good.forget(&self.name));
         self.status.send_replace(Status { settled: true, removed: true, ..Status::default() });
         tracing::info!("plugin removed");
+    }
+
+    /// What the last good version would see. It does not run.
+    async fn look_as_last_good(&self) -> Option<Prepared> {
+        let record = self.host.last_good.record(&self.name)?;
+        let bytes = tokio::task::block_in_place(|| self.host.last_good.module(&record.digest))?;
+        let module = self.host.sandbox.load(bytes).await.ok()?;
+        let (version, _) = Version::new(&self.host, &self.name, &record.spec, module).await.ok()?;
+        let prepared = Prepared { views: version.open_views(&self.host).await, version };
+        while let Some(wait) = prepared.wait().filter(Wait::is_brief) {
+            prepared.wait_changed(Some(&wait)).await;
+        }
+        Some(prepared)
+    }
+
+    fn warn_of_finalizers(&self, last: &Prepared) {
+        let name = &self.name;
+        let finalizers = [names::finalizer(name), names::children_finalizer(name)];
+        let parents = last.views.iter().flat_map(|view| view.parents());
+        let held = parents
+            .filter(|parent| finalizers.iter().any(|finalizer| parent.has_finalizer(finalizer)))
+            .count();
+        if held > 0 {
+            tracing::warn!(
+                objects = held,
+                "{held} objects still carry its finalizer and cannot be deleted: put the plugin back, or run `tholepin uninstall {name}`"
+            );
+        }
     }
 }

@@ -43,10 +43,11 @@ impl Plugins {
     /// Makes these the plugins that run.
     pub fn set(&self, mut wishes: Wishes) {
         let mut handles = self.handles.lock();
+        let mut removed_meanwhile = Vec::new();
         if handles.is_none() {
             // These were removed while no host ran.
-            let removed = self.host.last_good.records().into_keys().filter(|name| !wishes.contains_key(name));
-            removed.for_each(|name| self.host.last_good.forget(&name));
+            removed_meanwhile
+                .extend(self.host.last_good.records().into_keys().filter(|name| !wishes.contains_key(name)));
         }
         let handles = handles.get_or_insert_default();
         handles.retain(|name, handle| {
@@ -57,9 +58,10 @@ impl Plugins {
             }
             stays
         });
-        for (name, wish) in wishes {
+        let added = wishes.into_iter().map(|(name, wish)| (name, Some(wish)));
+        for (name, wish) in added.chain(removed_meanwhile.into_iter().map(|name| (name, None))) {
             let ((wish, wishes), (report, status)) =
-                (watch::channel(Some(wish)), watch::channel(Status::default()));
+                (watch::channel(wish), watch::channel(Status::default()));
             let span = tracing::error_span!(parent: None, "plugin", plugin = name);
             self.host
                 .tasks

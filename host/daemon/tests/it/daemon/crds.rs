@@ -27,6 +27,7 @@ fn absent_crd_is_installed_once_and_outlives_its_plugin() {
 
     // A ready host has installed it.
     assert!(world.exists(CRD, &crd_name(kind)));
+    assert_eq!(host.logged(json!({"message": "plugin waiting"})), [] as [Value; 0]);
     world.apply(&kind.object("a", json!({})));
     world.wait_for_field(kind, "a", "/status/seen", true);
     host.restart();
@@ -76,8 +77,10 @@ fn plugin_with_no_rights_on_crds_runs_once_an_administrator_has_installed_them()
     let world = World::restricted(json!([]));
     let kind = world.own_kind("Widget");
     world.grant(json!([{"apiGroups": [kind.group()], "resources": ["*"], "verbs": ["*"]}]));
+    let mut host = world.host();
+    host.add("widgets", &Module::script(), bringing(kind, "one", "update"));
 
-    let host = world.run("widgets", &Module::script(), bringing(kind, "one", "update"));
+    host.spawn();
     host.wait_for_log(json!({"plugin": "widgets", "error": "forbidden"}));
 
     world.install_crd(&kind.crd());

@@ -153,7 +153,9 @@ fn folder_that_goes_missing_removes_no_plugin() {
     let host = bare_module(&world);
     let aside = host.home().join("aside");
 
-    host.causing(json!({"error": host.plugins.path()}), || fs::rename(host.plugins.path(), &aside).unwrap());
+    host.causing(json!({"message": host.plugins.path()}), || {
+        fs::rename(host.plugins.path(), &aside).unwrap()
+    });
     world.patch(THING, "a", json!({"spec": {"size": "large"}}));
     world.wait_for_field(CONFIG_MAP, "a", "/data/size", "large");
 

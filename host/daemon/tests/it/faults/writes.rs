@@ -32,9 +32,8 @@ fn create_whose_reply_is_lost_makes_no_duplicate() {
 
     world.create(&thing("a", json!({})));
     lost.wait_until_served();
-    host.wait_for_log(json!({"message": "reconcile failed"}));
-    // Whatever the host tries meanwhile, its cache does not show the child.
-    host.settle();
+    // Its cache does not show the child, so the host tries again.
+    eventually("a second try", || proxy.calls("write", "configmaps").len() > 1);
     proxy.watches("configmaps").release();
 
     assert_one_child(&world, &host);
@@ -60,11 +59,14 @@ fn server_errors_are_retried_with_a_warning_and_conflicts_without() {
     let world = World::new();
     let proxy = world.proxy();
     let host = generating(&world, &proxy);
-    let conflicts = proxy.on("write", "things/status").times(3).answer(409);
+    let status = proxy.on("write", "things/status").once().hold();
 
     world.create(&thing("a", json!({})));
+    status.wait_for_hit();
+    world.patch(THING, "a", json!({"spec": {"size": "large"}}));
+    status.release();
     assert_one_child(&world, &host);
-    assert_eq!(conflicts.hits().len(), 3);
+    assert_eq!(world.audit().writes_to("things")[0].code, 409);
     assert_eq!(world.warnings(), [] as [Value; 0]);
 
     proxy.on("write", "configmaps").times(3).answer(500);
