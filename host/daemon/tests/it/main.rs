@@ -5,6 +5,7 @@
 
 mod authoring;
 mod cases;
+mod controllers;
 mod daemon;
 mod faults;
 mod harness;
