@@ -151,7 +151,7 @@ fn settings(folder_name: &str, file: &Path, written: Option<&[u8]>) -> Result<St
     let mut documents = String::new();
     for mut plugin in plugins {
         plugin.spec.module = ModuleSource { file: Some(STAGED_MODULE.into()), ..ModuleSource::default() };
-        plugin.spec.rollout = Rollout { max_deletes: u64::MAX, ..Rollout::default() };
+        plugin.spec.rollout = Rollout::default();
         documents += &format!("---\n{}\n", serde_json::to_string(&plugin)?);
     }
     Ok(documents)
@@ -181,12 +181,12 @@ mod tests {
     }
 
     #[test]
-    fn settings_meant_for_production_run_the_local_build_and_hold_nothing() {
+    fn settings_meant_for_production_run_the_local_build_without_their_rollout() {
         let spec = "{module: {oci: example.com/a:1}, config: {a: 1}, rollout: {maxChanges: 0}}";
         let plugin = staged("a", Some(&format!("apiVersion: {API_VERSION}\nkind: Plugin\nspec: {spec}")));
 
         assert_eq!(plugin.spec.config_json(), r#"{"a":1}"#);
         assert_eq!((plugin.spec.module.file.as_deref(), plugin.spec.module.oci), (Some(STAGED_MODULE), None));
-        assert_eq!((plugin.spec.rollout.max_deletes, plugin.spec.rollout.max_changes), (u64::MAX, None));
+        assert_eq!(plugin.spec.rollout, Rollout::default());
     }
 }

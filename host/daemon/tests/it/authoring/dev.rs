@@ -6,7 +6,7 @@ use std::process::Command;
 
 use rustix::process::Signal;
 use tholepin_devkit::process::{self, Process, Scratch};
-use tholepin_devkit::{control_plane, disk};
+use tholepin_devkit::{control_plane, disk, tools};
 
 use super::{Authored, at_home, children_of, fails, parent_of};
 use crate::harness::*;
@@ -43,6 +43,7 @@ impl Dev {
                 if line.contains(text) {
                     return Some(line.to_owned());
                 }
+                assert!(!line.contains("plugin not loaded"), "{line}");
             }
             assert!(!has_ended, "dev has ended without printing {text:?}");
             None
@@ -137,6 +138,26 @@ fn a_folder_of_modules_runs_beside_kubernetes_own_controllers() {
     dev.apply(&Kind::known("examples.tholepin.dev/v1alpha1", "AppService").object("shop", spec));
 
     dev.wait_for_field("appservice/shop", ".status.availableReplicas", "2");
+    dev.assert_interrupt_leaves_nothing();
+}
+
+#[test]
+#[ignore = "long"]
+fn with_only_python_on_the_machine_it_installs_kubernetes() {
+    let home = tempfile::tempdir().unwrap();
+    let (bin, plugins) = (home.path().join("bin"), home.path().join("plugins"));
+    [&bin, &plugins].into_iter().try_for_each(|folder| disk::create_dir(folder)).unwrap();
+    let own_path = ["-c", "import sys; print(sys.executable)"];
+    let python = process::run(tools::python().unwrap().command().args(own_path)).unwrap();
+    std::os::unix::fs::symlink(python.trim(), bin.join("python3")).unwrap();
+    let mut command = at_home();
+    command.env("PATH", bin).env("THOLEPIN_CACHE_DIR", home.path()).env_remove("KUBEBUILDER_ASSETS");
+    command.args(["dev", "--plugins"]).arg(plugins);
+
+    let mut dev = Dev::start(command);
+
+    assert!(dev.wait_for_line("export PATH=").contains(home.path().to_str().unwrap()));
+    dev.wait_for_field("namespace/default", ".status.phase", "Active");
     dev.assert_interrupt_leaves_nothing();
 }
 

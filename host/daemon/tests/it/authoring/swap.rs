@@ -22,6 +22,15 @@ fn start(world: &World, mut host: Host) -> (Host, Value, Kind) {
     (host, spec, world.wait_for_crd(&format!("appservices.{}", world.group())))
 }
 
+/// A large module takes a development build of the daemon far longer than other waits allow for.
+#[track_caller]
+fn wait_until_running(host: &Host, module: &Module) {
+    eventually_within(patience() * 5, "the new module to run", || {
+        assert_eq!(host.logged(json!({"message": "plugin not loaded"})), Vec::<Value>::new());
+        !host.logged(json!({"message": "plugin running", "digest": module.digest()})).is_empty()
+    });
+}
+
 #[test]
 fn swapping_languages_writes_to_no_converged_object() {
     let world = World::new();
@@ -46,7 +55,9 @@ fn swapping_languages_writes_to_no_converged_object() {
     let successes = || host.metrics().sum("controller_runtime_reconcile_total", &[("result", "success")]);
     for language in ["python", "typescript", "go"] {
         let before = successes();
-        host.load("app-service", &Module::named(&format!("app-service-{language}")), spec.clone());
+        let twin = Module::named(&format!("app-service-{language}"));
+        host.add("app-service", &twin, spec.clone());
+        wait_until_running(&host, &twin);
         eventually(&format!("{language} to reconcile them all"), || {
             successes() >= before + specs.len() as f64
         });
@@ -65,15 +76,14 @@ fn compiling_a_large_module_stalls_nothing_and_a_restart_does_not_repeat_it() {
     let large = Module::named("app-service-python");
 
     // Held still, the compiler takes for ever, so whatever happens meanwhile did not wait for it.
-    host.reloading("app-service", || {
-        host.add("app-service", &large, spec);
-        let compiler = eventually("the compiler to start", || compiler_of(&host));
-        kill_process(compiler, Signal::STOP).unwrap();
-        world.create(&app_service(kind, "meanwhile", json!({"replicas": 1})));
-        world.wait_for(DEPLOYMENT, "web-meanwhile");
-        assert!(host.is_ready());
-        kill_process(compiler, Signal::CONT).unwrap();
-    });
+    host.add("app-service", &large, spec);
+    let compiler = eventually("the compiler to start", || compiler_of(&host));
+    kill_process(compiler, Signal::STOP).unwrap();
+    world.create(&app_service(kind, "meanwhile", json!({"replicas": 1})));
+    world.wait_for(DEPLOYMENT, "web-meanwhile");
+    assert!(host.is_ready());
+    kill_process(compiler, Signal::CONT).unwrap();
+    wait_until_running(&host, &large);
     let compiled = compiled_files(&host);
     let hash = large.digest().trim_start_matches("sha256:");
     assert!(compiled.keys().any(|file| file.to_string_lossy().contains(hash)), "{compiled:?}");
