@@ -8,6 +8,7 @@ use http::Uri;
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::json;
+use tholepin_model::document;
 
 use crate::error::chain;
 
@@ -29,7 +30,11 @@ pub struct ConnectError(pub(crate) String);
 
 fn read(path: &Path) -> Result<Kubeconfig, ConnectError> {
     Kubeconfig::read_from(path).map_err(|error| {
-        ConnectError(format!("cannot read the kubeconfig {}: {}", path.display(), chain(&error)))
+        // Our own reader words a fault of syntax better, and the same for every kind of file.
+        let reread =
+            std::fs::read(path).ok().and_then(|bytes| document::from_yaml::<Kubeconfig>(&bytes).err());
+        let cause = reread.map_or_else(|| chain(&error), |error| error.0);
+        ConnectError(format!("cannot read the kubeconfig {}: {cause}", path.display()))
     })
 }
 
@@ -100,6 +105,11 @@ impl Connection {
             .filter(|name| !name.is_empty())
         {
             Some(name) if known.contains(&name) => {}
+            _ if known.is_empty() => {
+                return Err(unusable(
+                    "it defines no context: pass --kubeconfig with a file that does".into(),
+                ));
+            }
             Some(name) => {
                 return Err(unusable(format!(
                     "it has no context {name:?}: pass --context with one of {known:?}"
