@@ -1,7 +1,6 @@
 //! Faults for watch streams. Events keep their order, and are lost only when their stream ends.
 
 use std::io;
-use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
@@ -33,13 +32,14 @@ enum End {
     Expired,
 }
 
+type Change = Box<dyn Fn(&mut Flow) + Send + Sync>;
 type Events = mpsc::UnboundedSender<io::Result<Bytes>>;
 
 #[derive(Default)]
 pub(super) struct Streams {
     open: Vec<(String, watch::Sender<Flow>)>,
     /// Changes, oldest first, that also hold for the streams of a resource that open later.
-    standing: Vec<(String, Arc<dyn Fn(&mut Flow) + Send + Sync>)>,
+    standing: Vec<(String, Change)>,
 }
 
 fn covers(chosen: &str, resource: &str) -> bool {
@@ -107,7 +107,7 @@ impl Watches<'_> {
     }
 
     fn change_all(&self, change: impl Fn(&mut Flow) + Copy + Send + Sync + 'static) {
-        self.shared.streams.lock().standing.push((self.resource.clone(), Arc::new(change)));
+        self.shared.streams.lock().standing.push((self.resource.clone(), Box::new(change)));
         for flow in self.open() {
             flow.send_modify(change);
         }
