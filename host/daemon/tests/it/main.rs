@@ -6,6 +6,7 @@
 mod authoring;
 mod cases;
 mod controllers;
+mod contract;
 mod daemon;
 mod faults;
 mod harness;
