@@ -41,12 +41,36 @@ pub fn from_yaml<T: DeserializeOwned>(bytes: &[u8]) -> Result<Vec<T>, Error> {
     serde_saphyr::from_multiple_with_options(&text, options).map_err(|error| {
         let message = error.without_snippet().to_string();
         let message = message.lines().next().unwrap_or_default();
-        let Some(place) = error.location().filter(|place| place.line() > 0) else {
-            return Error(with_nearest_name(message));
-        };
         let cause = message.rsplit_once(" at line ").map_or(message, |(cause, _)| cause);
-        Error(format!("line {}: {}", place.line(), with_nearest_name(cause)))
+        Error(explain(&text, error.location().map_or(0, |place| place.line() as usize), cause))
     })
+}
+
+/// The parser's `cause` for an error in `line` (from 1; 0 if unknown), in the words of the file's author.
+fn explain(text: &str, line: usize, cause: &str) -> String {
+    // One that was pasted from a web page looks right, and fails somewhere else.
+    let pasted = |line: &str| line.trim_start_matches(' ').starts_with('\u{a0}') || line.contains(":\u{a0}");
+    if let Some(index) = text.lines().position(pasted) {
+        return format!("line {}: it has a no-break space: replace it with a plain one", index + 1);
+    }
+    let Some(source) = line.checked_sub(1).and_then(|index| text.lines().nth(index)) else {
+        return with_nearest_name(cause);
+    };
+    let field = Some(source).filter(|source| !source.contains('{')).and_then(|source| source.split_once(':'));
+    let field = field
+        .map(|(name, _)| name.trim_matches([' ', '-', '"']))
+        .filter(|name| crate::names::is_label_value(name));
+    let field = field.map_or_else(|| "a field".to_owned(), |name| format!("`{name}`"));
+    let cause = match cause {
+        "invalid u16" | "invalid u32" | "invalid u64" | "invalid usize" => {
+            format!("{field} must be a whole number that is not negative, without quotes")
+        }
+        _ if cause.starts_with("cannot deserialize null") => {
+            format!("{field} has no value: give it one, or remove it")
+        }
+        _ => with_nearest_name(cause),
+    };
+    format!("line {line}: {cause}")
 }
 
 /// A value from JSON text. An error names the path to the field.
@@ -118,6 +142,14 @@ mod tests {
     fn a_misspelt_field_gets_its_line_and_the_right_name() {
         let error = from_yaml::<Sample>(b"name: a\nwokers: 2\n").unwrap_err();
         assert_eq!(error.0, "line 2: unknown field `wokers`: did you mean `workers`?");
+    }
+
+    #[test]
+    fn a_slip_of_the_hand_is_named_with_its_fix() {
+        let error = |text: &str| from_yaml::<Sample>(text.as_bytes()).unwrap_err().0;
+        assert!(error("name: a\nworkers: \"2\"\n").starts_with("line 2: `workers` must be a whole number"));
+        assert!(error("name:\nworkers: 2\n").starts_with("line 1: `name` has no value"));
+        assert!(error("name: a\nworkers:\u{a0}2\n").starts_with("line 2: it has a no-break space"));
     }
 
     #[test]
