@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use tholepin_cluster::{Cluster, Informers};
 use tholepin_sandbox::Sandbox;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::plugin::allowed::Allowed;
 use crate::plugin::last_good::LastGood;
 use crate::telemetry::Metrics;
 
@@ -24,8 +26,23 @@ pub struct Host {
     pub namespaces: Option<Vec<String>>,
     /// Each plugin's last good version.
     pub last_good: LastGood,
+    /// The shard whose plugins it runs. None for those that name none.
+    pub shard: Option<String>,
+    /// Whether it may act. It starts as a standby only when there is an election.
+    pub leading: watch::Sender<bool>,
+    /// What of its own a cluster `Plugin` may use.
+    pub allowed: Allowed,
+    /// Whether new versions must pass the gate.
+    pub gates: bool,
     /// The work that a clean stop waits for.
     pub tasks: TaskTracker,
     /// Cancelled when it is to stop.
     pub stopping: CancellationToken,
+}
+
+impl Host {
+    /// Whether it may act.
+    pub fn is_leading(&self) -> bool {
+        *self.leading.borrow()
+    }
 }

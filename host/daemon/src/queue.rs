@@ -221,6 +221,17 @@ impl Queue {
         }
     }
 
+    /// Returns once no key is busy.
+    pub async fn idle(&self) {
+        loop {
+            let changed = self.changed.notified();
+            if self.figures().busy == 0 {
+                return;
+            }
+            changed.await;
+        }
+    }
+
     /// The next key, which is busy from now on.
     pub fn take(&self) -> Option<Item> {
         let mut state = self.state.lock();

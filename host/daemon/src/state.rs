@@ -21,13 +21,15 @@ pub fn user_cache() -> Option<PathBuf> {
     Some(variable("THOLEPIN_CACHE_DIR").or_else(|| xdg("XDG_CACHE_HOME", ".cache"))?.join("compiled"))
 }
 
-/// The state folder when none is named. Each pair of a server and a plugins folder has its own, so
-/// that one's last good version never runs in the other.
-pub fn default_folder(server: &str, plugins: &Path) -> PathBuf {
-    let plugins = std::path::absolute(plugins).unwrap_or_else(|_| plugins.to_owned());
-    let pair = Sha256::digest(format!("{server}\n{}", plugins.components().collect::<PathBuf>().display()));
+/// The state folder when none is named. Each combination of a server, a plugins folder and a shard
+/// has its own, so that one's last good version never runs in another.
+pub fn default_folder(server: &str, plugins: Option<&Path>, shard: Option<&str>) -> PathBuf {
+    let plugins = plugins.and_then(|folder| std::path::absolute(folder).ok()).unwrap_or_default();
+    let plugins: PathBuf = plugins.components().collect();
+    let combination =
+        Sha256::digest(format!("{server}\n{}\n{}", plugins.display(), shard.unwrap_or_default()));
     let base = xdg("XDG_STATE_HOME", ".local/state").unwrap_or_else(|| ".tholepin".into());
-    base.join(hex::encode(&pair[..8]))
+    base.join(hex::encode(&combination[..8]))
 }
 
 /// A sandbox that compiles by running this program again, into `cache_dir`.

@@ -229,6 +229,23 @@ impl Setup {
         self.accesses.iter().find(|access| access.kind == *kind)
     }
 
+    /// Whether `object` waits for the plugin's clean-up, or for a predecessor's in its place.
+    pub fn holds(&self, object: &Object) -> bool {
+        let inherited = self.take_over.finalizers.iter().any(|name| object.has_finalizer(name));
+        object.has_finalizer(&names::finalizer(&self.plugin))
+            || (inherited && self.controller.parents.selects(object))
+    }
+
+    /// The state in which an object that exists is passed to the plugin. None if it is not.
+    pub fn standing(&self, object: &Object) -> Option<State> {
+        match (object.is_deleting(), self.controller.parents.selects(object)) {
+            (false, true) => Some(State::Live),
+            _ if !self.controller.finalizer || !self.holds(object) => None,
+            (true, _) => Some(State::Deleting),
+            (false, false) => Some(State::Unselected),
+        }
+    }
+
     /// Whether the object lies within the granted namespaces. A Namespace lies in itself.
     pub fn grants(&self, kind: &Kind, key: &Key) -> bool {
         let namespace = if kind.is_core("Namespace") { Some(&*key.name) } else { key.namespace() };

@@ -122,7 +122,7 @@ pub struct Declared {
 }
 
 /// How much of a kind the host keeps. More is greater.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Cache {
     /// Nothing: every read asks the API server.

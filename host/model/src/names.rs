@@ -11,6 +11,10 @@ pub const HASH_ANNOTATION: &str = "tholepin.dev/hash";
 pub const PAUSED_ANNOTATION: &str = "tholepin.dev/paused";
 /// A change of its value asks for a reconcile.
 pub const RECONCILE_AT_ANNOTATION: &str = "tholepin.dev/reconcile-at";
+/// The label of a `Plugin` that says which shard runs it.
+pub const SHARD_LABEL: &str = "tholepin.dev/shard";
+/// Keeps a cluster `Plugin` while objects carry the finalizer of its clean-up.
+pub const PLUGIN_FINALIZER: &str = "plugins.tholepin.dev/clean-up";
 
 /// The field manager of a plugin's children, and of the objects that it reconciles.
 pub fn manager(plugin: &str) -> String {

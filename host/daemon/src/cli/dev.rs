@@ -76,6 +76,7 @@ pub fn run(args: Args) -> Result<()> {
         cache_dir: state::user_cache(),
         metrics_addr: Some(args.metrics_addr),
         log_format: args.log_format,
+        ungated: true,
         ..run::Options::default()
     };
     super::block_on(async {

@@ -28,6 +28,7 @@ struct Controller {
     view: Arc<View>,
     work: Arc<Work>,
     stamps: Mutex<Stamps>,
+    go: watch::Receiver<bool>,
     halted: Mutex<bool>,
 }
 
@@ -54,13 +55,18 @@ impl Loop {
             view,
             work,
             stamps: Mutex::new(Stamps::ALL),
+            go,
             halted: Mutex::new(false),
         });
         let listeners = wake::listen(&controller);
-        controller.enqueue_all(Cause::Start);
+        let mut go = controller.go.clone();
+        let started = *go.borrow_and_update() && controller.view.wait().is_none();
+        if started {
+            controller.enqueue_all(Cause::Start);
+        }
         let (running, tasks) = (controller.clone(), tasks.clone());
         let dispatcher = tokio::spawn(async move {
-            tokio::join!(running.dispatch(go, tasks), running.resync());
+            tokio::join!(running.dispatch(tasks), running.refill(go, started), running.resync());
         });
         Loop { _listeners: listeners, controller, _dispatcher: AbortOnDropHandle::new(dispatcher) }
     }
@@ -77,7 +83,8 @@ impl Controller {
         self.version.spec.limits.workers == 1
     }
 
-    async fn dispatch(self: &Arc<Self>, mut go: watch::Receiver<bool>, tasks: TaskTracker) {
+    async fn dispatch(self: &Arc<Self>, tasks: TaskTracker) {
+        let mut go = self.go.clone();
         loop {
             self.work.queue.ready(if self.is_serial() { 1 } else { usize::MAX }).await;
             if go.wait_for(|go| *go).await.is_err() {
@@ -95,6 +102,23 @@ impl Controller {
                 let object = format_args!("{} {}", self.view.setup.kind(), item.key);
                 let span = tracing::error_span!("reconcile", plugin = self.version.name, %object);
                 tasks.spawn(self.clone().turn(item, permit).instrument(span));
+            }
+        }
+    }
+
+    /// Queues every object each time that the controller becomes able to run.
+    async fn refill(&self, mut go: watch::Receiver<bool>, mut started: bool) {
+        loop {
+            if !std::mem::take(&mut started) {
+                if go.wait_for(|go| *go).await.is_err() {
+                    return;
+                }
+                self.view.ready().await;
+                self.enqueue_all(Cause::Start);
+            }
+            tokio::select! {
+                _ = go.changed() => {}
+                () = self.view.wait_changed(None) => {}
             }
         }
     }

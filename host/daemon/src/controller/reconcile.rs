@@ -14,7 +14,7 @@ use tholepin_model::plan::{self, StatusChange, Writes};
 use tholepin_model::reads::Reads;
 
 use super::Controller;
-use super::wake::is_paused;
+
 use super::work::{Memory, Tombstone};
 use crate::apply::{Applier, Stop, Trail};
 use crate::evaluate::evaluate;
@@ -45,14 +45,17 @@ impl Controller {
         let object = match self.view.parent(key) {
             Ok(Some(object)) => object,
             Ok(None) => return self.forget(key, memory),
-            // Every key is queued again when the kind can be read.
-            Err(_) => return Timer::Keep,
+            // No key is handed out again until the kind can be read.
+            Err(_) => {
+                item.causes.iter().for_each(|cause| self.work.queue.add(key, item.lane, cause.clone()));
+                return Timer::Keep;
+            }
         };
         let echoed = memory.echo.as_deref() == Some(object.resource_version());
         if echoed && item.causes == [Cause::Object] {
             return Timer::Keep;
         }
-        if is_paused(&object) {
+        if object.is_paused() {
             return Timer::Clear;
         }
         let mut turn = self.begin(item, memory, &object);
@@ -159,23 +162,14 @@ impl Turn<'_> {
     async fn serve(&mut self, object: &Arc<Object>) -> Result<Option<Writes>, Stop> {
         let setup = &self.controller.view.setup;
         let (finalizer, inherited) = (names::finalizer(&setup.plugin), &setup.take_over.finalizers);
-        let selected = setup.controller.parents.selects(object);
-        let held = object.has_finalizer(&finalizer)
-            || (selected && inherited.iter().any(|name| object.has_finalizer(name)));
-
-        let state = match (object.is_deleting(), selected) {
-            (false, true) => State::Live,
-            (true, _) if held && setup.controller.finalizer => State::Deleting,
-            (false, false) if held && setup.controller.finalizer => State::Unselected,
-            (deleting, _) => {
-                if deleting && held {
-                    // No clean-up is declared any more, so nothing is left to wait for.
-                    self.applier
-                        .change_finalizers(object, None, &[inherited.as_slice(), &[finalizer]].concat())
-                        .await?;
-                }
-                return self.tend_tracked_children(object).await.map(|()| None);
+        let Some(state) = setup.standing(object) else {
+            if object.is_deleting() && setup.holds(object) {
+                // No clean-up is declared any more, so nothing is left to wait for.
+                self.applier
+                    .change_finalizers(object, None, &[inherited.as_slice(), &[finalizer]].concat())
+                    .await?;
             }
+            return self.tend_tracked_children(object).await.map(|()| None);
         };
         if state == State::Live {
             self.applier

@@ -34,10 +34,6 @@ pub(super) fn listen(controller: &Arc<Controller>) -> Vec<Arc<Waker>> {
     controller.view.sources.iter().map(listen).collect()
 }
 
-pub(super) fn is_paused(object: &Object) -> bool {
-    object.annotation(names::PAUSED_ANNOTATION).is_some_and(|value| value.eq_ignore_ascii_case("true"))
-}
-
 impl Controller {
     /// Whether the object carries a finalizer of this plugin's.
     fn is_held(&self, object: &Object) -> bool {
@@ -49,6 +45,9 @@ impl Controller {
 
     /// Queues every object that concerns the controller, and every one that it still remembers.
     pub(super) fn enqueue_all(&self, cause: Cause) {
+        if !*self.go.borrow() {
+            return;
+        }
         let selects = |object: &Object| self.view.setup.controller.parents.selects(object);
         let parents =
             self.view.parents().into_iter().filter(|parent| selects(parent) || self.is_held(parent));
@@ -64,7 +63,7 @@ impl Controller {
             return;
         }
         let [was, is] = [old, new].map(|object| object.filter(|object| declared.parents.selects(object)));
-        if was.is_some() && is.is_none() && declared.tombstones && !is_paused(last) {
+        if was.is_some() && is.is_none() && declared.tombstones && !last.is_paused() {
             match new {
                 None => self.work.bury(last, State::Gone),
                 // With a finalizer, the object itself still asks for that call.
@@ -102,6 +101,10 @@ impl Controller {
 impl Listener for Waker {
     fn changed(&self, change: Change<'_>) {
         let controller = &self.controller;
+        // A standby, or a suspended plugin, would pile up keys. It looks at everything when it starts.
+        if !*controller.go.borrow() {
+            return;
+        }
         let source = &controller.view.sources[self.source];
         let access = &source.access;
         if access.reconciled {

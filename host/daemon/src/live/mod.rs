@@ -3,6 +3,7 @@
 
 mod credentials;
 mod endpoints;
+mod rights;
 mod view;
 
 use std::collections::HashSet;

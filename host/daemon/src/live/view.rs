@@ -5,12 +5,16 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
+use futures::FutureExt;
 use parking_lot::Mutex;
 use tholepin_cluster::{Availability, Cluster, Informers, Interest, Subscriptions, Watch, Written};
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::Setup;
 use tholepin_model::manifest::{Access, Cache};
 use tholepin_model::object::{Key, Kind, Object, Query, Resource};
+use tholepin_model::spec::Named;
+
+use super::rights::Right;
 
 /// One read, and the place in the view of the source that it went to.
 pub type SourceRead = (usize, Interest);
@@ -51,6 +55,8 @@ pub struct Source {
     pub watches: Vec<Watch>,
     /// Who read what.
     pub subscriptions: Mutex<Subscriptions>,
+    /// For a plugin with a service account, whether that may read what is cached.
+    right: Option<Right>,
 }
 
 impl Source {
@@ -71,7 +77,7 @@ impl Source {
                 other => return Err(other),
             }
         }
-        Ok(found)
+        self.right.as_ref().and_then(Right::obstacle).map_or(Ok(found), Err)
     }
 
     /// How the kind is served, or none if it is optional and is not.
@@ -129,8 +135,13 @@ pub struct View {
 }
 
 impl View {
-    /// Joins the informers that `setup` needs.
-    pub async fn open(setup: Arc<Setup>, informers: &Informers, cluster: &Cluster) -> Arc<View> {
+    /// Joins the informers that `setup` needs. With an `account`, it sees only what that may.
+    pub async fn open(
+        setup: Arc<Setup>,
+        informers: &Informers,
+        cluster: &Cluster,
+        account: Option<&Named>,
+    ) -> Arc<View> {
         let mut sources = Vec::new();
         for (index, access) in setup.accesses.iter().cloned().enumerate() {
             let mut scopes = vec![None];
@@ -141,9 +152,11 @@ impl View {
                     scopes = granted.iter().map(|namespace| Some(namespace.as_str())).collect();
                 }
             }
+            let account = account.filter(|_| access.cache != Cache::None);
+            let right = account.map(|account| Right::follow(cluster, account, &access.kind, &scopes));
             let watch = |scope| informers.watch(&access.kind, scope, access.cache, &access.selector);
             let watches = scopes.into_iter().map(watch).collect();
-            sources.push(Source { index, access, watches, subscriptions: Mutex::default() });
+            sources.push(Source { index, access, watches, subscriptions: Mutex::default(), right });
         }
         Arc::new(View { setup, sources, interests: Mutex::default() })
     }
@@ -164,12 +177,18 @@ impl View {
     /// Returns once `wait` differs from `known`.
     pub async fn wait_changed(&self, known: Option<&Wait>) {
         loop {
-            let mut news: Vec<_> =
-                self.sources.iter().flat_map(|source| &source.watches).map(Watch::news).collect();
+            let ticks = |watch: &Watch| {
+                let mut news = watch.news();
+                async move { news.changed().await.unwrap_or(()) }.boxed()
+            };
+            let of_watches = self.sources.iter().flat_map(|source| &source.watches).map(ticks);
+            let of_rights =
+                self.sources.iter().flat_map(|source| &source.right).map(|right| right.changed().boxed());
+            let news: Vec<_> = of_watches.chain(of_rights).collect();
             if self.wait().as_ref() != known {
                 return;
             }
-            let _ = futures::future::select_all(news.iter_mut().map(|news| Box::pin(news.changed()))).await;
+            futures::future::select_all(news).await;
         }
     }
 

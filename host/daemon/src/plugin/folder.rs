@@ -6,11 +6,11 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use tholepin_model::document;
 use tholepin_model::spec::{self, Plugin, Spec};
+use tholepin_model::{document, names};
 
 use super::last_good::Record;
-use super::wish::{ModuleAt, Wanted, Wish, Wishes};
+use super::wish::{ModuleAt, Revision, Wanted, Wish, Wishes};
 
 /// Changes whenever a file does, through any links.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,11 +46,21 @@ pub(super) fn classify(name: &str) -> Option<(FileKind, &str)> {
     }
 }
 
+/// One plugin of a file.
+#[derive(Default)]
+struct Defined {
+    name: String,
+    spec: Spec,
+    reconcile_at: Option<String>,
+    /// It is labelled for another shard than this host's.
+    elsewhere: bool,
+}
+
 /// A `Plugin` file as it was last read.
 struct Read {
     stamp: Option<Stamp>,
     /// Its plugins as of the last time that it could be read.
-    plugins: Vec<(String, Spec)>,
+    plugins: Vec<Defined>,
     /// Why it cannot be read now, and as much of its text as can.
     broken: Option<(String, String)>,
 }
@@ -69,6 +79,7 @@ impl Read {
 /// The plugins folder.
 pub struct Folder {
     path: PathBuf,
+    shard: Option<String>,
     read: BTreeMap<String, Read>,
     /// The modules that run with the defaults.
     bare: BTreeSet<String>,
@@ -85,8 +96,9 @@ fn module_file(name: &str, spec: &Spec) -> String {
 }
 
 impl Folder {
-    /// The folder at `path`, whose files defined the plugins of `records` when a host last ran.
-    pub fn new(path: PathBuf, records: BTreeMap<String, Record>) -> Self {
+    /// The folder at `path` as a host of `shard` sees it. Its files defined the plugins of `records`
+    /// when a host last ran.
+    pub fn new(path: PathBuf, shard: Option<String>, records: BTreeMap<String, Record>) -> Self {
         let (mut read, mut bare) = (BTreeMap::new(), BTreeSet::new());
         for (name, record) in records {
             if classify(&record.origin).is_some_and(|(kind, _)| kind == FileKind::Plugin) {
@@ -95,12 +107,12 @@ impl Folder {
                     plugins: Vec::new(),
                     broken: None,
                 });
-                entry.plugins.push((name, record.spec));
+                entry.plugins.push(Defined { name, spec: record.spec, ..Defined::default() });
             } else {
                 bare.insert(record.origin);
             }
         }
-        Folder { path, read, bare }
+        Folder { path, shard, read, bare }
     }
 
     /// Where it is.
@@ -134,8 +146,14 @@ impl Folder {
         let plugins = bytes.as_ref().map_err(String::clone).and_then(|bytes| Plugin::parse_file(bytes, stem));
         read.broken = match plugins {
             Ok(plugins) if !plugins.is_empty() => {
-                read.plugins =
-                    plugins.into_iter().map(|plugin| (plugin.metadata.name, plugin.spec)).collect();
+                let defined = |Plugin { mut metadata, spec, .. }| Defined {
+                    reconcile_at: metadata.annotations.remove(names::RECONCILE_AT_ANNOTATION),
+                    elsewhere: metadata.labels.get(names::SHARD_LABEL).filter(|shard| !shard.is_empty())
+                        != self.shard.as_ref(),
+                    name: metadata.name,
+                    spec,
+                };
+                read.plugins = plugins.into_iter().map(defined).collect();
                 None
             }
             other => {
@@ -150,7 +168,7 @@ impl Folder {
 
     fn wanted(&self, name: &str, spec: &Spec) -> Wanted {
         let module = match &spec.module.oci {
-            Some(_) => ModuleAt::Registry,
+            Some(reference) => ModuleAt::Registry(reference.clone()),
             None => {
                 let path = self.path.join(module_file(name, spec));
                 ModuleAt::File { stamp: Stamp::of(&path), path }
@@ -172,9 +190,14 @@ impl Folder {
         let real = |file: &str| entry_at(&self.path.join(file));
         for (file, read) in &self.read {
             let stem = classify(file).map_or("", |(_, stem)| stem);
-            let unknown = [(stem.to_owned(), Spec::default())];
-            for (name, spec) in if read.plugins.is_empty() { &unknown[..] } else { &read.plugins } {
-                claimed.insert(real(&module_file(name, spec)));
+            let unknown = [Defined { name: stem.to_owned(), ..Defined::default() }];
+            for Defined { name, spec, reconcile_at, elsewhere } in
+                if read.plugins.is_empty() { &unknown[..] } else { &read.plugins }
+            {
+                claimed.extend([real(&module_file(name, spec)), real(&format!("{name}.wasm"))]);
+                if *elsewhere {
+                    continue;
+                }
                 let wanted = match (&read.broken, wishes.get(name)) {
                     (Some((error, _)), _) => Err(error.clone()),
                     (None, Some(other)) => {
@@ -182,11 +205,13 @@ impl Folder {
                     }
                     (None, None) => Ok(self.wanted(name, spec)),
                 };
-                wishes.insert(name.clone(), Wish { origin: file.clone(), wanted });
+                let revision = Revision { generation: 0, reconcile_at: reconcile_at.clone() };
+                wishes.insert(name.clone(), Wish { revision, ..Wish::new(file.clone(), wanted) });
             }
         }
         let were_bare = std::mem::take(&mut self.bare);
-        for file in files.keys() {
+        // A bare module has no label, so it is for the hosts that have no shard.
+        for file in files.keys().filter(|_| self.shard.is_none()) {
             let Some((FileKind::Module, name)) = classify(file) else { continue };
             if claimed.contains(&real(file)) || wishes.contains_key(name) {
                 continue;
@@ -211,7 +236,7 @@ impl Folder {
                 }
                 Err(cause) => Err(format!("{}: {cause}", path.display())),
             };
-            wishes.insert(name.to_owned(), Wish { origin: file.clone(), wanted });
+            wishes.insert(name.to_owned(), Wish::new(file.clone(), wanted));
         }
         wishes
     }
@@ -232,7 +257,7 @@ mod tests {
     #[test]
     fn a_module_runs_bare_only_while_no_file_names_it() {
         let temp = tempfile::tempdir().unwrap();
-        let mut folder = Folder::new(temp.path().into(), BTreeMap::new());
+        let mut folder = Folder::new(temp.path().into(), None, BTreeMap::new());
         let leftovers = [("shared.wasm", ""), (".#a.yaml", "x"), ("a.yaml~", "x"), ("a.yaml.swp", "x")];
         assert_eq!(scan(&mut folder, &leftovers), [("shared".into(), true)]);
 
@@ -245,7 +270,7 @@ mod tests {
     fn a_module_is_claimed_by_any_path_to_it() {
         let temp = tempfile::tempdir().unwrap();
         std::fs::create_dir(temp.path().join("plugins")).unwrap();
-        let mut folder = Folder::new(temp.path().join("plugins"), BTreeMap::new());
+        let mut folder = Folder::new(temp.path().join("plugins"), None, BTreeMap::new());
         let named = format!("{HEAD}spec: {{module: {{file: ../plugins/shared.wasm}}}}");
         assert_eq!(scan(&mut folder, &[("shared.wasm", ""), ("one.yaml", &named)]), [("one".into(), true)]);
     }
@@ -253,7 +278,7 @@ mod tests {
     #[test]
     fn a_broken_file_keeps_a_module_that_it_may_mean_from_starting_and_stops_none() {
         let temp = tempfile::tempdir().unwrap();
-        let mut folder = Folder::new(temp.path().into(), BTreeMap::new());
+        let mut folder = Folder::new(temp.path().into(), None, BTreeMap::new());
         scan(&mut folder, &[("old.wasm", "")]);
 
         let typo = format!("{HEAD}metadata: {{name: new}}\nspec: {{namespace: [old]}}");

@@ -26,12 +26,31 @@ pub struct Record {
     pub digest: String,
     /// Its spec.
     pub spec: Spec,
+    /// Where its module is, if that is a registry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pin: Option<Pin>,
+}
+
+/// What a reference in a registry was resolved to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Pin {
+    /// The same reference, by its manifest's digest.
+    pub reference: String,
+    /// A hash of the spec and the `reconcile-at` annotation at the time.
+    pub resolved_for: String,
 }
 
 impl Record {
     /// A record in the current format.
     pub fn new(origin: &str, digest: &str, spec: &Spec) -> Self {
-        Record { format: FORMAT, origin: origin.to_owned(), digest: digest.to_owned(), spec: spec.clone() }
+        Record {
+            format: FORMAT,
+            origin: origin.to_owned(),
+            digest: digest.to_owned(),
+            spec: spec.clone(),
+            pin: None,
+        }
     }
 }
 

@@ -1,71 +1,39 @@
-//! One plugin's life: load what is wished, wait for its caches, and let it take over. Until it
-//! has, the last good version runs, from the state folder if need be.
+//! One plugin's life: load what is wished, wait for its caches, pass the gate, and take over.
+//! Until it has, the last good version runs, from the state folder if need be.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow};
 use bytes::Bytes;
 use tholepin_cluster::Backoff;
-use tholepin_model::crd::Crd;
-use tholepin_model::names;
-use tholepin_model::spec::{Rollout, Spec};
 use tokio::sync::watch;
 
-use super::Version;
-use super::crds::{self, Reach};
-use super::last_good::{Record, digest_of};
+use super::crds::Reach;
+use super::gate::{self, Verdict};
+use super::last_good::Record;
+use super::obtain;
+use super::prepared::{Prepared, Refusal};
 use super::status::{Problem, Status};
 use super::wish::{Wanted, Wish};
 use crate::controller::{Loop, Work};
 use crate::host::Host;
-use crate::live::{View, Wait};
+use crate::live::View;
 
 const RETRY: Backoff = Backoff { first: Duration::from_millis(250), longest: Duration::from_secs(30) };
-const DRAIN_POLL: Duration = Duration::from_millis(20);
 /// How long to spend on counting what a plugin that was removed while no host ran has left behind.
 const LAST_LOOK: Duration = Duration::from_secs(60);
 
-/// A version whose caches are joined.
-#[derive(Clone)]
-struct Prepared {
-    version: Arc<Version>,
-    views: Vec<Arc<View>>,
-}
-
-impl Prepared {
-    fn wait(&self) -> Option<Wait> {
-        self.views.iter().filter_map(|view| view.wait()).min_by_key(Wait::is_brief)
-    }
-
-    /// Returns once the answer of [`Prepared::wait`] differs from `known`.
-    async fn wait_changed(&self, known: Option<&Wait>) {
-        loop {
-            let each: Vec<_> = self.views.iter().map(|view| (view, view.wait())).collect();
-            if self.wait().as_ref() != known {
-                return;
-            }
-            futures::future::select_all(
-                each.iter().map(|(view, wait)| Box::pin(view.wait_changed(wait.as_ref()))),
-            )
-            .await;
-        }
-    }
-}
-
-/// Why a version did not load.
-struct Refusal {
-    error: anyhow::Error,
-    /// The cause lies outside the module and its spec, so it may pass by itself.
+/// Why the wished version does not run, and whether that may pass by itself.
+struct Setback {
+    problem: Problem,
     passing: bool,
 }
 
-fn lasting(error: impl Into<anyhow::Error>) -> Refusal {
-    Refusal { error: error.into(), passing: false }
-}
-
-fn passing(error: anyhow::Error) -> Refusal {
-    Refusal { error, passing: true }
+impl From<Refusal> for Setback {
+    fn from(Refusal { error, passing }: Refusal) -> Self {
+        Setback { problem: Problem::NotLoaded(format!("{error:#}")), passing }
+    }
 }
 
 struct Lifecycle {
@@ -74,10 +42,13 @@ struct Lifecycle {
     status: watch::Sender<Status>,
     /// Whether its controllers may take keys.
     go: watch::Sender<bool>,
+    suspended: bool,
+    /// The version that runs, or that would if nothing newer could.
+    last_good: Option<Record>,
+    /// It has been this host's to run, so what this host remembers of it is the newest.
+    has_led: bool,
     running: Option<(Prepared, Vec<Loop>)>,
     works: Vec<Arc<Work>>,
-    /// The last good version has had its chance.
-    fell_back: bool,
 }
 
 /// Keeps the plugin as `wishes` has it, until that is none or the host stops.
@@ -87,152 +58,212 @@ pub(super) async fn run(
     mut wishes: watch::Receiver<Option<Wish>>,
     status: watch::Sender<Status>,
 ) {
-    let stopping = host.stopping.clone();
-    let go = watch::Sender::new(true);
-    let mut life = Lifecycle { name, host, status, go, running: None, works: Vec::new(), fell_back: false };
+    let (stopping, mut leading) = (host.stopping.clone(), host.leading.subscribe());
+    let last_good = host.last_good.record(&name);
+    let mut life = Lifecycle {
+        suspended: last_good.as_ref().is_some_and(|record| record.spec.suspend),
+        last_good,
+        name,
+        host,
+        status,
+        go: watch::Sender::new(false),
+        has_led: false,
+        running: None,
+        works: Vec::new(),
+    };
     loop {
         let wish = wishes.borrow_and_update().clone();
+        leading.mark_unchanged();
         let follow = async {
             match &wish {
                 Some(wish) => life.follow(wish).await,
                 None => life.remove().await,
             }
+            std::future::pending().await
         };
         tokio::select! {
             () = follow => {}
-            Ok(()) = wishes.changed() => continue,
+            changed = wishes.changed() => if changed.is_err() { return },
+            _ = leading.changed(), if wish.is_some() => {}
             () = stopping.cancelled() => return,
-        }
-        // Removed. The same name may be wished for again before this task is let go.
-        if !matches!(stopping.run_until_cancelled(wishes.changed()).await, Some(Ok(()))) {
-            return;
         }
     }
 }
 
+fn same_version(prepared: &Prepared, record: &Record) -> bool {
+    prepared.version.digest == record.digest && prepared.version.spec == record.spec
+}
+
 impl Lifecycle {
-    /// Works toward `wish`, and then keeps the status true. It never returns.
+    /// Works toward `wish`, and then keeps the status true.
     async fn follow(&mut self, wish: &Wish) {
+        self.inherit(wish);
         // Suspending is an emergency stop, so it does not wait for a version to load.
-        if let Ok(wanted) = &wish.wanted {
-            self.go.send_replace(!wanted.spec.suspend);
-        }
+        self.suspended = wish.wanted.as_ref().map_or(self.suspended, |wanted| wanted.spec.suspend);
+        let leads = self.host.is_leading() && !wish.mirrors;
+        self.has_led |= leads;
+        let go = leads && !self.suspended;
+        self.go.send_if_modified(|known| std::mem::replace(known, go) != go);
+
         for attempt in 1.. {
             let outcome = match &wish.wanted {
+                _ if wish.mirrors => self.start_last_good(wish).await.map_err(Setback::from),
                 Ok(wanted) => self.roll_out(wish, wanted).await,
-                Err(error) => Err(lasting(anyhow!("{error}"))),
+                Err(error) => Err(Refusal::lasting(anyhow!("{error}")).into()),
             };
-            let Err(refusal) = outcome else { break };
-            self.fall_back().await;
-            self.report(Some(Problem::NotLoaded(format!("{:#}", refusal.error))));
-            if !refusal.passing {
-                return std::future::pending().await;
+            let Err(Setback { problem, passing }) = outcome else { break };
+            let fell_back = wish.mirrors || self.fall_back(wish, attempt == 1).await;
+            self.report(wish, Some(problem));
+            if !passing && fell_back {
+                return;
             }
             tokio::time::sleep(RETRY.delay(attempt)).await;
         }
-        while let Some((running, _)) = &self.running {
+        loop {
+            let Some((running, _)) = &self.running else { return self.report(wish, None) };
             let wait = running.wait();
             self.report(
+                wish,
                 wait.as_ref().filter(|wait| !wait.is_brief()).map(|wait| Problem::Waiting(wait.to_string())),
             );
             running.wait_changed(wait.as_ref()).await;
         }
     }
 
-    async fn prepare(
-        &self,
-        spec: &Spec,
-        bytes: Bytes,
-        reach: Reach,
-    ) -> Result<(Prepared, Vec<Crd>), Refusal> {
-        let module = self.host.sandbox.load(bytes).await.map_err(lasting)?;
-        let (version, crds) = Version::new(&self.host, &self.name, spec, module).await.map_err(lasting)?;
-        version.endpoints.check().await.map_err(passing)?;
-        crds::install(&version, &crds, reach).await.map_err(passing)?;
-        let views = version.open_views(&self.host).await;
-        Ok((Prepared { version, views }, crds))
+    /// Takes a cluster `Plugin`'s word for its last good version: another host may have run it since.
+    fn inherit(&mut self, wish: &Wish) {
+        if self.has_led || !wish.from_cluster {
+            return;
+        }
+        let own = self.last_good.take().filter(|record| record.origin == wish.origin);
+        self.last_good = wish.inherited.clone().or(own);
+        let current = |(running, _): &(Prepared, _)| {
+            self.last_good.as_ref().is_some_and(|record| same_version(running, record))
+        };
+        if !self.running.as_ref().is_none_or(current) {
+            self.stop();
+        }
+        self.publish();
     }
 
-    async fn roll_out(&mut self, wish: &Wish, wanted: &Wanted) -> Result<(), Refusal> {
-        let at_module =
-            |refusal: Refusal| Refusal { error: refusal.error.context(wanted.place()), ..refusal };
-        let built = || {
-            ensure!(
-                wanted.spec.service_account.is_none(),
-                "spec.serviceAccount is not supported yet: remove it"
-            );
-            ensure!(
-                wanted.spec.rollout == Rollout::default(),
-                "spec.rollout is not supported yet: remove it"
-            );
-            Ok(())
-        };
-        built().with_context(|| wish.origin.clone()).map_err(lasting)?;
-        let bytes = wanted.obtain().await.map_err(passing).map_err(at_module)?;
-        let record = Record::new(&wish.origin, &digest_of(&bytes), &wanted.spec);
-        let is_running = |(running, _): &(Prepared, _)| {
-            running.version.digest == record.digest && running.version.spec == record.spec
-        };
-        let mut next = None;
-        if !self.running.as_ref().is_some_and(is_running) {
-            let (prepared, crds) =
-                self.prepare(&wanted.spec, bytes.clone(), Reach::Needed).await.map_err(at_module)?;
-            while let Some(wait) = prepared.wait() {
-                if !wait.is_brief() {
-                    if self.host.last_good.record(&self.name).as_ref() != Some(&record) {
-                        self.fall_back().await;
-                    }
-                    self.report(Some(Problem::Waiting(wait.to_string())));
-                }
-                prepared.wait_changed(Some(&wait)).await;
+    async fn roll_out(&mut self, wish: &Wish, wanted: &Wanted) -> Result<(), Setback> {
+        let host = self.host.clone();
+        host.allowed.check(wish, &wanted.spec).map_err(Refusal::lasting)?;
+        let obtained = obtain::wished(&host, wish, wanted, self.last_good.as_ref()).await;
+        let (record, bytes) = obtained.map_err(|error| Refusal::passing(error).at(wanted.place()))?;
+        if let Some((running, _)) =
+            self.running.as_ref().filter(|(running, _)| same_version(running, &record))
+        {
+            running.finish_crds(&host).await?;
+            self.keep(record, &bytes);
+            return Ok(());
+        }
+
+        let prepared =
+            Prepared::new(&host, &self.name, &wanted.spec, bytes.clone(), Some(Reach::Needed)).await;
+        let prepared = prepared.map_err(|refusal| refusal.at(wanted.place()))?;
+        while let Some(wait) = prepared.synced().await {
+            if !self.last_good.as_ref().is_some_and(|old| same_version(&prepared, old)) {
+                self.fall_back(wish, true).await;
             }
-            crds::install(&prepared.version, &crds, Reach::All).await.map_err(passing)?;
-            next = Some(prepared);
+            self.report(wish, Some(Problem::Waiting(wait.to_string())));
+            prepared.wait_changed(Some(&wait)).await;
         }
-        tokio::task::block_in_place(|| self.host.last_good.save(&self.name, record, &bytes));
-        if let Some(prepared) = next {
-            self.take_over(prepared);
+        if host.gates && self.last_good.as_ref().is_some_and(|old| gate::applies(old, &record)) {
+            self.pass_gate(wish, &prepared, &record, &bytes).await?;
         }
-        // A last good version that stood in may have been a suspended one.
-        self.go.send_replace(!wanted.spec.suspend);
+        prepared.finish_crds(&host).await?;
+        self.keep(record, &bytes);
+        self.take_over(prepared);
         Ok(())
     }
 
-    /// Starts the last good version, if nothing runs and there is one.
-    async fn fall_back(&mut self) {
-        let Some(record) =
-            self.host.last_good.record(&self.name).filter(|_| self.running.is_none() && !self.fell_back)
-        else {
-            return;
-        };
-        let prepared = match tokio::task::block_in_place(|| self.host.last_good.module(&record.digest)) {
-            Some(bytes) => self.prepare(&record.spec, bytes, Reach::Absent).await,
-            None => Err(lasting(anyhow!("its module is missing from the state folder, or damaged"))),
-        };
-        match prepared {
-            Ok((prepared, _)) => {
-                while let Some(wait) = prepared.wait().filter(Wait::is_brief) {
-                    prepared.wait_changed(Some(&wait)).await;
+    async fn pass_gate(
+        &mut self,
+        wish: &Wish,
+        new: &Prepared,
+        record: &Record,
+        bytes: &Bytes,
+    ) -> Result<(), Setback> {
+        let old = match &self.running {
+            Some((running, _)) => running.clone(),
+            None => match self.prepare_last_good(wish, Some((&record.digest, bytes))).await {
+                Ok((old, _)) => old,
+                Err(Refusal { error, passing }) => {
+                    return Err(Setback { problem: Problem::Held(Verdict::blind(record, &error)), passing });
                 }
-                if record.spec.suspend {
-                    self.go.send_replace(false);
-                }
-                self.take_over(prepared);
-            }
-            Err(refusal) => {
-                self.fell_back = !refusal.passing;
-                tracing::warn!(error = format!("{:#}", refusal.error), "cannot start the last good version");
-            }
+            },
+        };
+        old.synced().await;
+        let began = std::time::Instant::now();
+        let verdict = loop {
+            let verdict = gate::judge(&old, new).await;
+            // Caches that went away meanwhile would have hidden objects from the judgement.
+            let Some(wait) = new.wait() else { break verdict };
+            new.wait_changed(Some(&wait)).await;
+        };
+        if verdict.reasons.is_empty() {
+            let (Verdict { judged, not_judged, deletes, changes, .. }, took) =
+                (verdict, format!("{:.2?}", began.elapsed()));
+            tracing::info!(judged, not_judged, deletes, changes, took, "new version passed the gate");
+            return Ok(());
         }
+        if self.running.is_none() {
+            self.take_over(old);
+        }
+        Err(Setback { problem: Problem::Held(verdict), passing: false })
+    }
+
+    /// Loads the last good version. `at_hand` is a module that has been obtained already, by digest.
+    async fn prepare_last_good(
+        &self,
+        wish: &Wish,
+        at_hand: Option<(&str, &Bytes)>,
+    ) -> Result<(Prepared, Bytes), Refusal> {
+        let record = self.last_good.as_ref().context("there is none").map_err(Refusal::lasting)?;
+        self.host.allowed.check(wish, &record.spec).map_err(Refusal::lasting)?;
+        let bytes = match at_hand.filter(|(digest, _)| *digest == record.digest) {
+            Some((_, bytes)) => bytes.clone(),
+            None => obtain::recorded(&self.host, record)
+                .await
+                .map_err(|error| Refusal { error, passing: record.pin.is_some() })?,
+        };
+        let reach = Some(Reach::Absent).filter(|_| !wish.mirrors);
+        let prepared = Prepared::new(&self.host, &self.name, &record.spec, bytes.clone(), reach).await?;
+        prepared.synced().await;
+        Ok((prepared, bytes))
+    }
+
+    /// Starts the last good version, if nothing runs and there is one.
+    async fn start_last_good(&mut self, wish: &Wish) -> Result<(), Refusal> {
+        if let Some(record) = self.last_good.clone().filter(|_| self.running.is_none()) {
+            let (prepared, bytes) = self.prepare_last_good(wish, None).await?;
+            self.keep(record, &bytes);
+            self.take_over(prepared);
+        }
+        Ok(())
+    }
+
+    /// As [`Lifecycle::start_last_good`]. False if it failed and is worth another try.
+    async fn fall_back(&mut self, wish: &Wish, warn: bool) -> bool {
+        let Err(refusal) = self.start_last_good(wish).await else { return true };
+        if warn {
+            tracing::warn!(error = format!("{:#}", refusal.error), "cannot start the last good version");
+        }
+        !refusal.passing
+    }
+
+    /// Makes `record` the last good version.
+    fn keep(&mut self, record: Record, module: &[u8]) {
+        tokio::task::block_in_place(|| self.host.last_good.save(&self.name, record.clone(), module));
+        self.last_good = Some(record);
+        self.publish();
     }
 
     fn take_over(&mut self, prepared: Prepared) {
         // The old loops take no more keys, and listen on until the new ones do.
-        if let Some((old, loops)) = &self.running {
-            loops.iter().for_each(Loop::halt);
-            old.version.retired.cancel();
-        }
-        let Prepared { version, views } = &prepared;
+        let old = self.stop();
+        let Prepared { version, views, .. } = &prepared;
         let work_for = |view: &Arc<View>| {
             let known = self.works.iter().find(|work| work.kind.same_objects(view.setup.kind()));
             known.cloned().unwrap_or_else(|| Work::new(&self.name, view.setup.kind(), &self.host.metrics))
@@ -240,83 +271,82 @@ impl Lifecycle {
         self.works = views.iter().map(work_for).collect();
         let start = |(view, work)| Loop::start(version, view, work, self.go.subscribe(), &self.host.tasks);
         let loops = views.iter().zip(&self.works).map(start).collect();
-        tracing::info!(digest = version.digest, "plugin running");
-        self.status.send_modify(|status| {
-            (status.digest, status.works) = (Some(version.digest.clone()), self.works.clone())
-        });
-        if let Some((old, _)) = self.running.replace((prepared, loops)) {
-            old.version.metrics.reloads.inc();
-        }
+        version.metrics.reloads.inc_by(old.is_some().into());
+        let digest = version.digest.clone();
+        self.running = Some((prepared, loops));
+        self.publish();
+        tracing::info!(digest, "plugin running");
     }
 
-    /// Says what keeps the wish from running, if that is news.
-    fn report(&self, problem: Option<Problem>) {
-        self.status.send_if_modified(|status| {
-            if status.settled && !status.removed && status.problem == problem {
-                return false;
-            }
-            match &problem {
-                Some(Problem::NotLoaded(error)) => {
-                    tracing::error!(error, running = status.digest, "plugin not loaded")
-                }
+    /// Has the running version take no more keys, and gives it.
+    fn stop(&mut self) -> Option<(Prepared, Vec<Loop>)> {
+        let (old, loops) = self.running.take()?;
+        loops.iter().for_each(Loop::halt);
+        old.version.retired.cancel();
+        Some((old, loops))
+    }
+
+    fn publish(&self) {
+        self.status.send_modify(|status| {
+            status.running = self.running.as_ref().map(|(running, _)| running.clone());
+            (status.last_good, status.works, status.removed) =
+                (self.last_good.clone(), self.works.clone(), false);
+        });
+    }
+
+    /// Says how `wish` has fared, and logs what keeps it from running if that is news.
+    fn report(&self, wish: &Wish, problem: Option<Problem>) {
+        self.status.send_modify(|status| {
+            match problem.as_ref().filter(|_| status.problem != problem) {
+                Some(Problem::NotLoaded(error)) => tracing::error!(error, running = status.digest(), "plugin not loaded"),
                 Some(Problem::Waiting(error)) => tracing::warn!(error, "plugin waiting"),
+                Some(Problem::Held(verdict)) => {
+                    let Verdict { judged, not_judged, deletes, changes, failures, approve, .. } = verdict;
+                    let running = status.digest();
+                    tracing::warn!(error = %verdict, judged, not_judged, deletes, changes, failures, approve, running, "plugin held");
+                }
                 None => {}
             }
-            (status.settled, status.removed, status.problem) = (true, false, problem);
-            true
+            (status.settled, status.removed, status.suspended, status.problem) = (true, false, self.suspended, problem);
+            status.revision = Some(wish.revision.clone()).filter(|_| !wish.mirrors);
         });
     }
 
-    /// Stops the plugin, once its reconciles in flight have ended. It deletes nothing and cleans up nothing.
+    /// Stops the plugin, and waits for its reconciles in flight. It deletes nothing and cleans up nothing.
     async fn remove(&mut self) {
-        let running = self.running.take().map(|(running, loops)| {
-            loops.iter().for_each(Loop::halt);
-            running.version.retired.cancel();
-            running
-        });
-        self.status.send_modify(|status| (status.digest, status.problem) = (None, None));
+        let stopped = self.stop().map(|(running, _)| running);
+        self.publish();
         // Until then its work is kept, so that if it comes back no key runs twice at once.
-        while self.works.iter().any(|work| work.queue.figures().busy > 0) {
-            tokio::time::sleep(DRAIN_POLL).await;
+        for work in &self.works {
+            work.queue.idle().await;
         }
-        let last = match running {
+        let last = match stopped {
             Some(running) => Some(running),
             None => tokio::time::timeout(LAST_LOOK, self.look_as_last_good()).await.ok().flatten(),
         };
-        if let Some(last) = last {
-            self.warn_of_finalizers(&last);
+        let held = last.map_or(0, |last| last.objects_held());
+        if held > 0 {
+            let name = &self.name;
+            tracing::warn!(
+                objects = held,
+                "{held} objects still carry its finalizer, and cannot be deleted unless it runs elsewhere: \
+                 put the plugin back, or run `tholepin uninstall {name}`"
+            );
         }
-        self.works.clear();
+        (self.last_good, self.has_led) = (None, false);
         tokio::task::block_in_place(|| self.host.last_good.forget(&self.name));
+        self.works.clear();
         self.status.send_replace(Status { settled: true, removed: true, ..Status::default() });
         tracing::info!("plugin removed");
     }
 
-    /// What the last good version would see. It does not run.
+    /// What the last good version of a plugin from the folder would see. It does not run.
     async fn look_as_last_good(&self) -> Option<Prepared> {
-        let record = self.host.last_good.record(&self.name)?;
-        let bytes = tokio::task::block_in_place(|| self.host.last_good.module(&record.digest))?;
-        let module = self.host.sandbox.load(bytes).await.ok()?;
-        let (version, _) = Version::new(&self.host, &self.name, &record.spec, module).await.ok()?;
-        let prepared = Prepared { views: version.open_views(&self.host).await, version };
-        while let Some(wait) = prepared.wait().filter(Wait::is_brief) {
-            prepared.wait_changed(Some(&wait)).await;
-        }
+        let record =
+            self.last_good.as_ref().filter(|record| super::folder::classify(&record.origin).is_some())?;
+        let module = tokio::task::block_in_place(|| self.host.last_good.module(&record.digest))?;
+        let prepared = Prepared::new(&self.host, &self.name, &record.spec, module, None).await.ok()?;
+        prepared.synced().await;
         Some(prepared)
-    }
-
-    fn warn_of_finalizers(&self, last: &Prepared) {
-        let name = &self.name;
-        let finalizers = [names::finalizer(name), names::children_finalizer(name)];
-        let parents = last.views.iter().flat_map(|view| view.parents());
-        let held = parents
-            .filter(|parent| finalizers.iter().any(|finalizer| parent.has_finalizer(finalizer)))
-            .count();
-        if held > 0 {
-            tracing::warn!(
-                objects = held,
-                "{held} objects still carry its finalizer and cannot be deleted: put the plugin back, or run `tholepin uninstall {name}`"
-            );
-        }
     }
 }

@@ -1,7 +1,14 @@
 //! How one plugin is doing.
 
+use std::fmt;
 use std::sync::Arc;
 
+use tholepin_model::inputs::LastFailure;
+
+use super::gate::Verdict;
+use super::last_good::Record;
+use super::prepared::Prepared;
+use super::wish::Revision;
 use crate::controller::Work;
 
 /// What keeps a plugin from running as it is wished.
@@ -11,6 +18,28 @@ pub enum Problem {
     NotLoaded(String),
     /// A kind that it needs cannot be read.
     Waiting(String),
+    /// The gate holds the wished version.
+    Held(Verdict),
+}
+
+impl Problem {
+    /// One word for it.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Problem::NotLoaded(_) => "NotLoaded",
+            Problem::Waiting(_) => "Waiting",
+            Problem::Held(_) => "Held",
+        }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Problem::NotLoaded(why) | Problem::Waiting(why) => f.write_str(why),
+            Problem::Held(verdict) => verdict.fmt(f),
+        }
+    }
 }
 
 /// How one plugin is doing.
@@ -20,10 +49,34 @@ pub struct Status {
     pub settled: bool,
     /// It is no longer wished for, and has stopped.
     pub removed: bool,
-    /// The digest of the module that runs.
-    pub digest: Option<String>,
+    /// Its spec asks it to reconcile nothing.
+    pub suspended: bool,
+    /// The wish that `problem` is about.
+    pub revision: Option<Revision>,
     /// What is wrong.
     pub problem: Option<Problem>,
+    /// The version that runs.
+    pub running: Option<Prepared>,
+    /// The version that runs, or that would if it could.
+    pub last_good: Option<Record>,
     /// The work of its controllers.
     pub works: Vec<Arc<Work>>,
+}
+
+impl Status {
+    /// The digest of the module that runs.
+    pub fn digest(&self) -> Option<&str> {
+        self.running.as_ref().map(|running| running.version.digest.as_str())
+    }
+
+    /// How many objects are failing, and the first `most` of each kind, each by its kind and key.
+    pub fn failing(&self, most: usize) -> (usize, Vec<(String, LastFailure)>) {
+        let (mut count, mut first) = (0, Vec::new());
+        for work in &self.works {
+            let (all, some) = work.failing(most);
+            count += all;
+            first.extend(some.into_iter().map(|(key, failure)| (format!("{} {key}", work.kind), failure)));
+        }
+        (count, first)
+    }
 }

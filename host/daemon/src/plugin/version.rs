@@ -105,7 +105,9 @@ impl Version {
 
     /// Joins the caches that its controllers read.
     pub async fn open_views(&self, host: &Host) -> Vec<Arc<View>> {
-        let open = |setup: &Arc<Setup>| View::open(setup.clone(), &host.informers, &host.cluster);
+        let open = |setup: &Arc<Setup>| {
+            View::open(setup.clone(), &host.informers, &host.cluster, self.spec.service_account.as_ref())
+        };
         futures::future::join_all(self.setups.iter().map(open)).await
     }
 

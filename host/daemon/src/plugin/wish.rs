@@ -4,24 +4,64 @@ use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
-use bytes::Bytes;
 use tholepin_model::spec::Spec;
 use tholepin_model::units::Size;
-use tholepin_sandbox::limits::MODULE_BYTES;
 
 use super::folder::Stamp;
+use super::last_good::Record;
 
 /// By plugin.
 pub type Wishes = BTreeMap<String, Wish>;
 
 /// One plugin as its source has it. A plugin is loaded again whenever this changes.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Wish {
     /// What defines it, such as a file's name.
     pub origin: String,
     /// What it asks for, or why that cannot be read.
     pub wanted: Result<Wanted, String>,
+    /// Which state of its source it is.
+    pub revision: Revision,
+    /// It comes from a cluster object, not from the operator's folder.
+    pub from_cluster: bool,
+    /// The last good version, as the object's status has it.
+    pub inherited: Option<Record>,
+    /// Another host runs it, and this one only keeps `inherited` warm.
+    pub mirrors: bool,
+}
+
+/// What tells one state of a `Plugin` from the next, beside its spec.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Revision {
+    /// A cluster object's generation.
+    pub generation: i64,
+    /// Its `reconcile-at` annotation.
+    pub reconcile_at: Option<String>,
+}
+
+impl Wish {
+    /// A wish from a file.
+    pub fn new(origin: String, wanted: Result<Wanted, String>) -> Self {
+        Wish {
+            origin,
+            wanted,
+            revision: Revision::default(),
+            from_cluster: false,
+            inherited: None,
+            mirrors: false,
+        }
+    }
+}
+
+/// A leader's own status writes change `inherited`, and are no reason to load anything.
+impl PartialEq for Wish {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.origin, self.mirrors) == (&other.origin, other.mirrors)
+            && match self.mirrors {
+                true => self.inherited == other.inherited,
+                false => (&self.wanted, &self.revision) == (&other.wanted, &other.revision),
+            }
+    }
 }
 
 /// A spec, and where its module is.
@@ -43,8 +83,8 @@ pub enum ModuleAt {
         /// Tells one state of it from the next.
         stamp: Option<Stamp>,
     },
-    /// Where `spec.module.oci` says.
-    Registry,
+    /// In a registry, under this reference.
+    Registry(String),
 }
 
 /// A file's bytes, unless it has more than `limit`.
@@ -72,19 +112,7 @@ impl Wanted {
     pub fn place(&self) -> String {
         match &self.module {
             ModuleAt::File { path, .. } => path.display().to_string(),
-            ModuleAt::Registry => self.spec.module.oci.clone().unwrap_or_default(),
-        }
-    }
-
-    /// The module's bytes.
-    pub async fn obtain(&self) -> anyhow::Result<Bytes> {
-        match &self.module {
-            ModuleAt::File { path, .. } => {
-                let path = path.clone();
-                let bytes = tokio::task::spawn_blocking(move || read_up_to(&path, MODULE_BYTES)).await?;
-                bytes.map(Bytes::from).context("cannot read the module")
-            }
-            ModuleAt::Registry => anyhow::bail!("spec.module.oci is not supported yet: use spec.module.file"),
+            ModuleAt::Registry(reference) => reference.clone(),
         }
     }
 }

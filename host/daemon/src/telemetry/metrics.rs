@@ -16,7 +16,9 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 use tholepin_cluster::CacheFigures;
 
-use crate::plugin::status::Status;
+use crate::host::Host;
+use crate::leader;
+use crate::plugin::status::{Problem, Status};
 use crate::queue::Queue;
 
 const SECONDS: [f64; 14] =
@@ -137,18 +139,16 @@ impl Metrics {
     }
 
     /// The figures as OpenMetrics text.
-    pub fn render(
-        &self,
-        server: &str,
-        caches: Vec<CacheFigures>,
-        statuses: BTreeMap<String, Status>,
-    ) -> String {
+    pub fn render(&self, host: &Host, statuses: BTreeMap<String, Status>) -> String {
+        let (server, caches) = (host.cluster.server(), host.informers.figures());
+        let leading = (leader::lease_name(host.shard.as_deref()), host.is_leading());
         let host = server.split("://").last().unwrap_or(server).to_owned();
         let (controllers, plugins, requests) =
             (alive(&self.controllers), alive(&self.plugins), self.requests.lock().clone());
         let mut registry = Registry::default();
         registry.register_collector(Box::new(Scrape {
             host,
+            leading,
             controllers,
             plugins,
             requests,
@@ -164,6 +164,8 @@ impl Metrics {
 
 struct Scrape {
     host: String,
+    /// The name of its Lease, and whether it may act.
+    leading: (String, bool),
     controllers: Vec<(String, Arc<ControllerMetrics>)>,
     plugins: Vec<(String, Arc<PluginMetrics>)>,
     requests: BTreeMap<(String, Option<u16>), u64>,
@@ -251,13 +253,15 @@ impl Scrape {
         family(e, "workqueue_retries", "Failures and retries.", self.each_queue(|c| c.retries.clone()))?;
         family(e, "workqueue_queue_duration_seconds", "Time that an object waited.", self.each_queue(|c| c.queue_seconds.clone()))?;
         family(e, "workqueue_work_duration_seconds", "Time that its turn took.", self.each_queue(|c| c.work_seconds.clone()))?;
+        family(e, "leader_election_master_status", "1 if this host leads.", [(vec![("name", self.leading.0.clone())], gauge(self.leading.1))].into_iter())?;
         family(e, "rest_client_requests", "Requests to the API server.", requests)
     }
 
     #[rustfmt::skip]
     fn encode_ours(&self, e: &mut DescriptorEncoder) -> fmt::Result {
-        let failing = |status: &Status| gauge(status.works.iter().map(|work| work.failing(0).0).sum::<usize>());
-        family(e, "tholepin_plugin_ready", "1 if the plugin runs as it is specified.", self.each_status(|s| gauge(s.digest.is_some() && s.problem.is_none())))?;
+        let failing = |status: &Status| gauge(status.failing(0).0);
+        family(e, "tholepin_plugin_ready", "1 if the plugin runs as it is specified.", self.each_status(|s| gauge(s.running.is_some() && s.problem.is_none())))?;
+        family(e, "tholepin_plugin_held", "1 if the gate holds a new version.", self.each_status(|s| gauge(matches!(s.problem, Some(Problem::Held(_))))))?;
         family(e, "tholepin_failing_objects", "Objects whose last reconcile failed.", self.each_status(failing))?;
         family(e, "tholepin_calls", "Calls of the plugin.", self.each_plugin(|p| p.calls.clone()))?;
         family(e, "tholepin_guest_seconds", "Time spent in the plugin.", self.each_plugin(|p| p.guest_seconds.clone()))?;

@@ -35,8 +35,7 @@ impl Routes {
     /// Ready once each plugin that was there at the start runs or has said why not. One bad plugin
     /// must not take the host out of service, so that holds until the host stops.
     fn is_ready(&self) -> bool {
-        let settled = || self.plugins.statuses().is_some_and(|all| all.values().all(|status| status.settled));
-        let ready = self.was_ready.load(Ordering::Relaxed) || settled();
+        let ready = self.was_ready.load(Ordering::Relaxed) || self.plugins.are_settled();
         self.was_ready.store(ready, Ordering::Relaxed);
         ready && !self.host.stopping.is_cancelled()
     }
@@ -51,12 +50,7 @@ impl Routes {
             "/readyz" if self.is_ready() => reply(StatusCode::OK, TEXT, "ok\n"),
             "/readyz" => reply(StatusCode::SERVICE_UNAVAILABLE, TEXT, "not ready\n"),
             "/metrics" => {
-                let statuses = self.plugins.statuses().unwrap_or_default();
-                reply(
-                    StatusCode::OK,
-                    OPEN_METRICS,
-                    host.metrics.render(host.cluster.server(), host.informers.figures(), statuses),
-                )
+                reply(StatusCode::OK, OPEN_METRICS, host.metrics.render(host, self.plugins.statuses()))
             }
             _ => reply(StatusCode::NOT_FOUND, TEXT, "try /healthz, /readyz or /metrics\n"),
         }

@@ -5,8 +5,8 @@
 
 mod authoring;
 mod cases;
-mod controllers;
 mod contract;
+mod controllers;
 mod daemon;
 mod faults;
 mod harness;

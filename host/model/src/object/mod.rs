@@ -266,6 +266,11 @@ impl Object {
         serde_json::from_str::<Members>(annotations).ok()?.string(key).ok()?
     }
 
+    /// Whether its user has asked that it not be reconciled.
+    pub fn is_paused(&self) -> bool {
+        self.annotation(names::PAUSED_ANNOTATION).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+    }
+
     /// Whether `other` has the same annotations.
     pub fn same_annotations(&self, other: &Object) -> bool {
         self.text(self.annotations) == other.text(other.annotations)

@@ -1,0 +1,252 @@
+//! Leader election on a Lease. No clock but our own is trusted: another's lease ends a whole
+//! duration after we last saw it change, and ours two thirds of one after we began to renew it.
+//! The difference is the time that a write under way has to land.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tholepin_model::manifest::Cache;
+use tholepin_model::object::{Key, Kind, Object, Resource, Selector};
+use tholepin_model::plan::{Operation, PatchType, Write};
+use tokio::sync::Notify;
+
+use crate::client::{Cluster, Fence};
+use crate::error::Error;
+use crate::informer::{Availability, Change, Informers, Listener, Watch};
+use crate::write::{Answer, Mode};
+
+const MANAGER: &str = "tholepin";
+const RETRY: Duration = Duration::from_millis(500);
+
+fn leases() -> Arc<Resource> {
+    let kind = Kind::new("coordination.k8s.io/v1", "Lease");
+    Arc::new(Resource { kind, plural: "leases".into(), namespaced: true, has_status: false })
+}
+
+fn now() -> String {
+    format!("{:.6}", jiff::Timestamp::now())
+}
+
+/// When each Lease was first seen at its present version.
+#[derive(Default)]
+struct Sightings {
+    seen: Mutex<HashMap<Key, (String, Instant)>>,
+    changed: Notify,
+}
+
+impl Sightings {
+    /// When `lease` ends unless it is renewed.
+    fn end_of(&self, lease: &Object) -> Instant {
+        let mut seen = self.seen.lock();
+        let sighting = seen.entry(lease.key().clone()).or_insert_with(|| (String::new(), Instant::now()));
+        if sighting.0 != lease.resource_version() {
+            *sighting = (lease.resource_version().to_owned(), Instant::now());
+        }
+        let held = !lease.field("spec.holderIdentity").is_empty();
+        let seconds: u32 = lease.field("spec.leaseDurationSeconds").parse().unwrap_or(0);
+        sighting.1 + Duration::from_secs(if held { seconds.into() } else { 0 })
+    }
+}
+
+impl Listener for Sightings {
+    fn changed(&self, change: Change<'_>) {
+        match change.new {
+            Some(lease) => {
+                self.end_of(lease);
+            }
+            None => drop(self.seen.lock().remove(change.last.key())),
+        }
+        self.changed.notify_waiters();
+    }
+
+    fn availability_changed(&self) {
+        self.changed.notify_waiters();
+    }
+}
+
+/// One host's part in the election for one Lease.
+pub struct Election {
+    cluster: Cluster,
+    watch: Watch,
+    sightings: Arc<Sightings>,
+    key: Key,
+    identity: String,
+    duration: Duration,
+    /// The Lease as our last write left it, and until when that lets us act.
+    term: Mutex<Option<(Arc<Object>, Instant)>>,
+}
+
+impl Election {
+    /// Joins the election for the Lease at `key`. Nothing may be written until it is won.
+    pub fn new(
+        cluster: &Cluster,
+        informers: &Informers,
+        key: Key,
+        identity: String,
+        duration: Duration,
+    ) -> Self {
+        cluster.set_fence(Fence::Closed);
+        let watch = informers.watch(&leases().kind, key.namespace(), Cache::Full, &Selector::default());
+        let sightings = Arc::<Sightings>::default();
+        let listener: Weak<Sightings> = Arc::downgrade(&sightings);
+        watch.listen(listener);
+        Election {
+            cluster: cluster.unfenced(),
+            watch,
+            sightings,
+            key,
+            identity,
+            duration,
+            term: Mutex::default(),
+        }
+    }
+
+    /// The Lease's namespace and name.
+    pub fn key(&self) -> &Key {
+        &self.key
+    }
+
+    /// This host's name in it.
+    pub fn identity(&self) -> &str {
+        &self.identity
+    }
+
+    /// Whether no one holds the Lease at `key`, another shard's, any more. The API server is
+    /// asked, since a watch that has stalled shows no renewals either.
+    pub async fn has_ended(&self, key: &Key) -> Result<bool, Error> {
+        let lease = self.cluster.get(&leases(), key).await?;
+        Ok(lease.is_none_or(|lease| self.sightings.end_of(&lease) <= Instant::now()))
+    }
+
+    /// Writes `spec` to the Lease, which must still be as `current`.
+    async fn write(&self, current: Option<&Arc<Object>>, spec: Value) -> Result<Option<Arc<Object>>, Error> {
+        let write = match current {
+            Some(lease) => Write::to(
+                &leases(),
+                lease,
+                MANAGER,
+                Operation::Patch(PatchType::Merge, json!({"spec": spec})),
+            ),
+            None => {
+                let metadata = json!({"namespace": self.key.namespace, "name": self.key.name});
+                let body = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": spec});
+                Write::at(&leases(), &self.key, MANAGER, Operation::Create { body, generated: false })
+            }
+        };
+        Ok(match self.cluster.write(&write, current.map(Arc::as_ref), Mode::Real).await? {
+            Answer::Stored(lease) => Some(lease),
+            Answer::Deleted => None,
+        })
+    }
+
+    /// Takes or renews the Lease, and opens the fence for as long as that is safe.
+    async fn claim(&self, current: Option<&Arc<Object>>) -> Result<(), Error> {
+        let deadline = Instant::now() + self.duration * 2 / 3;
+        let mut spec = json!({"holderIdentity": self.identity, "leaseDurationSeconds": self.duration.as_secs(), "renewTime": now()});
+        if !current.is_some_and(|lease| self.is_ours(lease)) {
+            let transitions =
+                current.map_or(0, |lease| lease.field("spec.leaseTransitions").parse().unwrap_or(0u32) + 1);
+            (spec["acquireTime"], spec["leaseTransitions"]) = (now().into(), transitions.into());
+        }
+        if let Some(lease) = self.write(current, spec).await? {
+            *self.term.lock() = Some((lease, deadline));
+            self.cluster.set_fence(Fence::Until(deadline));
+        }
+        Ok(())
+    }
+
+    fn is_ours(&self, lease: &Object) -> bool {
+        lease.field("spec.holderIdentity") == self.identity
+    }
+
+    /// Returns once this host leads. `trouble` hears of whatever but another leader keeps it from that.
+    pub async fn win(&self, mut trouble: impl FnMut(String)) {
+        loop {
+            let changed = self.sightings.changed.notified();
+            let mut look_again = Instant::now() + RETRY;
+            match self.watch.get(&self.key) {
+                Ok(lease) => match lease
+                    .as_ref()
+                    .filter(|lease| !self.is_ours(lease))
+                    .map(|lease| self.sightings.end_of(lease))
+                {
+                    Some(end) if end > Instant::now() => look_again = end,
+                    _ => match self.claim(lease.as_ref()).await {
+                        // An answer so late that the term is over already wins nothing.
+                        Ok(())
+                            if self
+                                .term
+                                .lock()
+                                .as_ref()
+                                .is_some_and(|(_, deadline)| *deadline > Instant::now()) =>
+                        {
+                            return;
+                        }
+                        Err(error) if error.code() != Some(409) => trouble(error.to_string()),
+                        _ => {}
+                    },
+                },
+                Err(Availability::Stalled(why)) => trouble(why),
+                Err(_) => {}
+            }
+            let _ = tokio::time::timeout_at(look_again.into(), changed).await;
+        }
+    }
+
+    /// Renews the Lease for as long as that works, and then says why it is lost.
+    pub async fn hold(&self) -> String {
+        let mut pause = self.duration / 6;
+        let why = loop {
+            let Some((lease, deadline)) = self.term.lock().clone() else {
+                break "it was given up".to_owned();
+            };
+            let renew = async {
+                tokio::time::sleep(pause).await;
+                // A process that was frozen wakes here, and must not take up where it left off.
+                if Instant::now() >= deadline {
+                    return std::future::pending().await;
+                }
+                let Err(error) = self.claim(Some(&lease)).await else { return Ok(self.duration / 6) };
+                // A renewal whose answer was lost has changed the version too.
+                match self.cluster.get(&leases(), &self.key).await {
+                    Ok(Some(now)) if self.is_ours(&now) => *self.term.lock() = Some((now, deadline)),
+                    Ok(Some(now)) => return Err(format!("{:?} holds it", now.field("spec.holderIdentity"))),
+                    Ok(None) => return Err("it was deleted".to_owned()),
+                    Err(_) => tracing::warn!(%error, "cannot renew the lease"),
+                }
+                Ok(RETRY.min(self.duration / 6))
+            };
+            match tokio::time::timeout_at(deadline.into(), renew).await {
+                Ok(Ok(next)) => pause = next,
+                Ok(Err(why)) => break why,
+                Err(_) => break "it was not renewed in time".to_owned(),
+            }
+        };
+        self.cluster.set_fence(Fence::Closed);
+        why
+    }
+
+    /// Hands the Lease over at once, if it is ours.
+    pub async fn resign(&self) -> Result<(), Error> {
+        self.cluster.set_fence(Fence::Closed);
+        if self.term.lock().take().is_none() {
+            return Ok(());
+        }
+        // A renewal that was cut short may land between the read and the write, but only once.
+        for last_try in [false, true] {
+            let Some(lease) =
+                self.cluster.get(&leases(), &self.key).await?.filter(|lease| self.is_ours(lease))
+            else {
+                break;
+            };
+            match self.write(Some(&lease), json!({"holderIdentity": "", "renewTime": now()})).await {
+                Err(error) if error.code() == Some(409) && !last_try => {}
+                other => return other.map(drop),
+            }
+        }
+        Ok(())
+    }
+}

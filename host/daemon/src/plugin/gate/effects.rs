@@ -1,0 +1,102 @@
+//! What a call would do, in a form in which two versions' calls can be compared.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+use tholepin_model::failure::Failure;
+use tholepin_model::plan::{Operation, PatchType, Stamps, Write, fields};
+
+use crate::shadow::{Foreseen, Shadowed};
+
+/// One thing that a call would do. Its text names objects and keys, never values.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effect {
+    /// Something would be lost.
+    Delete(String),
+    /// Something would be made or changed, in the way that the digest stands for.
+    Change(String, [u8; 32]),
+}
+
+/// All that one call would do.
+#[derive(Default)]
+pub struct Effects {
+    pub all: BTreeSet<Effect>,
+    pub failure: Option<Failure>,
+    /// The call was cut short at a request that was not sent.
+    pub partial: bool,
+}
+
+/// The keys that a write would take out of a Secret. A generated password cannot be made again.
+fn dropped_keys(write: &Write) -> Vec<String> {
+    let secret = write.current.as_ref().filter(|_| write.resource.kind.is_core("Secret"));
+    let Some((secret, live)) = secret.and_then(|secret| Some((secret, secret.value().ok()?))) else {
+        return Vec::new();
+    };
+    let mut after = live.clone();
+    let at_stake = match &write.operation {
+        Operation::Apply(body) => {
+            after = body.clone();
+            fields::extract(&live, &fields::owned(secret, &write.manager, ""))
+        }
+        Operation::Patch(PatchType::Json, operations) => {
+            if let Ok(operations) = serde_json::from_value::<json_patch::Patch>(operations.clone()) {
+                // One that does not apply leaves the Secret as it is.
+                let _ = json_patch::patch(&mut after, &operations);
+            }
+            live
+        }
+        Operation::Patch(_, patch) => {
+            if patch["data"].get("$patch").is_some() {
+                after["data"] = Value::Null;
+            }
+            json_patch::merge(&mut after, patch);
+            live
+        }
+        _ => return Vec::new(),
+    };
+    let keys = at_stake["data"].as_object().into_iter().flatten().map(|(key, _)| key);
+    keys.filter(|key| after["data"].get(key).is_none()).cloned().collect()
+}
+
+impl Effects {
+    pub fn of(Shadowed { reads, foreseen }: Shadowed) -> Effects {
+        let mut effects = Effects::default();
+        match foreseen {
+            Foreseen::Failure(failure) => effects.failure = Some(failure),
+            Foreseen::Unsent(request) => {
+                let what =
+                    format!("{} {} on the endpoint {}", request.method, request.path, request.endpoint);
+                let digest = fields::digest(&json!([request.query, String::from_utf8_lossy(&request.body)]));
+                effects.all.insert(if request.method == "DELETE" {
+                    Effect::Delete(what)
+                } else {
+                    Effect::Change(what, digest)
+                });
+                effects.partial = true;
+            }
+            Foreseen::Writes(writes) => {
+                let status = writes.status.write(&reads, &reads.subject.object, Stamps::ALL).ok().flatten();
+                writes
+                    .writes
+                    .iter()
+                    .chain(&writes.prunes)
+                    .chain(&status)
+                    .for_each(|write| effects.add(write));
+                effects.failure = writes.taken;
+            }
+        }
+        effects
+    }
+
+    fn add(&mut self, write: &Write) {
+        let object = format!("{} {}", write.resource.kind, write.key);
+        if write.deletes() {
+            self.all.insert(Effect::Delete(object));
+            return;
+        }
+        self.all.extend(
+            dropped_keys(write).into_iter().map(|key| Effect::Delete(format!("the key {key} of {object}"))),
+        );
+        self.all.insert(Effect::Change(object, fields::digest(&write.guarded_body(None))));
+    }
+}

@@ -1,0 +1,83 @@
+//! Gets a module's bytes: from a file, a registry or the state folder.
+
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+use bytes::Bytes;
+use serde_json::json;
+use tholepin_model::plan::fields;
+use tholepin_sandbox::limits::MODULE_BYTES;
+
+use super::last_good::{Pin, Record, digest_of};
+use super::registry;
+use super::wish::{ModuleAt, Wanted, Wish, read_up_to};
+use crate::host::Host;
+
+async fn read(path: &Path) -> anyhow::Result<Bytes> {
+    let path = path.to_owned();
+    let bytes = tokio::task::spawn_blocking(move || read_up_to(&path, MODULE_BYTES)).await?;
+    bytes.map(Bytes::from).context("cannot read the module")
+}
+
+/// The module that `wanted` names, and the record that it would have as the last good one. A tag is
+/// resolved again only if the spec or `reconcile-at` differs from those of `last_good`.
+pub async fn wished(
+    host: &Host,
+    wish: &Wish,
+    wanted: &Wanted,
+    last_good: Option<&Record>,
+) -> anyhow::Result<(Record, Bytes)> {
+    let spec = &wanted.spec;
+    let reference = match &wanted.module {
+        ModuleAt::Registry(reference) => reference,
+        ModuleAt::File { path, .. } => {
+            let bytes = read(path).await?;
+            return Ok((Record::new(&wish.origin, &digest_of(&bytes), spec), bytes));
+        }
+    };
+    let resolved_for = hex::encode(&fields::digest(&json!([spec, wish.revision.reconcile_at]))[..16]);
+    let still_holds = |old: &&Record| {
+        let by_digest = reference.contains('@') && old.spec.module == spec.module;
+        old.pin.as_ref().is_some_and(|pin| by_digest || pin.resolved_for == resolved_for)
+    };
+    let (reference, bytes) = match last_good
+        .filter(still_holds)
+        .and_then(|old| Some((old, old.pin.as_ref()?)))
+    {
+        Some((old, pin)) => (pin.reference.clone(), recorded(host, old).await?),
+        None => {
+            registry::pull(&host.cluster.acting_as(spec.service_account.as_ref()), &spec.module, reference)
+                .await?
+        }
+    };
+    let mut record = Record::new(&wish.origin, &digest_of(&bytes), spec);
+    record.pin = Some(Pin { reference, resolved_for });
+    Ok((record, bytes))
+}
+
+/// The very module that `record` names: from the state folder, or else from where it once came.
+pub async fn recorded(host: &Host, record: &Record) -> anyhow::Result<Bytes> {
+    if let Some(bytes) = tokio::task::block_in_place(|| host.last_good.module(&record.digest)) {
+        return Ok(bytes);
+    }
+    let (spec, lost) = (&record.spec, "its module is missing from the state folder, or damaged");
+    let bytes =
+        match (&record.pin, spec.module.file.as_deref().map(Path::new).filter(|path| path.is_absolute())) {
+            (Some(pin), _) => {
+                registry::pull(
+                    &host.cluster.acting_as(spec.service_account.as_ref()),
+                    &spec.module,
+                    &pin.reference,
+                )
+                .await?
+                .1
+            }
+            (None, path) => read(path.context(lost)?).await.context(lost)?,
+        };
+    ensure!(
+        digest_of(&bytes) == record.digest,
+        "{lost}, and its source no longer has the digest {}",
+        record.digest
+    );
+    Ok(bytes)
+}
