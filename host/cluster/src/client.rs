@@ -164,6 +164,10 @@ impl Cluster {
         }
     }
 
+    pub(crate) async fn whole_client(&self) -> Result<kube::Client, Error> {
+        self.shared.session.whole_client().await.map_err(|cause| self.unanswered(cause))
+    }
+
     async fn ticket(&self) -> Result<Ticket, Error> {
         self.shared.session.ticket().await.map_err(|cause| self.unanswered(cause))
     }

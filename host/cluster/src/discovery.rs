@@ -18,26 +18,33 @@ struct Entry {
     name: String,
     kind: String,
     namespaced: bool,
+    verbs: Option<Vec<String>>,
 }
 
 impl Cluster {
     /// How `kind` is served, or none if it is not.
     pub async fn discover(&self, kind: &Kind) -> Result<Option<Resource>, Error> {
-        let bytes = match self.send(Call::new(Method::GET, version_path(&kind.api_version))).await {
-            Err(error) if error.code() == Some(404) => return Ok(None),
+        Ok(self.served(&kind.api_version, &[]).await?.into_iter().find(|resource| resource.kind == *kind))
+    }
+
+    /// The kinds of one API version that take all of `verbs`.
+    pub(crate) async fn served(&self, api_version: &str, verbs: &[&str]) -> Result<Vec<Resource>, Error> {
+        let bytes = match self.send(Call::new(Method::GET, version_path(api_version))).await {
+            Err(error) if error.code() == Some(404) => return Ok(Vec::new()),
             other => other?,
         };
         let entries = self.decode::<Served>(&bytes)?.resources.unwrap_or_default();
-        Ok(entries.iter().find(|entry| entry.kind == kind.kind && !entry.name.contains('/')).map(|entry| {
-            Resource {
-                kind: kind.clone(),
-                plural: entry.name.clone(),
-                namespaced: entry.namespaced,
-                has_status: entries
-                    .iter()
-                    .any(|other| other.name.strip_prefix(&entry.name) == Some("/status")),
-            }
-        }))
+        let fits = |entry: &&Entry| {
+            !entry.name.contains('/')
+                && verbs.iter().all(|verb| entry.verbs.iter().flatten().any(|own| own == verb))
+        };
+        let resource = |entry: &Entry| Resource {
+            kind: Kind::new(api_version, &entry.kind),
+            plural: entry.name.clone(),
+            namespaced: entry.namespaced,
+            has_status: entries.iter().any(|other| other.name.strip_prefix(&entry.name) == Some("/status")),
+        };
+        Ok(entries.iter().filter(fits).map(resource).collect())
     }
 
     /// The server's version, such as `v1.34.3`. It shows that the server can be reached.

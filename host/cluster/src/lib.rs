@@ -6,6 +6,7 @@ mod client;
 mod connect;
 mod discovery;
 mod error;
+mod forward;
 mod informer;
 mod lease;
 mod read;
@@ -13,6 +14,7 @@ mod rights;
 mod session;
 mod store;
 mod subscriptions;
+mod survey;
 mod write;
 
 pub use backoff::Backoff;

@@ -99,6 +99,17 @@ impl Session {
         tokio::task::spawn_blocking(move || Pool::new(config)).await.map_err(|error| error.to_string())?
     }
 
+    /// A client that adds every credential itself, for a request that the library builds.
+    pub async fn whole_client(&self) -> Result<kube::Client, String> {
+        let mut config = self.config.clone();
+        if let Some(file) = &self.token_file {
+            let header = file.header(TOKEN_LIFE);
+            let token = header.to_str().map_err(|error| error.to_string())?.trim_start_matches("Bearer ");
+            config.auth_info.token = Some(token.to_owned().into());
+        }
+        Ok(Self::new_pool(&config).await?.client.clone())
+    }
+
     pub fn default_namespace(&self) -> &str {
         &self.config.default_namespace
     }

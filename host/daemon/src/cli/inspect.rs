@@ -30,14 +30,14 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+pub(super) enum Format {
     Json,
     Yaml,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let spec = match &args.config {
-        Some(path) => spec_from(path).with_context(|| path.display().to_string())?,
+        Some(path) => plugin_from(path).with_context(|| path.display().to_string())?.1,
         None => Spec::default(),
     };
     block_on(async {
@@ -47,7 +47,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
             print(&identity(&module))?;
         }
         let described = describe(&sandbox, module.clone(), &spec).await;
-        let manifest = described.map_err(|error| explain(error, &args))?.manifest;
+        let manifest =
+            described.map_err(|error| explain(error, &args.module, args.config.as_deref()))?.manifest;
         let whole = json!({
             "digest": module.digest(), "size": module.size(), "world": module.world(), "manifest": manifest,
         });
@@ -60,23 +61,25 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn spec_from(path: &Path) -> Result<Spec> {
+/// The spec in a Plugin file, with its name if it has one, or the spec for a file of config.
+pub(super) fn plugin_from(path: &Path) -> Result<(Option<String>, Spec)> {
     let bytes = disk::read(path)?;
     let mut documents: Vec<Value> = document::from_yaml(&bytes)?;
     ensure!(documents.len() <= 1, "it has {} documents: give a file with one config", documents.len());
     match documents.pop() {
         Some(document) if document["apiVersion"] == API_VERSION && document["kind"] == "Plugin" => {
             let mut plugins = Plugin::parse_file(&bytes, "inspected").map_err(|cause| anyhow!(cause))?;
-            Ok(plugins.pop().map(|plugin| plugin.spec).unwrap_or_default())
+            let name = document["metadata"]["name"].as_str().map(str::to_owned);
+            Ok((name, plugins.pop().map(|plugin| plugin.spec).unwrap_or_default()))
         }
-        config => Ok(Spec { config, ..Spec::default() }),
+        config => Ok((None, Spec { config, ..Spec::default() })),
     }
 }
 
-fn explain(error: anyhow::Error, args: &Args) -> anyhow::Error {
-    let module = args.module.display();
-    match (error.downcast_ref::<Failure>().filter(|failure| failure.reason == "InvalidConfig"), &args.config)
-    {
+/// Why `module` could not be described with the file `config`.
+pub(super) fn explain(error: anyhow::Error, module: &Path, config: Option<&Path>) -> anyhow::Error {
+    let module = module.display();
+    match (error.downcast_ref::<Failure>().filter(|failure| failure.reason == "InvalidConfig"), config) {
         (Some(failure), Some(config)) => {
             anyhow!("{module} refuses the config in {}: {failure}", config.display())
         }
@@ -102,7 +105,7 @@ fn outline(manifest: Manifest) -> Result<String> {
 }
 
 /// A reader that has seen enough, such as `head`, is no error.
-fn print(text: &str) -> Result<()> {
+pub(super) fn print(text: &str) -> Result<()> {
     match std::io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error).context("cannot print"),
         _ => Ok(()),

@@ -4,10 +4,15 @@ mod build;
 mod codegen;
 mod dev;
 mod inspect;
+mod leader_connection;
 mod module_file;
 mod new;
+mod push;
+mod rbac;
 pub mod run;
+mod status;
 mod test;
+mod uninstall;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -40,6 +45,14 @@ enum Command {
     Test(test::Args),
     /// Show a module's digest, size, contract version and manifest
     Inspect(inspect::Args),
+    /// Print a plugin's service account and least roles
+    Rbac(rbac::Args),
+    /// Publish a module to an OCI registry
+    Push(push::Args),
+    /// Show what a host runs, its queues and its failing objects
+    Status(status::Args),
+    /// Retire a plugin, and remove its finalizers without its clean-up
+    Uninstall(uninstall::Args),
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
     /// The child process in which a module is compiled
@@ -69,6 +82,10 @@ fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Codegen(args) => codegen::run(args).map(|()| ExitCode::SUCCESS),
         Command::Test(args) => test::run(args),
         Command::Inspect(args) => inspect::run(args),
+        Command::Rbac(args) => rbac::run(args).map(|()| ExitCode::SUCCESS),
+        Command::Push(args) => push::run(args).map(|()| ExitCode::SUCCESS),
+        Command::Status(args) => status::run(args).map(|()| ExitCode::SUCCESS),
+        Command::Uninstall(args) => uninstall::run(args).map(|()| ExitCode::SUCCESS),
         Command::Completions { shell } => {
             clap_complete::generate(shell, &mut Cli::command(), "tholepin", &mut std::io::stdout());
             Ok(ExitCode::SUCCESS)

@@ -40,16 +40,11 @@ pub async fn wished(
         let by_digest = reference.contains('@') && old.spec.module == spec.module;
         old.pin.as_ref().is_some_and(|pin| by_digest || pin.resolved_for == resolved_for)
     };
-    let (reference, bytes) = match last_good
-        .filter(still_holds)
-        .and_then(|old| Some((old, old.pin.as_ref()?)))
-    {
-        Some((old, pin)) => (pin.reference.clone(), recorded(host, old).await?),
-        None => {
-            registry::pull(&host.cluster.acting_as(spec.service_account.as_ref()), &spec.module, reference)
-                .await?
-        }
-    };
+    let (reference, bytes) =
+        match last_good.filter(still_holds).and_then(|old| Some((old, old.pin.as_ref()?))) {
+            Some((old, pin)) => (pin.reference.clone(), recorded(host, old).await?),
+            None => registry::pull(host, spec, reference).await?,
+        };
     let mut record = Record::new(&wish.origin, &digest_of(&bytes), spec);
     record.pin = Some(Pin { reference, resolved_for });
     Ok((record, bytes))
@@ -63,15 +58,7 @@ pub async fn recorded(host: &Host, record: &Record) -> anyhow::Result<Bytes> {
     let (spec, lost) = (&record.spec, "its module is missing from the state folder, or damaged");
     let bytes =
         match (&record.pin, spec.module.file.as_deref().map(Path::new).filter(|path| path.is_absolute())) {
-            (Some(pin), _) => {
-                registry::pull(
-                    &host.cluster.acting_as(spec.service_account.as_ref()),
-                    &spec.module,
-                    &pin.reference,
-                )
-                .await?
-                .1
-            }
+            (Some(pin), _) => registry::pull(host, spec, &pin.reference).await?.1,
             (None, path) => read(path.context(lost)?).await.context(lost)?,
         };
     ensure!(

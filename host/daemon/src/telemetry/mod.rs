@@ -2,6 +2,7 @@
 
 mod log;
 mod metrics;
+pub mod report;
 pub mod server;
 
 pub use log::{LogFormat, log_plugin_line, start_logging};

@@ -1,6 +1,7 @@
-//! Serves the probes and the metrics.
+//! Serves the probes, the metrics and the status. What may quote a tenant's data goes to loopback alone.
 
 use std::convert::Infallible;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -12,10 +13,12 @@ use hyper::body::Incoming;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::TcpListener;
 
+use super::report::Report;
 use crate::host::Host;
 use crate::plugin::Plugins;
 
 const TEXT: &str = "text/plain; charset=utf-8";
+const JSON: &str = "application/json";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 struct Routes {
@@ -40,7 +43,7 @@ impl Routes {
         ready && !self.host.stopping.is_cancelled()
     }
 
-    fn answer(&self, request: &Request<Incoming>) -> Response<Full<Bytes>> {
+    fn answer(&self, request: &Request<Incoming>, on_loopback: bool) -> Response<Full<Bytes>> {
         let host = &self.host;
         match request.uri().path() {
             _ if ![Method::GET, Method::HEAD].contains(request.method()) => {
@@ -52,23 +55,32 @@ impl Routes {
             "/metrics" => {
                 reply(StatusCode::OK, OPEN_METRICS, host.metrics.render(host, self.plugins.statuses()))
             }
-            _ => reply(StatusCode::NOT_FOUND, TEXT, "try /healthz, /readyz or /metrics\n"),
+            "/status" => {
+                let report = Report::new(host, self.plugins.statuses(), on_loopback);
+                reply(StatusCode::OK, JSON, serde_json::json!(report).to_string())
+            }
+            _ => reply(StatusCode::NOT_FOUND, TEXT, "try /healthz, /readyz, /metrics or /status\n"),
         }
     }
+}
+
+/// Not the rest of 127.0.0.0/8, from where a service mesh passes on what came over the network.
+fn is_local(peer: IpAddr) -> bool {
+    [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)].contains(&peer.to_canonical())
 }
 
 /// Answers on `listener`. It never returns.
 pub async fn serve(listener: TcpListener, host: Arc<Host>, plugins: Arc<Plugins>) {
     let routes = Arc::new(Routes { host, plugins, was_ready: AtomicBool::new(false) });
     loop {
-        let Ok((stream, _)) = listener.accept().await else {
+        let Ok((stream, peer)) = listener.accept().await else {
             // Out of file handles, most likely, which trying again at once would not mend.
             tokio::time::sleep(Duration::from_millis(100)).await;
             continue;
         };
-        let routes = routes.clone();
+        let (routes, on_loopback) = (routes.clone(), is_local(peer.ip()));
         let service = hyper::service::service_fn(move |request| {
-            std::future::ready(Ok::<_, Infallible>(routes.answer(&request)))
+            std::future::ready(Ok::<_, Infallible>(routes.answer(&request, on_loopback)))
         });
         let mut builder = hyper::server::conn::http1::Builder::new();
         tokio::spawn(builder.timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service));

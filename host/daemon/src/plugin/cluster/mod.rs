@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use status::{Claim, Phase};
+pub use status::{is_heeded, reconciled_kinds};
 use tholepin_cluster::{Answer, Availability, Change, Election, Error, Listener, Mode, Written};
 use tholepin_model::crd::{Crd, CrdText};
 use tholepin_model::manifest::{Cache, Subresource};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tholepin_model::object::Object;
+use tholepin_model::object::{Kind, Object};
 use tholepin_model::spec::{Named, Spec};
 use tholepin_model::text;
 
@@ -44,6 +44,18 @@ pub fn stored(plugin: &Object) -> Value {
 /// Who has claimed the plugin.
 pub fn claim(plugin: &Object) -> Option<Claim> {
     part(plugin, "status.claim")
+}
+
+/// The kinds that it reconciled when a host last ran it.
+pub fn reconciled_kinds(plugin: &Object) -> Vec<Kind> {
+    part(plugin, "status.kinds").unwrap_or_default()
+}
+
+/// Whether no host acts on an older spec than the plugin's present one.
+pub fn is_heeded(plugin: &Object) -> bool {
+    let status = stored(plugin);
+    let loading = status["conditions"].as_array().into_iter().flatten().any(|c| c["type"] == "Reconciling");
+    claim(plugin).is_none() || (status["observedGeneration"] == plugin.generation() && !loading)
 }
 
 /// The last good version, as whichever host ran it has noted.
