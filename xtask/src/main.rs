@@ -3,6 +3,7 @@
 mod build;
 mod demo;
 mod host;
+mod package;
 mod test;
 
 use std::process::ExitCode;
@@ -14,6 +15,8 @@ use clap::Parser;
 enum Task {
     /// Make a release build of the daemon and every plugin, in target/dist
     Build,
+    /// Make the release archive, in target/dist
+    Package(package::Options),
     /// Run every formatter, linter, type checker and test
     Test(test::Options),
     /// Tour the example plugins on a throwaway local cluster
@@ -23,6 +26,7 @@ enum Task {
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Build => build::run(),
+        Task::Package(options) => package::run(&options),
         Task::Test(options) => test::run(options),
         Task::Demo(options) => demo::run(&options),
     };

@@ -4,6 +4,7 @@
 //! interrupted is never used. Nothing outside the cache is changed.
 
 mod conda;
+mod debian;
 mod runtimes;
 
 use std::{
@@ -17,6 +18,7 @@ use anyhow::{Context, Result};
 
 pub use self::{
     conda::conda,
+    debian::debian,
     runtimes::{go, node, npm_packages, python, venv},
 };
 use crate::{disk, progress};
