@@ -9,6 +9,7 @@ use tholepin_model::failure::Failure;
 use tholepin_model::manifest::Manifest;
 use tholepin_model::plan::{self, Action, Writes};
 use tholepin_model::reads::Reads;
+use tholepin_model::secrets::Secrets;
 use tholepin_model::snapshot::Snapshot;
 use tholepin_model::spec::Spec;
 use tholepin_sandbox::{Guest, Limits, LogLine, Module, Sandbox};
@@ -23,6 +24,19 @@ pub struct Evaluation {
     pub guest_time: Duration,
     /// The most memory that it held.
     pub peak_memory: u64,
+}
+
+impl Evaluation {
+    /// Masks `secrets` in all that the plugin has said: its log, its events and its failure.
+    pub fn hide(&mut self, secrets: &Secrets) {
+        let said: Vec<&mut String> = match &mut self.result {
+            Ok(writes) => {
+                writes.events.iter_mut().map(|event| &mut event.message).chain(&mut writes.retry).collect()
+            }
+            Err(failure) => vec![&mut failure.message],
+        };
+        secrets.hide_in(self.log.iter_mut().map(|line| &mut line.text).chain(said));
+    }
 }
 
 /// A module with its config and limits, ready to be called.

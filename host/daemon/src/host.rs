@@ -10,6 +10,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::plugin::allowed::Allowed;
 use crate::plugin::last_good::LastGood;
+use crate::recorder::Recorder;
 use crate::telemetry::Metrics;
 
 /// One running host.
@@ -22,6 +23,8 @@ pub struct Host {
     pub sandbox: Sandbox,
     /// The figures for `/metrics`.
     pub metrics: Arc<Metrics>,
+    /// Recent reconciles.
+    pub recorder: Arc<Recorder>,
     /// The namespaces that it serves. None for all.
     pub namespaces: Option<Vec<String>>,
     /// Each plugin's last good version.

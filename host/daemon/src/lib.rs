@@ -11,6 +11,7 @@ pub mod leader;
 pub mod live;
 pub mod plugin;
 pub mod queue;
+pub mod recorder;
 pub mod roles;
 pub mod shadow;
 pub mod state;

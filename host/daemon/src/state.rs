@@ -34,6 +34,9 @@ pub fn default_folder(server: &str, plugins: Option<&Path>, shard: Option<&str>)
 
 /// A sandbox that compiles by running this program again, into `cache_dir`.
 pub fn sandbox(cache_dir: Option<PathBuf>, total_memory: Option<u64>) -> anyhow::Result<Sandbox> {
-    let program = std::env::current_exe().context("cannot find this program's own file")?;
+    // This link outlives the file, which an upgrade may replace while the host runs.
+    let own = Some(PathBuf::from("/proc/self/exe")).filter(|link| link.exists());
+    let program =
+        own.map_or_else(std::env::current_exe, Ok).context("cannot find this program's own file")?;
     Ok(Sandbox::new(Settings { cache_dir, compiler: vec![program.into(), "compile".into()], total_memory })?)
 }

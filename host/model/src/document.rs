@@ -17,6 +17,11 @@ pub fn decode(bytes: &[u8]) -> Result<String, Error> {
     if bytes.len() > MAX_BYTES {
         return Err(Error(format!("it is larger than the limit of {} MiB", MAX_BYTES >> 20)));
     }
+    decode_any_size(bytes)
+}
+
+/// As [`decode`], for a caller that has a limit of its own.
+pub fn decode_any_size(bytes: &[u8]) -> Result<String, Error> {
     let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
         let (pairs, odd) = bytes.as_chunks::<2>();
         let units: Vec<u16> = pairs.iter().copied().map(unit).collect();

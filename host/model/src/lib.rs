@@ -2,6 +2,7 @@
 //! [`inputs::Inputs`], and what it wants leaves as [`plan::Writes`].
 
 pub mod crd;
+pub mod difference;
 pub mod document;
 pub mod failure;
 pub mod inputs;
@@ -10,6 +11,7 @@ pub mod names;
 pub mod object;
 pub mod plan;
 pub mod reads;
+pub mod secrets;
 pub mod snapshot;
 pub mod spec;
 pub mod text;

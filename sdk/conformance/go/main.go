@@ -118,6 +118,12 @@ func reconcile(probe *probev1.Probe, snapshot *tholepin.Snapshot, plan *tholepin
 		plan.Status(object{"now": snapshot.Now().UnixMilli(), "own": time.Now().UnixMilli()})
 	case "random":
 		plan.Status(object{"bytes": fmt.Sprintf("%x", snapshot.Random(8)), "own": fmt.Sprintf("%x", rand.Uint64())})
+	case "observe":
+		found, err := tholepin.FetchJSON[object](snapshot, "api", tholepin.Request{Path: "/items"})
+		if err != nil {
+			return err
+		}
+		plan.Status(object{"items": found["items"], "now": time.Now().UnixMilli(), "own": fmt.Sprintf("%x", rand.Uint64())})
 	case "log":
 		snapshot.Log().Debug("one")
 		snapshot.Log().Info("two")

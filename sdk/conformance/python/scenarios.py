@@ -188,6 +188,12 @@ def chance(probe: Probe, snapshot: Snapshot, plan: Plan) -> None:
     plan.status(bytes=snapshot.random(8).hex(), own=usual)
 
 
+def observe(probe: Probe, snapshot: Snapshot, plan: Plan) -> None:
+    found = snapshot.fetch("api", "/items").raise_for_status().json()
+    now = round(datetime.now(UTC).timestamp() * 1000)
+    plan.status(items=found["items"], now=now, own=f"{random.getrandbits(64):x} {uuid.uuid4()}")
+
+
 def log(probe: Probe, snapshot: Snapshot, plan: Plan) -> None:
     logging.debug("one")
     snapshot.log("two")
@@ -228,6 +234,7 @@ SCENARIOS: dict[str, Callable[[Probe, Snapshot, Plan], None]] = {
     "unknown": unknown,
     "clock": clock,
     "random": chance,
+    "observe": observe,
     "log": log,
     "error": error,
     "transient": transient,

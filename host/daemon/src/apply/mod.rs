@@ -18,6 +18,7 @@ use tholepin_model::object::{Object, Reference};
 use tholepin_model::plan::ownership::{self, Succession};
 use tholepin_model::plan::{OnError, Operation, Stamps, StatusChange, Write, Writes};
 use tholepin_model::reads::Reads;
+use tholepin_model::secrets::Secrets;
 
 use crate::live::View;
 use crate::plugin::Version;
@@ -45,6 +46,8 @@ pub struct Sent {
     pub before: Option<Arc<Object>>,
     /// The object that it left, or none after a delete.
     pub after: Option<Arc<Object>>,
+    /// The whole `managedFields` of the object that it met, if the applier `looks_for_rivals`.
+    pub managed_fields: Option<serde_json::Value>,
 }
 
 /// What the writes of one reconcile leave for the next to know.
@@ -81,6 +84,10 @@ pub struct Applier<'a> {
     pub stamps: &'a Mutex<Stamps>,
     /// Whether they are meant.
     pub mode: Mode,
+    /// What must not show in a failure.
+    pub secrets: Arc<Secrets>,
+    /// Whether to find out, at the cost of a read before each write, who else writes its object.
+    pub looks_for_rivals: bool,
     /// What they leave behind.
     pub trail: Trail,
 }

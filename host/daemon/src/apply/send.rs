@@ -43,6 +43,12 @@ impl Applier<'_> {
     /// Sends one write, guarded by the object as this reconcile last saw or left it.
     pub async fn send(&mut self, write: &Write) -> Result<(), Stop> {
         let before = write.current.as_ref().map(|current| self.trail.latest(current));
+        let mut managed_fields = None;
+        if self.looks_for_rivals
+            && let Ok(Some(mut whole)) = self.version.cluster.get_whole(&write.resource, &write.key).await
+        {
+            managed_fields = Some(whole["metadata"]["managedFields"].take());
+        }
         self.version.pace().await;
         if self.mode == Mode::Real {
             self.version.metrics.writes_sent.inc();
@@ -62,7 +68,7 @@ impl Applier<'_> {
             self.trail.latest.insert(after.uid().to_owned(), after.clone());
         }
         self.trail.settled.extend(generated_name(write));
-        self.trail.sent.push(Sent { write: write.clone(), before, after });
+        self.trail.sent.push(Sent { write: write.clone(), before, after, managed_fields });
         Ok(())
     }
 
@@ -89,7 +95,10 @@ impl Applier<'_> {
         if error.fate_unknown() || may_have_moved {
             self.trail.unsettled.extend(generated_name(write));
         }
-        Stop::Failed(failure(write, error))
+        // The server quotes the values that it refuses.
+        let mut failure = failure(write, error);
+        self.secrets.hide_in([&mut failure.message]);
+        Stop::Failed(failure)
     }
 
     /// The object as the API server has it now.

@@ -46,7 +46,8 @@ impl Verdict {
     }
 }
 
-fn diff(Difference { expected, actual }: &Difference) -> Vec<String> {
+/// The lines of both values as YAML, those of only one marked with - and +.
+pub fn diff(Difference { expected, actual }: &Difference) -> Vec<String> {
     let (expected, actual) =
         (expected.as_ref().map(yaml::document).unwrap_or_default(), yaml::document(actual));
     let diff = TextDiff::from_lines(&expected, &actual);

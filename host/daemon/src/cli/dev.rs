@@ -44,6 +44,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
+    crate::allocator::return_large_buffers();
     let scratch = Arc::new(Scratch::new("tholepin-dev-")?);
     let plugins = match args.plugins {
         Some(folder) => {
@@ -77,6 +78,7 @@ pub fn run(args: Args) -> Result<()> {
         metrics_addr: Some(args.metrics_addr),
         log_format: args.log_format,
         ungated: true,
+        record_http_bodies: true,
         ..run::Options::default()
     };
     super::block_on(async {

@@ -3,12 +3,14 @@
 mod build;
 mod codegen;
 mod dev;
+mod explain;
 mod inspect;
 mod leader_connection;
 mod module_file;
 mod new;
 mod push;
 mod rbac;
+mod replay;
 pub mod run;
 mod status;
 mod test;
@@ -51,6 +53,10 @@ enum Command {
     Push(push::Args),
     /// Show what a host runs, its queues and its failing objects
     Status(status::Args),
+    /// Show what triggered an object's last reconciles, what they read and what they wrote
+    Explain(explain::Args),
+    /// Make a recorded reconcile again, offline
+    Replay(replay::Args),
     /// Retire a plugin, and remove its finalizers without its clean-up
     Uninstall(uninstall::Args),
     /// Print completions for a shell
@@ -84,6 +90,8 @@ fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Inspect(args) => inspect::run(args),
         Command::Rbac(args) => rbac::run(args).map(|()| ExitCode::SUCCESS),
         Command::Push(args) => push::run(args).map(|()| ExitCode::SUCCESS),
+        Command::Explain(args) => explain::run(args).map(|()| ExitCode::SUCCESS),
+        Command::Replay(args) => replay::run(args),
         Command::Status(args) => status::run(args).map(|()| ExitCode::SUCCESS),
         Command::Uninstall(args) => uninstall::run(args).map(|()| ExitCode::SUCCESS),
         Command::Completions { shell } => {

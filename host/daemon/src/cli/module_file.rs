@@ -23,6 +23,11 @@ pub(super) async fn open(path: &Path) -> Result<(Sandbox, Arc<Module>)> {
         .and_then(|file| file.take(MODULE_BYTES as u64 + 1).read_to_end(&mut wasm))
         .with_context(|| format!("cannot read {}", path.display()))?;
     ensure!(wasm.len() <= MODULE_BYTES, "{} is past the limit of {} MiB", path.display(), MODULE_BYTES >> 20);
+    load(wasm, path).await
+}
+
+/// As [`open`], for bytes that came from `path`.
+pub(super) async fn load(wasm: Vec<u8>, path: &Path) -> Result<(Sandbox, Arc<Module>)> {
     // The sandbox warns if its cache cannot be used, which is why every run would be slow.
     let warnings =
         tracing_subscriber::fmt().with_max_level(tracing::Level::WARN).with_writer(std::io::stderr);

@@ -19,12 +19,14 @@ use crate::plugin::allowed::{Allowed, Privilege};
 use crate::plugin::folder::Folder;
 use crate::plugin::last_good::LastGood;
 use crate::plugin::{Origin, Plugins, cluster, folder_watch};
+use crate::recorder::Recorder;
 use crate::telemetry::{LogFormat, Metrics, server, start_logging};
 use crate::{leader, state};
 
 /// How long a stop waits for reconciles in flight: within a pod's usual grace period.
 const DRAIN: Duration = Duration::from_secs(25);
 const LEASE_DURATION: Span = Span(Duration::from_secs(15));
+const RECORDER_SIZE: Size = Size(8 << 20);
 const RESIGN: Duration = Duration::from_secs(3);
 const RECONNECT: Backoff = Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(10) };
 
@@ -94,6 +96,12 @@ pub struct Options {
     /// The most memory of one kind's cache; past it, that kind's readers wait [default: no limit]
     #[arg(long, value_name = "SIZE")]
     pub max_cache_size: Option<Size>,
+    /// The most memory of the flight recorder; 0 turns it off [default: 8Mi]
+    #[arg(long, value_name = "SIZE")]
+    pub recorder_size: Option<Size>,
+    /// Also record the headers and bodies of HTTP replies, which may hold what no one has marked as secret
+    #[arg(long)]
+    pub record_http_bodies: bool,
     /// Where compiled modules are kept, if not in the state folder.
     #[arg(skip)]
     pub cache_dir: Option<PathBuf>,
@@ -204,6 +212,10 @@ impl Options {
                 self.max_guest_memory.map(|size| size.0),
             )?,
             metrics,
+            recorder: Arc::new(Recorder::new(
+                self.recorder_size.unwrap_or(RECORDER_SIZE).0 as usize,
+                self.record_http_bodies,
+            )),
             namespaces: Some(self.namespace.clone()).filter(|names| !names.is_empty()),
             last_good: LastGood::open(&state_dir),
             shard: self.shard.clone(),

@@ -3,6 +3,7 @@
 //! The [`Work`] outlives reloads and a [`Loop`] does not, so no key runs on two versions at once,
 //! and no timer or tombstone is lost between them.
 
+mod breaker;
 mod outcome;
 mod reconcile;
 mod wake;

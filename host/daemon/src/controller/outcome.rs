@@ -11,6 +11,7 @@ use tholepin_model::object::Object;
 use tholepin_model::plan::{Event, Writes};
 use tholepin_model::spec::LogLevel;
 
+use super::breaker;
 use super::reconcile::Turn;
 use crate::apply::Stop;
 use crate::queue::{Cause, Lane, Timer};
@@ -31,6 +32,10 @@ impl Turn<'_> {
     ) -> Timer {
         self.live.finish();
         self.learn(result.is_ok());
+        self.record(&result);
+        if self.call.is_some() {
+            self.watch_for_loop(object).await;
+        }
         let work = &self.controller.work;
         let (verdict, timer) = match result {
             Ok(Some(writes)) => self.succeeded(object, writes).await,
@@ -44,6 +49,28 @@ impl Turn<'_> {
         };
         work.metrics.note(verdict, self.began.elapsed());
         timer
+    }
+
+    fn record(&mut self, result: &Result<Option<Writes>, Stop>) {
+        let Some(mut entry) = self.entry.take() else { return };
+        entry.writes = self.applier.trail.sent.iter().map(|sent| sent.write.to_string()).collect();
+        match result {
+            Ok(_) => {}
+            Err(Stop::Conflict) => entry.conflict = true,
+            Err(Stop::Failed(failure)) => entry.failure = Some(failure.clone()),
+        }
+        self.controller.version.recorder.keep(entry);
+    }
+
+    async fn watch_for_loop(&mut self, object: &Arc<Object>) {
+        let (version, trail) = (&self.controller.version, &self.applier.trail);
+        let manager = &self.controller.view.setup.manager;
+        if let Some(why) =
+            self.memory.breaker.note(&trail.latest(object), manager, &self.item.causes, &trail.sent)
+        {
+            version.log(LogLevel::Warn, format_args!("{why}"));
+            self.memory.events.record(version, object, &Event::warning(breaker::REASON, &why)).await;
+        }
     }
 
     /// Moves what the writes left behind into the object's memory.

@@ -5,12 +5,13 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Instant;
 
+use sha2::{Digest, Sha256};
 use tholepin_cluster::Mode;
 use tholepin_model::failure::Failure;
-use tholepin_model::inputs::{State, Subject};
+use tholepin_model::inputs::{Inputs, State, Subject};
 use tholepin_model::names;
 use tholepin_model::object::{Key, Object};
-use tholepin_model::plan::{self, StatusChange, Writes};
+use tholepin_model::plan::{self, Action, StatusChange, Writes};
 use tholepin_model::reads::Reads;
 
 use super::Controller;
@@ -20,6 +21,7 @@ use crate::apply::{Applier, Stop, Trail};
 use crate::evaluate::evaluate;
 use crate::live::Live;
 use crate::queue::{Cause, Item, Lane, Timer};
+use crate::recorder::{Entry, Tape};
 
 /// After this many failures a tombstone is dropped, so that it cannot block its name for ever.
 const TOMBSTONE_ATTEMPTS: u32 = 10;
@@ -34,6 +36,8 @@ pub(super) struct Turn<'a> {
     pub began: Instant,
     /// The reads of the plugin's call, once there has been one.
     pub call: Option<Arc<Reads>>,
+    /// That call as the recorder will keep it.
+    pub entry: Option<Entry>,
 }
 
 impl Controller {
@@ -58,6 +62,11 @@ impl Controller {
         if object.is_paused() {
             return Timer::Clear;
         }
+        if *memory.uid == *object.uid()
+            && let Some(delay) = memory.breaker.delay(&object, &self.view.setup.manager)
+        {
+            return Timer::Set(delay);
+        }
         let mut turn = self.begin(item, memory, &object);
         let result = turn.serve(&object).await;
         let untouched = turn.call.is_none() && matches!(result, Ok(None));
@@ -77,6 +86,8 @@ impl Controller {
             self.work.failures.lock().remove(&item.key);
         }
         let (version, view) = (&self.version, &self.view);
+        let live = Live::new(view, &version.cluster, &version.endpoints, Some(&item.key));
+        let (secrets, looks_for_rivals) = (live.secrets().clone(), memory.breaker.is_suspicious());
         Turn {
             controller: self,
             item,
@@ -86,11 +97,14 @@ impl Controller {
                 view,
                 stamps: &self.stamps,
                 mode: Mode::Real,
+                secrets,
+                looks_for_rivals,
                 trail: Trail::default(),
             },
-            live: Live::new(view, &version.cluster, &version.endpoints, Some(&item.key)),
+            live,
             began: Instant::now(),
             call: None,
+            entry: None,
         }
     }
 
@@ -136,7 +150,7 @@ impl Controller {
 }
 
 impl Turn<'_> {
-    fn reads(&mut self, object: &Arc<Object>, state: State) -> Arc<Reads> {
+    fn subject(&mut self, object: &Arc<Object>, state: State, seed: &str) -> Subject {
         let (controller, memory) = (self.controller, &mut *self.memory);
         // A name whose object has turned up is settled: the plugin now sees it among the children.
         memory.unsettled.retain(|name| {
@@ -147,15 +161,14 @@ impl Turn<'_> {
             )
         });
         let now_ms = jiff::Timestamp::now().as_millisecond().max(0) as u64;
-        let subject = Subject {
+        Subject {
             state,
             previous: memory.previous.clone(),
             last_failure: controller.work.failures.lock().get(object.key()).cloned(),
             unsettled: memory.unsettled.clone(),
             answers: memory.answers.clone(),
-            ..Subject::new(object.clone(), now_ms, rand::random())
-        };
-        Reads::new(controller.view.setup.clone(), subject, self.live.clone())
+            ..Subject::new(object.clone(), now_ms, Sha256::digest(seed).into())
+        }
     }
 
     /// Does what the object's standing calls for. Gives the plan that was carried out, if there was one.
@@ -193,7 +206,9 @@ impl Turn<'_> {
         }
         let orphaned =
             object.has_finalizer("orphan") || self.controller.work.orphaning.lock().contains(object.key());
-        let farewells = plan::farewells(&self.reads(object, State::Deleting), orphaned).await?;
+        let subject = Subject { state: State::Deleting, ..Subject::new(object.clone(), 0, [0; 32]) };
+        let reads = Reads::new(self.controller.view.setup.clone(), subject, self.live.clone());
+        let farewells = plan::farewells(&reads, orphaned).await?;
         if !object.is_deleting() && !farewells.is_empty() {
             return Ok(());
         }
@@ -225,12 +240,42 @@ impl Turn<'_> {
 
     /// Calls the plugin, and carries out its plan.
     async fn call(&mut self, object: &Arc<Object>, state: State) -> Result<Writes, Stop> {
-        let (version, reads) = (&self.controller.version, self.reads(object, state));
+        let (version, setup) = (&self.controller.version, &self.controller.view.setup);
+        // Text, as a test case's seed is, so that a recording can become one.
+        let seed = hex::encode(rand::random::<[u8; 32]>());
+        let (recorder, secrets) = (&version.recorder, self.live.secrets().clone());
+        let tape =
+            recorder.is_on().then(|| Tape::new(self.live.clone(), setup.kind(), recorder.keeps_bodies()));
+        let inputs = tape.clone().map_or(self.live.clone() as Arc<dyn Inputs>, |tape| tape);
+        let reads = Reads::new(setup.clone(), self.subject(object, state, &seed), inputs);
+        secrets.note_objects(reads.subject.previous.iter().chain([object]));
         // Only a first look at an object can be sure that no missing child was taken by its deletion.
         let may_be_ending = std::mem::replace(&mut self.memory.called, true)
             || self.item.causes.iter().any(|cause| !matches!(cause, Cause::Object | Cause::Start));
         self.call = Some(reads.clone());
-        let evaluation = evaluate(&version.guest, &reads, |_| {}).await;
+        let mut actions = None;
+        let inspect = |planned: &[Action]| {
+            secrets.note_actions(planned);
+            actions = tape.as_ref().and_then(|_| serde_json::to_string(planned).ok());
+        };
+        let mut evaluation = evaluate(&version.guest, &reads, inspect).await;
+        self.entry = tape.map(|tape| Entry {
+            setup: setup.clone(),
+            digest: version.digest.clone(),
+            limits: version.spec.limits,
+            subject: reads.subject.clone(),
+            seed,
+            causes: self.item.causes.clone(),
+            taped: tape.take(),
+            secrets: secrets.clone(),
+            actions,
+            refusal: evaluation.result.as_ref().err().cloned(),
+            log: evaluation.log.clone(),
+            writes: Vec::new(),
+            failure: None,
+            conflict: false,
+        });
+        evaluation.hide(&secrets);
         version.note_call(&evaluation);
         let writes = match evaluation.result {
             Ok(writes) => writes,

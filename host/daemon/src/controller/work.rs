@@ -8,6 +8,7 @@ use tholepin_cluster::Written;
 use tholepin_model::inputs::{Answers, LastFailure, State};
 use tholepin_model::object::{Key, Kind, Object, Reference};
 
+use super::breaker::Breaker;
 use crate::apply::EventLog;
 use crate::queue::Queue;
 use crate::telemetry::{ControllerMetrics, Metrics};
@@ -33,6 +34,7 @@ pub(super) struct Memory {
     pub answers: Answers,
     pub unsettled: Vec<Reference>,
     pub events: EventLog,
+    pub breaker: Breaker,
     /// What the caches must show before the next reconcile, even of another object of this name.
     pub written: Vec<Written>,
 }

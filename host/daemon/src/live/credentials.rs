@@ -28,14 +28,16 @@ impl Credential {
 
     /// The value as it is now, without the white space that editors leave around it.
     pub async fn read(&self) -> Result<Arc<str>, String> {
-        if let Some((_, value)) = self.recent.lock().as_ref().filter(|(read, _)| read.elapsed() < SECRET_LIFE)
+        let is_costly = matches!(self.source, Source::SecretKeyRef { .. });
+        if let Some((_, value)) =
+            self.recent.lock().as_ref().filter(|(read, _)| is_costly && read.elapsed() < SECRET_LIFE)
         {
             return Ok(value.clone());
         }
         let text = self.bytes().await.and_then(|bytes| document::decode(&bytes).map_err(|error| error.0));
         let value: Arc<str> =
             text.map_err(|cause| format!("cannot read {:?}: {cause}", self.source))?.trim().into();
-        if matches!(self.source, Source::SecretKeyRef { .. }) {
+        if is_costly {
             *self.recent.lock() = Some((Instant::now(), value.clone()));
         }
         Ok(value)

@@ -13,6 +13,7 @@ use tholepin_cluster::Cluster;
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::{Request, Response};
 use tholepin_model::manifest::Manifest;
+use tholepin_model::secrets::Secrets;
 use tholepin_model::units::{Size, Span};
 use tholepin_model::{document, spec, text};
 
@@ -32,6 +33,9 @@ const FRAMING: [&str; 8] = [
     "trailer",
     "proxy-authorization",
 ];
+
+/// An operator's headers of these names hold no credential.
+const PLAIN: [&str; 3] = ["accept", "content-type", "user-agent"];
 
 /// Whether `url` is at or below `base`.
 fn is_below(base: &Url, url: &Url) -> bool {
@@ -148,10 +152,15 @@ impl Endpoint {
         Ok(built)
     }
 
-    async fn operator_headers(&self) -> anyhow::Result<HeaderMap> {
+    async fn operator_headers(&self, secrets: &Secrets) -> anyhow::Result<HeaderMap> {
         let mut headers = HeaderMap::new();
         for (name, credential) in &self.headers {
-            let value = HeaderValue::try_from(&*credential.read().await.map_err(anyhow::Error::msg)?);
+            let value = credential.read().await.map_err(anyhow::Error::msg)?;
+            // A reply may quote it.
+            if !PLAIN.contains(&name.as_str()) {
+                secrets.note_value(&value);
+            }
+            let value = HeaderValue::try_from(&*value);
             let mut value = value.map_err(|_| anyhow!("the value of the header {name} must be one line"))?;
             value.set_sensitive(true);
             headers.insert(name, value);
@@ -159,8 +168,8 @@ impl Endpoint {
         Ok(headers)
     }
 
-    async fn send(&self, mut request: reqwest::Request) -> anyhow::Result<Response> {
-        request.headers_mut().extend(self.operator_headers().await?);
+    async fn send(&self, mut request: reqwest::Request, secrets: &Secrets) -> anyhow::Result<Response> {
+        request.headers_mut().extend(self.operator_headers(secrets).await?);
         let mut response =
             self.client().await?.execute(request).await.map_err(reqwest::Error::without_url)?;
         let status = response.status().as_u16();
@@ -216,7 +225,8 @@ impl Endpoints {
     /// Refuses if a credential or an authority cannot be read now.
     pub async fn check(&self) -> anyhow::Result<()> {
         for (name, endpoint) in &self.0 {
-            let check = async { endpoint.operator_headers().await.and(endpoint.client().await) };
+            let check =
+                async { endpoint.operator_headers(&Secrets::default()).await.and(endpoint.client().await) };
             check.await.with_context(|| format!("spec.endpoints.{name}"))?;
         }
         Ok(())
@@ -231,12 +241,16 @@ impl Endpoints {
     }
 
     /// The reply, or why none came. The outer error is a request that is not allowed.
-    pub async fn fetch(&self, request: Request) -> Result<Result<Response, String>, Failure> {
+    pub async fn fetch(
+        &self,
+        request: Request,
+        secrets: &Secrets,
+    ) -> Result<Result<Response, String>, Failure> {
         let name = request.endpoint.clone();
         let refuse = |cause: String| Failure::invalid_read(format!("cannot fetch from {name:?}: {cause}"));
         let endpoint = self.0.get(&name).ok_or_else(|| refuse("there is no such endpoint".into()))?;
         let request = endpoint.build(request).map_err(refuse)?;
-        Ok(match tokio::time::timeout(endpoint.timeout.0, endpoint.send(request)).await {
+        Ok(match tokio::time::timeout(endpoint.timeout.0, endpoint.send(request, secrets)).await {
             Ok(reply) => reply.map_err(|error| format!("endpoint {name}: {error:#}")),
             Err(_) => Err(format!(
                 "endpoint {name}: no whole reply came within the limit of {} (timeout)",

@@ -18,6 +18,7 @@ use tholepin_model::failure::Failure;
 use tholepin_model::inputs::{Inputs, Request, Response};
 use tholepin_model::manifest::Cache;
 use tholepin_model::object::{Key, Kind, Object, Query, Resource};
+use tholepin_model::secrets::Secrets;
 use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 pub use view::{Source, View, Wait};
@@ -30,6 +31,7 @@ pub struct Live {
     /// Whom a change to what is read wakes. None for a call that is to leave no trace.
     reader: Option<Key>,
     interests: Mutex<HashSet<view::SourceRead>>,
+    secrets: Arc<Secrets>,
     runtime: Handle,
 }
 
@@ -47,8 +49,14 @@ impl Live {
             endpoints: endpoints.clone(),
             reader: reader.cloned(),
             interests: Mutex::default(),
+            secrets: Arc::default(),
             runtime: Handle::current(),
         })
+    }
+
+    /// The secrets that the call has met.
+    pub fn secrets(&self) -> &Arc<Secrets> {
+        &self.secrets
     }
 
     /// Ends the reader's subscriptions to whatever this call did not read again.
@@ -92,19 +100,21 @@ impl Inputs for Live {
         let source = self.view.source(kind)?;
         self.subscribe(source, || Interest::Object(key.clone()));
         if !live {
-            return source.get(key);
+            return source.get(key).inspect(|found| self.secrets.note_objects(found));
         }
         let Some(resource) = source.resource()? else { return Ok(None) };
         let (cluster, owned_key) = (self.cluster.clone(), key.clone());
         let found = self.on_host(async move { cluster.get(&resource, &owned_key).await }).await?;
-        found.map_err(|error| unread(format!("read {kind} {key}"), &error))
+        found
+            .inspect(|found| self.secrets.note_objects(found))
+            .map_err(|error| unread(format!("read {kind} {key}"), &error))
     }
 
     async fn list(&self, kind: &Kind, query: &Query) -> Result<Vec<Arc<Object>>, Failure> {
         let source = self.view.source(kind)?;
         self.subscribe(source, || Interest::List(Arc::new(query.clone())));
         if source.access.cache != Cache::None {
-            return source.list(query);
+            return source.list(query).inspect(|found| self.secrets.note_objects(found));
         }
         let Some(resource) = source.resource()? else { return Ok(Vec::new()) };
         let mut objects = Vec::new();
@@ -114,6 +124,7 @@ impl Inputs for Live {
             let found = self.on_host(async move { cluster.list(&resource, &query).await }).await?;
             objects.extend(found.map_err(|error| unread(format!("list {kind}"), &error))?);
         }
+        self.secrets.note_objects(&objects);
         Ok(objects)
     }
 
@@ -121,7 +132,7 @@ impl Inputs for Live {
         if !self.endpoints.is_safe(&request) || self.reader.is_some() {
             self.cluster.check_leadership().map_err(|error| Failure::read_failed(error.to_string()))?;
         }
-        let endpoints = self.endpoints.clone();
-        self.on_host(async move { endpoints.fetch(request).await }).await?
+        let (endpoints, secrets) = (self.endpoints.clone(), self.secrets.clone());
+        self.on_host(async move { endpoints.fetch(request, &secrets).await }).await?
     }
 }

@@ -20,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 use crate::evaluate::{Described, Evaluation, describe};
 use crate::host::Host;
 use crate::live::{Endpoints, View};
+use crate::recorder::Recorder;
 use crate::telemetry::{PluginMetrics, log_plugin_line};
 
 /// Events of one plugin: so many a second, and so many at once.
@@ -54,6 +55,8 @@ pub struct Version {
     pub workers: Arc<Semaphore>,
     /// Its figures, which go on across versions.
     pub metrics: Arc<PluginMetrics>,
+    /// Where its reconciles are recorded.
+    pub recorder: Arc<Recorder>,
     /// Cancelled when another version has taken over, or the host stops.
     pub retired: CancellationToken,
     writes: DefaultDirectRateLimiter,
@@ -93,6 +96,7 @@ impl Version {
             cluster,
             workers: Arc::new(Semaphore::new(spec.limits.workers as usize)),
             metrics: host.metrics.plugin(name),
+            recorder: host.recorder.clone(),
             retired: host.stopping.child_token(),
             writes: limiter((writes_per_second, writes_per_second)),
             events: limiter(EVENT_RATE),

@@ -10,6 +10,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
+use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::Histogram;
@@ -142,6 +143,7 @@ impl Metrics {
     pub fn render(&self, host: &Host, statuses: BTreeMap<String, Status>) -> String {
         let (server, caches) = (host.cluster.server(), host.informers.figures());
         let leading = (leader::lease_name(host.shard.as_deref()), host.is_leading());
+        let recorder_bytes = host.recorder.bytes();
         let host = server.split("://").last().unwrap_or(server).to_owned();
         let (controllers, plugins, requests) =
             (alive(&self.controllers), alive(&self.plugins), self.requests.lock().clone());
@@ -149,6 +151,7 @@ impl Metrics {
         registry.register_collector(Box::new(Scrape {
             host,
             leading,
+            recorder_bytes,
             controllers,
             plugins,
             requests,
@@ -166,6 +169,7 @@ struct Scrape {
     host: String,
     /// The name of its Lease, and whether it may act.
     leading: (String, bool),
+    recorder_bytes: usize,
     controllers: Vec<(String, Arc<ControllerMetrics>)>,
     plugins: Vec<(String, Arc<PluginMetrics>)>,
     requests: BTreeMap<(String, Option<u16>), u64>,
@@ -270,6 +274,7 @@ impl Scrape {
         family(e, "tholepin_writes_sent", "Writes sent to the API server.", self.each_plugin(|p| p.writes_sent.clone()))?;
         family(e, "tholepin_writes_saved", "Writes left out because they would change nothing.", self.each_plugin(|p| p.writes_saved.clone()))?;
         family(e, "tholepin_reloads", "Versions that took over from another.", self.each_plugin(|p| p.reloads.clone()))?;
+        ConstGauge::encode(&gauge(self.recorder_bytes), e.encode_descriptor("tholepin_recorder_bytes", "Memory of the flight recorder.", None, MetricType::Gauge)?)?;
         family(e, "tholepin_cache_objects", "Objects in a shared cache.", self.each_cache(|cache| cache.objects))?;
         family(e, "tholepin_cache_bytes", "Memory that they take.", self.each_cache(|cache| cache.bytes))
     }

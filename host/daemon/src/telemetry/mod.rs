@@ -2,6 +2,7 @@
 
 mod log;
 mod metrics;
+mod recordings;
 pub mod report;
 pub mod server;
 

@@ -13,6 +13,7 @@ use hyper::body::Incoming;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::TcpListener;
 
+use super::recordings;
 use super::report::Report;
 use crate::host::Host;
 use crate::plugin::Plugins;
@@ -58,6 +59,12 @@ impl Routes {
             "/status" => {
                 let report = Report::new(host, self.plugins.statuses(), on_loopback);
                 reply(StatusCode::OK, JSON, serde_json::json!(report).to_string())
+            }
+            path if path == "/recordings" || path.starts_with("/recordings/modules/") => {
+                match recordings::answer(host, request, on_loopback) {
+                    Ok((media_type, body)) => reply(StatusCode::OK, media_type, body),
+                    Err((status, why)) => reply(status, TEXT, why),
+                }
             }
             _ => reply(StatusCode::NOT_FOUND, TEXT, "try /healthz, /readyz, /metrics or /status\n"),
         }

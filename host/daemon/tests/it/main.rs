@@ -5,6 +5,7 @@
 
 mod authoring;
 mod cases;
+mod changing;
 mod contract;
 mod controllers;
 mod daemon;

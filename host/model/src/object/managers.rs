@@ -5,6 +5,7 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use crate::names;
 
@@ -22,8 +23,7 @@ struct Entry<'a> {
 
 /// Who wrote an object. Each line is one entry: its flag, subresource, manager and, for an apply
 /// of ours, fields, between tabs. One string takes a fraction of the memory of a list of records.
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Managers {
     lines: Box<str>,
     keyed_conditions: bool,
@@ -81,6 +81,26 @@ impl Managers {
     /// Whether anyone's entry shows that the server merges conditions by their type.
     pub fn keyed_conditions(&self) -> bool {
         self.keyed_conditions
+    }
+
+    /// Entries of `managedFields` that [`Managers::parse`] reads as these managers.
+    pub(super) fn entries(&self, controller_uid: Option<&str>) -> Vec<Value> {
+        let entry = |manager: Manager| {
+            let mut fields = manager
+                .fields
+                .and_then(|fields| serde_json::from_str(fields).ok())
+                .unwrap_or_else(|| json!({}));
+            if manager.fields.is_none() && manager.owns_controller {
+                fields["f:metadata"] =
+                    json!({"f:ownerReferences": {format!("k:{}", json!({"uid": controller_uid})): {}}});
+            }
+            if manager.fields.is_none() && self.keyed_conditions {
+                fields["f:status"] = json!({"f:conditions": {"k:{}": {}}});
+            }
+            let operation = if manager.fields.is_some() { "Apply" } else { "Update" };
+            json!({"manager": manager.name, "operation": operation, "subresource": manager.subresource, "fieldsV1": fields})
+        };
+        self.iter().map(entry).collect()
     }
 
     pub(super) fn size(&self) -> usize {

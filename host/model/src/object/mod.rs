@@ -179,9 +179,15 @@ impl Object {
         Object::parse(&kind, &value.to_string())
     }
 
-    /// The same object with these managers, which its text does not hold.
-    pub fn with_managers(self, managers: Managers) -> Object {
-        Object { managers, ..self }
+    /// What is known of its `managedFields`: our entries, and of the others what decisions rest on.
+    pub fn managed_fields(&self) -> Vec<Value> {
+        self.managers.entries(self.controller_uid())
+    }
+
+    /// The same object with these `managedFields`, which its text does not hold.
+    pub fn with_managed_fields(self, entries: &[Value]) -> serde_json::Result<Object> {
+        let managers = Managers::parse(&serde_json::to_string(entries)?, self.controller_uid())?;
+        Ok(Object { managers, ..self })
     }
 
     fn text(&self, stretch: Stretch) -> &str {
@@ -390,6 +396,12 @@ mod tests {
         let entries: Vec<_> =
             pod.managers().iter().map(|m| (m.name, m.owns_controller, m.fields.is_some())).collect();
         assert_eq!(entries, [("tholepin/a", true, true), ("kubelet", false, false)]);
+    }
+
+    #[test]
+    fn what_is_known_of_the_managers_survives_being_saved() {
+        let bare = Object::parse(&pod().kind(), pod().json()).unwrap();
+        assert_eq!(bare.with_managed_fields(&pod().managed_fields()).unwrap(), pod());
     }
 
     #[test]

@@ -112,6 +112,13 @@ fn reconcile(probe: Probe, snapshot: &Seen, plan: &mut Plan) -> Result<()> {
             let bytes: String = snapshot.random(8).iter().map(|byte| format!("{byte:02x}")).collect();
             plan.status(json!({"bytes": bytes, "own": uuid::Uuid::new_v4().to_string()}));
         }
+        "observe" => {
+            let found: Value = snapshot.fetch_json("api", Request::get("/items"))?;
+            let now = u64::try_from(snapshot.now().duration_since(UNIX_EPOCH)?.as_millis())?;
+            plan.status(
+                json!({"items": found["items"], "now": now, "own": uuid::Uuid::new_v4().to_string()}),
+            );
+        }
         "log" => {
             debug!("one");
             snapshot.log(Level::Info, "two");

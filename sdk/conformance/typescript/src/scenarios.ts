@@ -213,6 +213,12 @@ export const scenarios: Record<string, Handler<Probe, Config>> = {
     });
   },
 
+  observe(_, snapshot, plan) {
+    const { items } = snapshot.fetchJson<{ items: unknown }>("api", "/items");
+    const own = Math.random().toString(16).slice(2);
+    plan.status({ items, now: Date.now(), own });
+  },
+
   log(_, snapshot) {
     console.debug("one");
     snapshot.log.info("two");
