@@ -16,6 +16,7 @@ use tholepin_model::secrets::Mask;
 use tholepin_sandbox::{LogLine, Module, Sandbox};
 
 use super::format::{Exchange, Question, Recording};
+use super::tape::{Discovered, Read};
 use crate::evaluate::{Described, describe, evaluate};
 
 /// What a call came to, in the form in which two are compared.
@@ -38,15 +39,9 @@ pub struct Replayed {
     pub setup: Arc<Setup>,
 }
 
-struct Answered {
-    kind: Kind,
-    question: Question,
-    answer: Result<Vec<Arc<Object>>, Failure>,
-}
-
 struct Recorded {
-    kinds: Vec<(Kind, Result<Option<Arc<Resource>>, Failure>)>,
-    reads: Vec<Answered>,
+    kinds: Vec<Discovered>,
+    reads: Vec<Read>,
     /// Those that have not been given yet.
     exchanges: Mutex<Vec<Exchange>>,
     gaps: Mutex<BTreeSet<String>>,
@@ -155,7 +150,7 @@ pub async fn replay(
         let objects =
             read.objects.iter().map(|kept| kept.to_object(&read.of)).collect::<anyhow::Result<_>>()?;
         let answer = read.failure.clone().map_or(Ok(objects), Err);
-        reads.push(Answered { kind: read.of.clone(), question: read.question.clone(), answer });
+        reads.push(Read { kind: read.of.clone(), question: read.question.clone(), answer });
     }
     let kinds = recording.kinds.iter().map(|served| {
         (served.of.clone(), served.failure.clone().map_or(Ok(served.resource.clone().map(Arc::new)), Err))

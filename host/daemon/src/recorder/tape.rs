@@ -10,6 +10,9 @@ use tholepin_model::object::{Key, Kind, Object, Query, Resource};
 
 use super::format::Question;
 
+/// A kind, and what was said of how it is served.
+pub(super) type Discovered = (Kind, Result<Option<Arc<Resource>>, Failure>);
+
 pub(super) struct Read {
     pub kind: Kind,
     pub question: Question,
@@ -28,7 +31,7 @@ pub(super) struct Exchange {
 /// All that one call observed.
 #[derive(Default)]
 pub struct Taped {
-    pub(super) kinds: Vec<(Kind, Result<Option<Arc<Resource>>, Failure>)>,
+    pub(super) kinds: Vec<Discovered>,
     pub(super) reads: Vec<Read>,
     pub(super) exchanges: Vec<Exchange>,
     /// It was too large to keep.
