@@ -69,6 +69,17 @@ impl Status {
         self.running.as_ref().map(|running| running.version.digest.as_str())
     }
 
+    /// The first failing object whose write was refused for want of a right, with the refusal.
+    pub fn forbidden(&self) -> Option<String> {
+        /// How many failing objects of each kind are searched.
+        const SEARCHED: usize = 64;
+        let lacks_right =
+            |failure: &LastFailure| failure.code == Some(403) && failure.message.contains("forbidden: User");
+        let (object, failure) =
+            self.failing(SEARCHED).1.into_iter().find(|(_, failure)| lacks_right(failure))?;
+        Some(format!("{object}: {}", failure.message))
+    }
+
     /// How many objects are failing, and the first `most` of each kind, each by its kind and key.
     pub fn failing(&self, most: usize) -> (usize, Vec<(String, LastFailure)>) {
         let (mut count, mut first) = (0, Vec::new());

@@ -264,7 +264,7 @@ impl Scrape {
     #[rustfmt::skip]
     fn encode_ours(&self, e: &mut DescriptorEncoder) -> fmt::Result {
         let failing = |status: &Status| gauge(status.failing(0).0);
-        family(e, "tholepin_plugin_ready", "1 if the plugin runs as it is specified.", self.each_status(|s| gauge(s.running.is_some() && s.problem.is_none())))?;
+        family(e, "tholepin_plugin_ready", "1 if the plugin runs as it is specified.", self.each_status(|s| gauge(s.running.is_some() && s.problem.is_none() && s.forbidden().is_none())))?;
         family(e, "tholepin_plugin_held", "1 if the gate holds a new version.", self.each_status(|s| gauge(matches!(s.problem, Some(Problem::Held(_))))))?;
         family(e, "tholepin_failing_objects", "Objects whose last reconcile failed.", self.each_status(failing))?;
         family(e, "tholepin_calls", "Calls of the plugin.", self.each_plugin(|p| p.calls.clone()))?;

@@ -74,6 +74,7 @@ impl Report {
                 None if !status.settled => "Loading",
                 None if status.suspended => "Suspended",
                 None if !leading => "Standby",
+                None if status.forbidden().is_some() => "Forbidden",
                 None => "Running",
             };
             let figures = || status.works.iter().map(|work| work.queue.figures());

@@ -22,6 +22,7 @@ use tholepin_model::spec::{self, Named, Spec};
 use tholepin_model::{document, names};
 use tokio::sync::Notify;
 
+use super::prepared::Prepared;
 use super::status::Status;
 use super::wish::{ModuleAt, Revision, Wanted, Wish, Wishes};
 use super::{Origin, Plugins};
@@ -30,10 +31,13 @@ use crate::host::Host;
 /// The definition of `Plugin`.
 pub const DEFINITION: &str = include_str!("plugin.crd.yaml");
 const MANAGER: &str = "tholepin";
-/// How often statuses are compared with what the plugins are doing.
-const TICK: Duration = Duration::from_millis(250);
+/// How often statuses are compared with what the plugins are doing: just after one has been
+/// written, and otherwise.
+const BUSY_TICK: Duration = Duration::from_millis(100);
+const TICK: Duration = Duration::from_secs(1);
 /// The figures of failing objects change often, so alone they are written no more often than this.
 const FIGURES_PERIOD: Duration = Duration::from_secs(5);
+const CACHE_LAG: Duration = Duration::from_secs(15);
 
 /// The kind `Plugin`, as it is served.
 pub fn resource() -> Arc<Resource> {
@@ -93,6 +97,27 @@ struct Known {
     /// Its wish, for the resource version and role that it was made for.
     wish: Option<(String, Wish)>,
     said: String,
+    /// When the plugin was last seen to have written, and how many writes it had sent by then.
+    last_write: (Instant, u64),
+}
+
+impl Known {
+    /// Whether objects depend on the plugin to be deleted. Without a clean-up that takes label-tracked
+    /// children, which only its writes can bring about.
+    fn is_depended_on(&mut self, running: &Prepared) -> bool {
+        let controllers = || running.views.iter().map(|view| &view.setup.controller);
+        if controllers().any(|controller| controller.finalizer) {
+            return true;
+        }
+        let sent = running.version.metrics.writes_sent.get();
+        if self.last_write.1 != sent {
+            self.last_write = (Instant::now(), sent);
+        }
+        // For a while, since the caches show a write later than it is counted.
+        self.last_write.0.elapsed() < CACHE_LAG
+            && controllers().any(|controller| !controller.owns.is_empty())
+            && running.objects_held() > 0
+    }
 }
 
 struct Keeper {
@@ -121,9 +146,10 @@ pub async fn serve(host: Arc<Host>, plugins: Arc<Plugins>, election: Option<Arc<
     };
 
     let (mut known, mut said, mut installed) = (HashMap::<Key, Known>::new(), None, false);
+    let mut leading = keeper.host.leading.subscribe();
     loop {
         // In this order: a new leader's caches are syncing before it is known to lead.
-        let leads = keeper.host.is_leading();
+        let leads = *leading.borrow_and_update();
         match watch.list(&Query::default()) {
             Ok(objects) => {
                 let mut before = std::mem::take(&mut known);
@@ -134,6 +160,7 @@ pub async fn serve(host: Arc<Host>, plugins: Arc<Plugins>, election: Option<Arc<
                         written_at: None,
                         wish: None,
                         said: String::new(),
+                        last_write: (Instant::now(), 0),
                     };
                     let mut entry = before.remove(object.key()).unwrap_or_else(new);
                     if entry.written.as_ref().is_none_or(|written| watch.shows(written)) {
@@ -161,7 +188,12 @@ pub async fn serve(host: Arc<Host>, plugins: Arc<Plugins>, election: Option<Arc<
             }
             Err(_) => {}
         }
-        let _ = tokio::time::timeout(TICK, changes.0.notified()).await;
+        let busy = known.values().any(|entry| entry.written_at.is_some_and(|moment| moment.elapsed() < TICK));
+        tokio::select! {
+            () = tokio::time::sleep(if busy { BUSY_TICK } else { TICK }) => {}
+            () = changes.0.notified() => {}
+            _ = leading.changed() => {}
+        }
     }
 }
 
@@ -278,6 +310,10 @@ impl Keeper {
             return Ok(());
         };
 
+        if !plugin.is_deleting() && status::is_inherited(&plugin, &wish.revision, life) {
+            return Ok(());
+        }
+
         // The object stays, and the plugin runs, for as long as objects depend on its clean-up.
         let ready = life.running.as_ref().filter(|running| running.wait().is_none());
         let leaving = match ready {
@@ -292,17 +328,16 @@ impl Keeper {
         let mut status = status::of_running(&plugin, &wish.revision, life, leaving.as_deref());
         status["claim"] = json!(self.claim);
 
-        let cleans_up = life
-            .running
-            .iter()
-            .flat_map(|running| &running.views)
-            .any(|view| view.setup.controller.finalizer);
         let finalizer = names::PLUGIN_FINALIZER;
+        let needs_finalizer = !plugin.has_finalizer(finalizer)
+            && life.running.as_ref().is_some_and(|running| entry.is_depended_on(running));
         let change = match plugin.is_deleting() {
             true if leaving.is_none() => {
                 Write::finalizers(&resource(), &plugin, MANAGER, None, &[finalizer.to_owned()])
             }
-            false if cleans_up => Write::finalizers(&resource(), &plugin, MANAGER, Some(finalizer), &[]),
+            false if needs_finalizer => {
+                Write::finalizers(&resource(), &plugin, MANAGER, Some(finalizer), &[])
+            }
             _ => None,
         };
         if let Some(write) = change {

@@ -10,9 +10,6 @@ use crate::plugin::last_good::{Pin, Record};
 use crate::plugin::status::{Problem, Status};
 use crate::plugin::wish::Revision;
 
-/// How many failing objects of each kind are searched for a missing right.
-const SEARCHED: usize = 64;
-
 /// The shard that runs a plugin. It changes hands only by compare-and-swap.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Claim {
@@ -118,29 +115,34 @@ pub fn set<const N: usize>(status: &mut Value, members: [(&str, Value); N]) {
     }
 }
 
+/// Whether a host that has just begun to lead runs what the stored status says, of the present spec.
+/// That status then stays while the host catches up, so that a failover does not show as a rollout.
+pub fn is_inherited(plugin: &Object, revision: &Revision, life: &Status) -> bool {
+    let status = stored(plugin);
+    life.revision.is_none()
+        && life.digest().is_some_and(|digest| status["digest"] == digest)
+        && status["observedGeneration"] == revision.generation
+        && status["lastHandledReconcileAt"] == json!(revision.reconcile_at)
+}
+
 /// What the status of `plugin`, which this host runs, should be. `leaving` says why it cannot go,
 /// if it is being deleted.
 pub fn of_running(plugin: &Object, revision: &Revision, life: &Status, leaving: Option<&str>) -> Value {
     let current = life.revision.as_ref() == Some(revision);
     let problem = life.problem.as_ref().filter(|_| current);
-    let (failing, first) = life.failing(SEARCHED);
-    let described = |(object, failure): &(String, tholepin_model::inputs::LastFailure)| {
-        format!("{object}: {}", failure.message)
-    };
-    let lacks_right = first
-        .iter()
-        .find(|(_, failure)| failure.code == Some(403) && failure.message.contains("forbidden: User"));
+    let (failing, first) = life.failing(1);
+    let first = first.first().map(|(object, failure)| format!("{object}: {}", failure.message));
 
-    let (phase, reason, message) = match (leaving, problem, lacks_right) {
+    let (phase, reason, message) = match (leaving, problem, life.forbidden()) {
         (Some(why), ..) => (Phase::Stalled, "FinalizersRemain", why.to_owned()),
         _ if !current => (Phase::Reconciling, "Loading", "the host is loading this version".to_owned()),
         (_, Some(problem), _) => (Phase::Stalled, problem.reason(), problem.to_string()),
         _ if life.suspended => (Phase::Resting, "Suspended", "spec.suspend is true".to_owned()),
-        (.., Some(forbidden)) => (Phase::Stalled, "Forbidden", described(forbidden)),
+        (.., Some(forbidden)) => (Phase::Stalled, "Forbidden", forbidden),
         _ => (Phase::Ready, "Running", format!("{} is running", life.digest().unwrap_or_default())),
     };
     let mut status = with_phase(plugin, phase, reason, &message);
-    let last_error = Some(message).filter(|_| phase == Phase::Stalled).or(first.first().map(described));
+    let last_error = Some(message).filter(|_| phase == Phase::Stalled).or(first);
     let held = match problem {
         Some(Problem::Held(verdict)) => Some(verdict),
         _ => None,
