@@ -12,4 +12,5 @@ mod daemon;
 mod faults;
 mod harness;
 mod languages;
+mod platform;
 mod sandbox;

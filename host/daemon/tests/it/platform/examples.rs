@@ -1,0 +1,130 @@
+//! Every example plugin, from a registry, on the chart's host and with the roles of `tholepin rbac`.
+
+use tholepin_devkit::neutron::Neutron;
+use tholepin_devkit::repository::{Role, projects};
+
+use super::chart::{self, HOST_ACCOUNT, SYSTEM};
+use super::registry_server::Registry;
+use super::*;
+
+const NETWORK: Kind = Kind::known("examples.tholepin.dev/v1alpha1", "Network");
+const POD_SET: Kind = Kind::known("examples.tholepin.dev/v1alpha1", "PodSet");
+const APP_SERVICES: [&str; 4] =
+    ["app-service", "app-service-go", "app-service-python", "app-service-typescript"];
+const OTHERS: [&str; 6] =
+    ["network", "pod-ports", "pod-simulator", "pod-watcher", "replica-set", "secret-mirror"];
+/// The chart's own is too short for a machine that also compiles and runs other tests.
+const LEASE_DURATION: &str = "leaseDuration=10m";
+
+struct Platform {
+    world: World,
+    registry: Registry,
+    host: Host,
+}
+
+impl Platform {
+    fn new(values: &[&str]) -> Self {
+        let world = chart::installed(values);
+        Platform { registry: Registry::start(&world, false), host: chart::start_pod(&world), world }
+    }
+
+    #[track_caller]
+    fn install(&self, name: &str, mut spec: Value) {
+        spec["module"] = json!({"oci": self.registry.push(&Module::named(name), name), "plainHttp": true});
+        spec["serviceAccount"] = json!({"namespace": SYSTEM, "name": name});
+        spec["limits"] = json!({"timeout": "5m"});
+        let plugin = PLUGIN.object(name, json!({"spec": spec}));
+        roles_for(&self.world, name, &plugin, HOST_ACCOUNT)
+            .iter()
+            .for_each(|role| drop(self.world.apply(role)));
+        self.world.create(&plugin);
+        wait_until_running(&self.world, name);
+    }
+
+    /// A plugin that ran into a missing right and got on without it would pass unnoticed otherwise.
+    fn assert_nothing_is_forbidden_during(&self, work: impl FnOnce()) {
+        let audit = self.world.plane().audit_from_now(&format!("system:serviceaccount:{SYSTEM}:tholepin"));
+        work();
+        let mut refused = audit.requests();
+        refused.retain(|request| request.code == 403);
+        assert!(refused.is_empty(), "{refused:#?}");
+    }
+}
+
+fn apply_example(api: &Api, path: &str) {
+    let text = std::fs::read_to_string(repository().join("plugins").join(path)).unwrap();
+    documents(&text).iter().for_each(|object| drop(api.apply(object)));
+}
+
+#[test]
+fn no_example_is_left_out() {
+    let examples: Vec<_> = projects(Role::Example).unwrap().into_iter().map(|project| project.name).collect();
+    assert_eq!(examples, [APP_SERVICES.as_slice(), &OTHERS].concat());
+}
+
+#[test]
+fn app_service_converges_in_each_language_on_a_host_with_rights_in_a_few_namespaces() {
+    // Helm binds roles there as it installs, so they are namespaces that every cluster has.
+    let namespaces = ["default", "kube-node-lease", "kube-public", SYSTEM];
+    let platform = Platform::new(&[LEASE_DURATION, &format!("namespaces={{{}}}", namespaces.join(","))]);
+    for (name, namespace) in APP_SERVICES.into_iter().zip(namespaces) {
+        platform.install(name, json!({"namespaces": [namespace]}));
+    }
+
+    // It names no namespaces, so its read role reaches the host's by aggregation.
+    platform.install("pod-watcher", json!({}));
+
+    platform.assert_nothing_is_forbidden_during(|| {
+        for api in namespaces.map(|namespace| platform.world.within(namespace)) {
+            api.create(&app_service("shop", "shop", 2));
+            api.wait_for_field(DEPLOYMENT, "shop", "/spec/replicas", 2);
+            api.patch_status(
+                DEPLOYMENT,
+                "shop",
+                json!({"replicas": 2, "readyReplicas": 2, "availableReplicas": 2}),
+            );
+            api.wait_for_field(APP_SERVICE, "shop", "/status/availableReplicas", 2);
+            api.patch(APP_SERVICE, "shop", json!({"spec": {"deploymentName": "store"}}));
+            api.wait_until_gone(DEPLOYMENT, "shop");
+        }
+    });
+}
+
+#[test]
+fn other_examples_converge_and_clean_up_with_only_their_printed_roles() {
+    let neutron = std::thread::spawn(|| Neutron::start().unwrap());
+    let platform = Platform::new(&[LEASE_DURATION]);
+    let (world, neutron) = (&platform.world, neutron.join().unwrap());
+    let calling = json!({"endpoints": {"neutron": {"url": neutron.url(), "timeout": "5m"}}});
+    for name in OTHERS {
+        platform.install(
+            name,
+            if ["network", "pod-ports"].contains(&name) { calling.clone() } else { json!({}) },
+        );
+    }
+
+    platform.assert_nothing_is_forbidden_during(|| {
+        apply_example(world, "replica-set/examples/web.yaml");
+        world.wait_for_field(POD_SET, "web", "/status/readyReplicas", 3);
+        world.patch(POD_SET, "web", json!({"spec": {"replicas": 1}}));
+        eventually_eq(|| world.names(POD).len(), 1);
+        platform.host.wait_for_log(json!({"plugin": "pod-watcher", "message": "pod deleted"}));
+
+        apply_example(world, "secret-mirror/examples/greeting.yaml");
+        world.within("team-b").wait_for(SECRET, "greeting");
+        world.delete(SECRET, "greeting");
+        world.wait_until_gone(SECRET, "greeting");
+        world.within("team-b").wait_until_gone(SECRET, "greeting");
+
+        apply_example(world, "network/examples/blue.yaml");
+        apply_example(world, "pod-ports/examples/client.yaml");
+        world.wait_for_condition(NETWORK, "blue", "Ready", "True");
+        let port = "/metadata/annotations/examples.tholepin.dev~1port-id";
+        eventually("the pod's port", || world.field(POD, "client", port).is_string());
+        for (kind, name) in [(POD, "client"), (NETWORK, "blue")] {
+            world.delete(kind, name);
+            world.wait_until_gone(kind, name);
+        }
+        assert_eq!(neutron.get("networks").unwrap()["networks"], json!([]));
+    });
+}

@@ -1,0 +1,166 @@
+//! A plugin has its account's rights in its namespaces, whatever its neighbours have.
+
+use std::time::Duration;
+
+use super::*;
+
+/// Adds a script Plugin with an account of its own, and the roles that `tholepin rbac` prints.
+fn add_with_roles(world: &World, suffix: &str, mut spec: Value) -> String {
+    let name = world.unique(suffix);
+    spec["serviceAccount"] = json!({"namespace": world.namespace(), "name": name});
+    let plugin = plugin(&name, world.namespace(), from_file("script", spec));
+    for object in roles_for(world, "script", &plugin, &format!("{ACCOUNTS}/{}", world.namespace())) {
+        world.apply(&object);
+    }
+    world.create(&plugin);
+    name
+}
+
+fn confined(mut spec: Value, namespaces: &[&str]) -> Value {
+    spec["namespaces"] = json!(namespaces);
+    spec
+}
+
+/// Takes a verb on a resource out of a plugin's Role, and gives the Role as it was.
+fn revoke(api: &Api, plugin: &str, resource: &str, verb: &str) -> Value {
+    let name = format!("tholepin:plugin:{plugin}");
+    let before = api.get(ROLE, &name)["rules"].clone();
+    let mut rules = before.clone();
+    for rule in rules.as_array_mut().unwrap().iter_mut().filter(|rule| rule["resources"][0] == resource) {
+        rule["verbs"].as_array_mut().unwrap().retain(|granted| granted != verb);
+    }
+    api.patch(ROLE, &name, json!({"rules": rules}));
+    ROLE.object(&name, json!({"rules": before}))
+}
+
+fn with_clean_up() -> Value {
+    let clean_up = json!([{"delete": CONFIG_MAP.named("${object.metadata.name}")}, {"release": true}]);
+    let steps = json!([
+        {"in": "live", "steps": [mirror_step("t"), {"prune": CONFIG_MAP}, {"return": true}]},
+        {"steps": clean_up},
+    ]);
+    script_spec(json!({"for": THING, "owns": [CONFIG_MAP], "finalizer": true}), steps)
+}
+
+#[test]
+fn confined_plugin_neither_reads_nor_writes_a_secret_that_its_neighbour_has_in_the_cache() {
+    let world = world();
+    let other = world.another_namespace("other");
+    let host = leading(trusting_host(&world).flag("--namespace", other.namespace()));
+    let secret = SECRET
+        .object("token", json!({"metadata": {"namespace": other.namespace()}, "data": {"k": "c2VjcmV0"}}));
+    let before = other.create(&secret);
+    let spec = |role: &str| {
+        let parents = THING.with(json!({"labels": format!("for={role}")}));
+        script_spec(json!({"for": parents, "reads": [SECRET], "writes": [SECRET]}), json!([]))
+    };
+    let ask = |name: &str, role: &str, script: Value| {
+        world.create(
+            &THING.object(name, json!({"metadata": {"labels": {"for": role}}, "spec": {"script": script}})),
+        );
+    };
+    let reference = SECRET.with(json!({"namespace": other.namespace(), "name": "token"}));
+    let show = json!({"status": {"saw": "${found}"}});
+    add_script(&world, "neighbour", spec("neighbour"));
+    ask("allowed", "neighbour", json!([{"get": reference, "as": "found"}, show]));
+    world.wait_for_field(THING, "allowed", "/status/saw/data/k", "c2VjcmV0");
+
+    let name = add_with_roles(&world, "tenant", confined(spec("tenant"), &[world.namespace()]));
+    let mut changed = secret.clone();
+    changed["data"]["k"] = "bWluZQ==".into();
+    ask("get", "tenant", json!([{"get": reference, "as": "found"}, show]));
+    ask("live", "tenant", json!([{"get": reference, "options": {"live": true}, "as": "found"}, show]));
+    ask("write", "tenant", json!([{"apply": changed}]));
+    ask("list", "tenant", json!([{"list": SECRET, "as": "found"}, {"status": {"count": "${found.#}"}}]));
+
+    world.wait_for_field(THING, "list", "/status/count", 0);
+    for thing in ["get", "live", "write"] {
+        let warning = eventually("a warning", || world.events(THING, thing).pop());
+        assert_has(warning["message"].as_str().unwrap(), &[other.namespace(), "granted"]);
+        assert_eq!(world.field(THING, thing, "/status"), Value::Null);
+    }
+
+    // Naming the namespace grants nothing: the account must have the right too.
+    world.patch(PLUGIN, &name, json!({"spec": {"namespaces": [world.namespace(), other.namespace()]}}));
+    wait_for_reason(
+        &world,
+        &name,
+        "Waiting",
+        &format!("may not list things in the namespace {}", other.namespace()),
+    );
+    host.settle();
+    assert_eq!(world.field(THING, "get", "/status"), Value::Null);
+    assert_eq!(other.get(SECRET, "token"), before);
+}
+
+#[test]
+fn taking_a_right_or_a_namespace_away_shows_in_the_status_and_deletes_nothing() {
+    let world = world();
+    let other = world.another_namespace("other");
+    let host = leading(trusting_host(&world).flag("--namespace", other.namespace()));
+    let name =
+        add_with_roles(&world, "mirror", confined(with_clean_up(), &[world.namespace(), other.namespace()]));
+    for api in [&*world, &other] {
+        api.create(&thing("a", json!({"size": "small"})));
+        api.wait_for(CONFIG_MAP, "a");
+    }
+
+    world.patch(PLUGIN, &name, json!({"spec": {"namespaces": [world.namespace()]}}));
+    wait_until_running(&world, &name);
+
+    let role = revoke(&world, &name, "configmaps", "patch");
+    let mut sizes = 0..;
+    eventually("a write to be forbidden", || {
+        world.patch(THING, "a", json!({"spec": {"size": format!("size {:?}", sizes.next())}}));
+        condition(&world.get(PLUGIN, &name), "Ready")["reason"] == "Forbidden"
+    });
+    wait_for_reason(&world, &name, "Forbidden", &format!("{name}\" cannot patch resource \"configmaps\""));
+    assert_eq!(host.metrics().values("tholepin_plugin_ready", &[]), [0.0]);
+    assert_has(&host.probe("/status").1, &["\"Forbidden\""]);
+    world.apply(&role);
+    world.patch(THING, "a", json!({"spec": {"size": "large"}}));
+    wait_until_running(&world, &name);
+    world.wait_for_field(CONFIG_MAP, "a", "/data/size", "large");
+
+    revoke(&world, &name, "configmaps", "watch");
+    eventually_within(patience() + Duration::from_secs(60), "the right to be missed", || {
+        condition(&world.get(PLUGIN, &name), "Ready")["reason"] == "Waiting"
+    });
+    wait_for_reason(&world, &name, "Waiting", "may not watch configmaps");
+    world.patch(THING, "a", json!({"spec": {"size": "huge"}}));
+    eventually("the change to be queued", || host.metrics().sum("workqueue_depth", &[]) == 1.0);
+    assert_eq!(world.field(CONFIG_MAP, "a", "/data/size"), "large");
+    world.apply(&role);
+    world.wait_for_field(CONFIG_MAP, "a", "/data/size", "huge");
+
+    assert!(world.audit().requests().iter().all(|request| request.verb != "delete"));
+    assert_eq!(other.field(THING, "a", "/metadata/finalizers"), json!([format!("tholepin.dev/{name}")]));
+}
+
+#[test]
+fn crds_and_header_secrets_go_through_the_account() {
+    let world = world();
+    let (_host, endpoint) = (leading(trusting_host(&world)), Endpoint::ok());
+    let mut spec = calling(endpoint.url(), json!([]));
+    let crd = world.own_kind("Brought").crd();
+    spec["config"]["manifest"]["crds"] = json!([{"text": crd.to_string()}]);
+    let key = json!({"namespace": world.namespace(), "name": "token", "key": "k"});
+    spec["endpoints"]["gate"]["headers"] = json!({"X-Token": {"secretKeyRef": key}});
+    spec["serviceAccount"] = json!({"namespace": world.namespace(), "name": "caller"});
+    world.create(&SECRET.object("token", json!({"stringData": {"k": "s3cret"}})));
+    world.create(&thing("a", json!({})));
+
+    let name = add_script(&world, "caller", confined(spec, &[world.namespace()]));
+    wait_for_reason(&world, &name, "NotLoaded", "caller\" cannot get resource \"secrets\"");
+
+    let roles = roles_for(&world, "script", &world.get(PLUGIN, &name), "unused/unused");
+    let (cluster_wide, others): (Vec<_>, Vec<_>) =
+        roles.iter().partition(|role| role["metadata"]["namespace"].is_null());
+    others.into_iter().for_each(|role| drop(world.apply(role)));
+    wait_for_reason(&world, &name, "NotLoaded", "caller\" cannot get resource \"customresourcedefinitions\"");
+    cluster_wide.into_iter().for_each(|role| drop(world.apply(role)));
+
+    endpoint.wait_for_requests(1);
+    assert_eq!(endpoint.requests()[0].headers()["x-token"], "s3cret");
+    assert!(world.exists(CRD, name_of(&crd)));
+}

@@ -1,0 +1,74 @@
+//! `tholepin status`, and the route behind it.
+
+use std::net::IpAddr;
+
+use super::kubelet::Kubelet;
+use super::*;
+
+/// A plugin that runs, with a failing object, and one that does not load.
+fn troubled(world: &World, mut host: Host) -> Host {
+    let fail = json!([{"fail": "the size\u{1b}[2J is private", "options": {"permanent": true}}]);
+    host.add("picky", &Module::script(), script_spec(json!({"for": THING}), fail));
+    host.start();
+    host.causing(json!({"message": "plugin not loaded"}), || host.plugins.put("broken.wasm", "text"));
+    host.causing(json!({"message": "reconcile failed"}), || drop(world.create(&thing("a", json!({})))));
+    host.settle();
+    host
+}
+
+#[test]
+fn status_shows_what_runs_and_what_fails_and_keeps_messages_to_loopback() {
+    let world = World::new();
+    let host = troubled(&world, world.host());
+    let status = || {
+        let mut command = tholepin();
+        command.args(["status", "--addr", &address_of(&host)]);
+        command
+    };
+
+    let text = output_of(&mut status());
+
+    let table = format!(
+        "PLUGIN   STATE       DIGEST         KINDS   QUEUED   ACTIVE   FAILING\n\
+         broken   NotLoaded   -              -       0        0        0\n\
+         picky    Running     {}   Thing   0        0        1\n",
+        &Module::script().digest()[7..19]
+    );
+    assert_has(
+        &text,
+        &[&table, "broken.wasm", &format!("picky:\n  Thing {}/a: ", world.namespace()), "is private"],
+    );
+    assert!(!text.contains('\u{1b}'));
+    let report: Value = serde_json::from_str(&output_of(status().args(["-o", "json"]))).unwrap();
+    assert_eq!(report["plugins"][1]["failures"][0]["attempts"], 1);
+
+    // The address from which a service mesh passes on a request.
+    let from_afar =
+        reqwest::blocking::Client::builder().no_proxy().local_address(IpAddr::from([127, 0, 0, 6]));
+    let url = format!("http://{}/status", address_of(&host));
+    let text = from_afar.build().unwrap().get(url).send().unwrap().text().unwrap();
+    assert_has(&text, &["\"failing\":1", "NotLoaded"]);
+    assert!(!["private", "broken.wasm", world.namespace()].iter().any(|word| text.contains(word)), "{text}");
+}
+
+#[test]
+fn status_finds_the_leaders_pod_by_its_lease() {
+    let world = World::new();
+    let status = || {
+        let mut status = command(&world, "status");
+        status.args(["--host-namespace", world.namespace()]);
+        status
+    };
+    assert_has(&error_of(&mut status()), &["there is no Lease", "--addr"]);
+    let electing = world.host().switch("--leader-elect").flag("--leader-elect-namespace", world.namespace());
+    let host = troubled(&world, with_lease(electing, 600).env("HOSTNAME", "tholepin-0"));
+    let port: u16 = address_of(&host).rsplit_once(':').unwrap().1.parse().unwrap();
+    let kubelet = Kubelet::start(&world, port);
+    let container =
+        json!({"name": "host", "image": "tholepin", "ports": [{"name": "metrics", "containerPort": port}]});
+    world.create(
+        &POD.object("tholepin-0", json!({"spec": {"nodeName": kubelet.node, "containers": [container]}})),
+    );
+
+    assert_has(&output_of(&mut status()), &["picky    Running", "is private"]);
+}
