@@ -10,6 +10,7 @@ pub mod host;
 pub mod leader;
 pub mod live;
 pub mod plugin;
+pub mod preview;
 pub mod queue;
 pub mod recorder;
 pub mod roles;

@@ -12,6 +12,7 @@ use tholepin_model::manifest::Cache;
 use tholepin_model::object::{Key, Kind, Object, Query, Resource, Selector};
 use tholepin_model::plan::Writes;
 use tholepin_model::reads::Reads;
+use tholepin_model::secrets::Secrets;
 use tholepin_model::spec;
 
 use crate::evaluate::evaluate;
@@ -67,6 +68,8 @@ pub struct Shadowed {
     pub reads: Arc<Reads>,
     /// What it would come to.
     pub foreseen: Foreseen,
+    /// The secrets that it met.
+    pub secrets: Arc<Secrets>,
 }
 
 /// Calls `version` about `object` as the daemon would. None if the daemon would not.
@@ -89,13 +92,15 @@ pub async fn call(
     });
     let subject = Subject { state, ..Subject::new(object.clone(), moment.now_ms, moment.seed) };
     let reads = Reads::new(view.setup.clone(), subject, inputs.clone());
-    let result = evaluate(&version.guest, &reads, |_| {}).await.result;
+    let secrets = inputs.live.secrets().clone();
+    secrets.note_objects([object]);
+    let result = evaluate(&version.guest, &reads, |planned| secrets.note_actions(planned)).await.result;
     let foreseen = match (inputs.unsent.lock().take(), result) {
         (Some(request), _) => Foreseen::Unsent(request),
         (None, Ok(writes)) => Foreseen::Writes(Box::new(writes)),
         (None, Err(failure)) => Foreseen::Failure(failure),
     };
-    Some(Shadowed { reads, foreseen })
+    Some(Shadowed { reads, foreseen, secrets })
 }
 
 struct Shadow {

@@ -3,6 +3,7 @@
 //! A case goes through the daemon's own sandbox and [`crate::evaluate`]; only its inputs differ.
 //! `docs/testing.md` describes the format.
 
+pub mod converge;
 mod expect;
 mod format;
 mod replies;
@@ -23,6 +24,7 @@ use serde_json::Value;
 use tholepin_devkit::disk;
 use tholepin_sandbox::{LogLine, Module, Sandbox};
 
+use self::converge::Converger;
 use self::format::Case;
 
 /// What came of one case, or of a file that could not be read.
@@ -40,6 +42,12 @@ pub enum Verdict {
     Failed(Difference),
     /// It did not, and the file now expects what it gave.
     Updated(Difference),
+    /// It passed, and so did these trials on a control plane.
+    Converged(String),
+    /// It passed, and failed a trial as these lines say.
+    Unsettled(Vec<String>),
+    /// It passed, and cannot be put on a control plane, for this reason.
+    Skipped(String),
     /// The case could not be run, for this reason.
     Broken(String),
 }
@@ -99,6 +107,8 @@ pub struct Runner {
     pub filter: String,
     /// Rewrite the expectations that differ.
     pub update: bool,
+    /// Also run each case that passes on a control plane.
+    pub converger: Option<Converger>,
 }
 
 impl Runner {
@@ -134,7 +144,10 @@ impl Runner {
     async fn run_case(&self, name: String, case: &Case) -> Finding {
         let started = Instant::now();
         let (verdict, log) = match run::observe(&self.sandbox, &self.module, case).await {
-            Ok(observed) => (expect::judge(&case.expect, &observed), observed.log),
+            Ok(observed) => match (expect::judge(&case.expect, &observed), &self.converger) {
+                (Verdict::Passed, Some(converger)) => (converger.judge(case, &observed).await, observed.log),
+                (verdict, _) => (verdict, observed.log),
+            },
             Err(cause) => (Verdict::Broken(cause), Vec::new()),
         };
         Finding { name, verdict, log, time: started.elapsed() }

@@ -19,21 +19,29 @@ pub struct Report {
 impl Verdict {
     fn word(&self) -> &'static str {
         match self {
-            Verdict::Passed => "ok",
-            Verdict::Failed(_) => "FAILED",
+            Verdict::Passed | Verdict::Converged(_) => "ok",
+            Verdict::Skipped(_) => "skipped",
+            Verdict::Failed(_) | Verdict::Unsettled(_) => "FAILED",
             Verdict::Updated(_) => "updated",
             Verdict::Broken(_) => "ERROR",
         }
     }
 
     fn is_good(&self) -> bool {
-        matches!(self, Verdict::Passed | Verdict::Updated(_))
+        !self.is_failure() && !matches!(self, Verdict::Broken(_))
+    }
+
+    fn is_failure(&self) -> bool {
+        matches!(self, Verdict::Failed(_) | Verdict::Unsettled(_))
     }
 
     fn explanation(&self) -> Vec<String> {
         match self {
             Verdict::Passed => Vec::new(),
-            Verdict::Broken(cause) => vec![printable(cause).into_owned()],
+            Verdict::Broken(text) | Verdict::Converged(text) | Verdict::Skipped(text) => {
+                vec![printable(text).into_owned()]
+            }
+            Verdict::Unsettled(lines) => lines.iter().map(|line| printable(line).into_owned()).collect(),
             Verdict::Updated(difference) => diff(difference),
             Verdict::Failed(difference) => {
                 let heading = match difference.expected {
@@ -105,7 +113,12 @@ impl Report {
     /// Such as `3 passed, 1 failed`.
     pub fn summary(&self) -> String {
         let count = |word: &str| self.findings().filter(|finding| finding.verdict.word() == word).count();
-        let others = [("updated", "updated"), ("FAILED", "failed"), ("ERROR", "could not run")];
+        let others = [
+            ("updated", "updated"),
+            ("skipped", "skipped"),
+            ("FAILED", "failed"),
+            ("ERROR", "could not run"),
+        ];
         let others = others.into_iter().filter(|(word, _)| count(word) > 0);
         others.fold(format!("{} passed", count("ok")), |text, (word, said)| {
             format!("{text}, {} {said}", count(word))
@@ -126,11 +139,14 @@ impl Report {
                     "    <testcase name=\"{name}\" classname=\"{file}\" time=\"{seconds:.3}\">"
                 );
                 if !finding.verdict.is_good() {
-                    let tag = if matches!(finding.verdict, Verdict::Failed(_)) { "failure" } else { "error" };
+                    let tag = if finding.verdict.is_failure() { "failure" } else { "error" };
                     let lines: Vec<_> =
                         finding.verdict.explanation().iter().map(|line| escape(line)).collect();
                     let _ =
                         writeln!(xml, "      <{tag} message=\"{}\">{}</{tag}>", lines[0], lines.join("\n"));
+                }
+                if let Verdict::Skipped(why) = &finding.verdict {
+                    let _ = writeln!(xml, "      <skipped message=\"{}\"/>", escape(why));
                 }
                 if !finding.log.is_empty() {
                     let lines: Vec<_> = finding.log_lines().iter().map(|line| escape(line)).collect();
@@ -148,7 +164,7 @@ fn totals<'a>(findings: impl Iterator<Item = &'a Finding>) -> String {
     let (mut tests, mut failures, mut errors, mut seconds) = (0, 0, 0, 0.0);
     for finding in findings {
         tests += 1;
-        failures += u32::from(matches!(finding.verdict, Verdict::Failed(_)));
+        failures += u32::from(finding.verdict.is_failure());
         errors += u32::from(matches!(finding.verdict, Verdict::Broken(_)));
         seconds += finding.time.as_secs_f64();
     }

@@ -13,7 +13,7 @@ use super::scene::Scene;
 use crate::evaluate::{Described, Evaluation, describe, evaluate};
 
 /// Not the module's, so that plugins in several languages can share their cases.
-const PLUGIN_NAME: &str = "test";
+pub(super) const PLUGIN_NAME: &str = "test";
 
 /// An error says why the case cannot be judged.
 pub(super) async fn observe(

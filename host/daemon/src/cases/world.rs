@@ -76,6 +76,10 @@ impl World {
         World { kinds: kinds.clone(), objects: BTreeMap::new(), endpoints: Mutex::default() }
     }
 
+    pub fn objects(&self) -> impl Iterator<Item = &Arc<Object>> {
+        self.objects.values()
+    }
+
     pub fn insert(&mut self, object: Arc<Object>) -> Result<(), String> {
         let (kind, key) = (object.kind(), object.key().clone());
         let twin = self.objects.insert((kind.clone(), key.clone()), object);

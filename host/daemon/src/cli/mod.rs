@@ -8,6 +8,7 @@ mod inspect;
 mod leader_connection;
 mod module_file;
 mod new;
+mod plan;
 mod push;
 mod rbac;
 mod replay;
@@ -45,6 +46,8 @@ enum Command {
     Codegen(codegen::Args),
     /// Run a plugin's cases on its module, with no cluster
     Test(test::Args),
+    /// Show what a module would do to a cluster, and change nothing
+    Plan(plan::Args),
     /// Show a module's digest, size, contract version and manifest
     Inspect(inspect::Args),
     /// Print a plugin's service account and least roles
@@ -87,6 +90,7 @@ fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Build(args) => build::run(args).map(|()| ExitCode::SUCCESS),
         Command::Codegen(args) => codegen::run(args).map(|()| ExitCode::SUCCESS),
         Command::Test(args) => test::run(args),
+        Command::Plan(args) => plan::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Rbac(args) => rbac::run(args).map(|()| ExitCode::SUCCESS),
         Command::Push(args) => push::run(args).map(|()| ExitCode::SUCCESS),
@@ -112,7 +116,15 @@ fn report(error: &anyhow::Error) -> String {
 
 /// The whole program.
 pub fn main() -> ExitCode {
-    dispatch(Cli::parse().command).unwrap_or_else(|error| {
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        // From `plan`, clap's exit code for a usage error would mean that there are changes.
+        if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|command| command == "plan") {
+            let _ = error.print();
+            std::process::exit(1);
+        }
+        error.exit()
+    });
+    dispatch(cli.command).unwrap_or_else(|error| {
         eprintln!("{}", report(&error));
         ExitCode::FAILURE
     })

@@ -163,7 +163,7 @@ async fn reach(cluster: &Cluster) {
 }
 
 impl Options {
-    fn check(&self) -> anyhow::Result<()> {
+    pub(crate) fn check(&self) -> anyhow::Result<()> {
         if let Some(folder) = &self.plugins {
             let missing = || {
                 format!(
@@ -193,7 +193,7 @@ impl Options {
         self.leader_elect || self.shard.is_some()
     }
 
-    fn host(&self, cluster: Cluster, stopping: CancellationToken) -> anyhow::Result<Arc<Host>> {
+    pub(crate) fn host(&self, cluster: Cluster, stopping: CancellationToken) -> anyhow::Result<Arc<Host>> {
         let (state_dir, cache_dir) = match &self.state_dir {
             Some(folder) => (folder.clone(), Some(folder.join("cache"))),
             None => (

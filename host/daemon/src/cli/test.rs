@@ -1,4 +1,5 @@
-//! `tholepin test`: runs a plugin's cases on its compiled module, with no cluster.
+//! `tholepin test`: runs a plugin's cases on its compiled module, with no cluster unless
+//! they are to converge.
 
 use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -9,8 +10,9 @@ use tholepin_devkit::disk;
 use tholepin_devkit::project::Project;
 
 use super::{block_on, module_file};
+use crate::cases::converge::Converger;
 use crate::cases::report::Report;
-use crate::cases::{self, Runner};
+use crate::cases::{self, Runner, Verdict};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,6 +28,9 @@ pub struct Args {
     /// Rewrite each case's expectations where they are missing or differ
     #[arg(long)]
     update: bool,
+    /// Also reconcile each case on a local control plane until it settles, and disturb it
+    #[arg(long, conflicts_with = "update")]
+    converge: bool,
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
@@ -39,8 +44,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let in_colour = out.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
 
     let report = block_on(async {
-        let (sandbox, module) = module_file::open(&module).await?;
-        let runner = Runner { sandbox, module, filter: filter.clone(), update: args.update };
+        let (sandbox, compiled) = module_file::open(&module).await?;
+        let converger = if args.converge { Some(Converger::new(disk::read(&module)?.into())) } else { None };
+        let runner =
+            Runner { sandbox, module: compiled, filter: filter.clone(), update: args.update, converger };
         let mut report = Report::default();
         for file in files {
             let findings = runner.run_file(&file).await;
@@ -58,6 +65,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
     if let Some(path) = args.junit {
         disk::write(&path, report.junit())?;
     }
+    let is_skipped = |verdict: &Verdict| matches!(verdict, Verdict::Skipped(_));
+    ensure!(
+        !report.findings().all(|finding| is_skipped(&finding.verdict)),
+        "no case could be put on a control plane"
+    );
     Ok(if report.is_good() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

@@ -6,6 +6,7 @@
 mod breaker;
 mod outcome;
 mod reconcile;
+mod step;
 mod wake;
 mod work;
 
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
+pub use step::Stepper;
 use tholepin_model::plan::Stamps;
 use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};

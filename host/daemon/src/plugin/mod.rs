@@ -19,6 +19,7 @@ pub mod wish;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use crds::Reach;
 use parking_lot::Mutex;
 use status::Status;
 use tokio::sync::watch;

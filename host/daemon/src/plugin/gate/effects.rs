@@ -59,13 +59,13 @@ fn dropped_keys(write: &Write) -> Vec<String> {
 }
 
 impl Effects {
-    pub fn of(Shadowed { reads, foreseen }: Shadowed) -> Effects {
+    pub fn of(Shadowed { reads, foreseen, secrets }: Shadowed) -> Effects {
         let mut effects = Effects::default();
         match foreseen {
             Foreseen::Failure(failure) => effects.failure = Some(failure),
             Foreseen::Unsent(request) => {
-                let what =
-                    format!("{} {} on the endpoint {}", request.method, request.path, request.endpoint);
+                let path = secrets.mask().text(&request.path).into_owned();
+                let what = format!("{} {path} on the endpoint {}", request.method, request.endpoint);
                 let digest = fields::digest(&json!([request.query, String::from_utf8_lossy(&request.body)]));
                 effects.all.insert(if request.method == "DELETE" {
                     Effect::Delete(what)
