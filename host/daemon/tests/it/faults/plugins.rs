@@ -67,7 +67,9 @@ fn ten_thousand_failing_objects_leave_logs_and_events_bounded() {
 #[test]
 fn module_replaced_during_a_call_takes_over_that_key_only_when_the_call_has_ended() {
     let (world, gate) = (World::new(), Endpoint::ok());
-    let spec = calling(gate.url(), json!([{"log": "${version} ends"}, mirror_step("")]));
+    let mut spec = calling(gate.url(), json!([{"log": "${version} ends"}, mirror_step("")]));
+    // A call in shadow would send a GET too, and this is about the real ones.
+    spec["config"]["script"][0]["request"]["method"] = "POST".into();
     let host = world.run("script", &Module::script(), spec.clone());
     gate.hold();
     world.create(&thing("a", json!({})));
