@@ -4,7 +4,7 @@ name: a new Network gets a network and a subnet
 object:
   apiVersion: examples.tholepin.dev/v1alpha1
   kind: Network
-  metadata: {name: blue, uid: u-1}
+  metadata: {name: blue, uid: blue-uid}
   spec: {cidr: 10.1.0.0/24}
 replies:
   - endpoint: neutron
@@ -13,14 +13,14 @@ replies:
   - endpoint: neutron
     method: POST
     path: /v2.0/networks
-    json: {network: {id: n-1, name: default/blue, description: "tholepin:u-1", admin_state_up: true}}
+    json: {network: {id: n-1, name: default/blue, description: "tholepin:blue-uid", admin_state_up: true}}
   - endpoint: neutron
     path: /v2.0/subnets
     json: {subnets: []}
   - endpoint: neutron
     method: POST
     path: /v2.0/subnets
-    json: {subnet: {id: s-1, network_id: n-1, name: default/blue, description: "tholepin:u-1", cidr: 10.1.0.0/24,
+    json: {subnet: {id: s-1, network_id: n-1, name: default/blue, description: "tholepin:blue-uid", cidr: 10.1.0.0/24,
       gateway_ip: 10.1.0.1, allocation_pools: [{start: 10.1.0.2, end: 10.1.0.254}]}}
 expect:
   requests:
@@ -28,7 +28,7 @@ expect:
       method: GET
       path: /v2.0/networks
       query:
-        - [description, tholepin:u-1]
+        - [description, tholepin:blue-uid]
     - endpoint: neutron
       method: POST
       path: /v2.0/networks
@@ -38,7 +38,7 @@ expect:
         network:
           name: default/blue
           admin_state_up: true
-          description: tholepin:u-1
+          description: tholepin:blue-uid
     - endpoint: neutron
       method: GET
       path: /v2.0/subnets
@@ -55,7 +55,7 @@ expect:
           allocation_pools:
             - {end: "10.1.0.254", start: "10.1.0.2"}
           cidr: 10.1.0.0/24
-          description: tholepin:u-1
+          description: tholepin:blue-uid
           gateway_ip: "10.1.0.1"
           ip_version: 4
           network_id: n-1
@@ -71,15 +71,15 @@ name: what an earlier call made is found by the uid, and only read
 object:
   apiVersion: examples.tholepin.dev/v1alpha1
   kind: Network
-  metadata: {name: blue, uid: u-1}
+  metadata: {name: blue, uid: blue-uid}
   spec: {cidr: 10.1.0.0/24}
 replies:
   - endpoint: neutron
     path: /v2.0/networks
-    json: {networks: [{id: n-1, name: default/blue, description: "tholepin:u-1", admin_state_up: true}]}
+    json: {networks: [{id: n-1, name: default/blue, description: "tholepin:blue-uid", admin_state_up: true}]}
   - endpoint: neutron
     path: /v2.0/subnets
-    json: {subnets: [{id: s-1, network_id: n-1, name: default/blue, description: "tholepin:u-1", cidr: 10.1.0.0/24,
+    json: {subnets: [{id: s-1, network_id: n-1, name: default/blue, description: "tholepin:blue-uid", cidr: 10.1.0.0/24,
       gateway_ip: 10.1.0.1, allocation_pools: [{start: 10.1.0.2, end: 10.1.0.254}]}]}
 expect:
   actions:
@@ -92,15 +92,15 @@ name: a new cidr waits for the ports on the old one
 object:
   apiVersion: examples.tholepin.dev/v1alpha1
   kind: Network
-  metadata: {name: blue, uid: u-1}
+  metadata: {name: blue, uid: blue-uid}
   spec: {cidr: 10.2.0.0/24}
 replies:
   - endpoint: neutron
     path: /v2.0/networks
-    json: {networks: [{id: n-1, name: default/blue, description: "tholepin:u-1", admin_state_up: true}]}
+    json: {networks: [{id: n-1, name: default/blue, description: "tholepin:blue-uid", admin_state_up: true}]}
   - endpoint: neutron
     path: /v2.0/subnets
-    json: {subnets: [{id: s-1, network_id: n-1, name: default/blue, description: "tholepin:u-1", cidr: 10.1.0.0/24,
+    json: {subnets: [{id: s-1, network_id: n-1, name: default/blue, description: "tholepin:blue-uid", cidr: 10.1.0.0/24,
       gateway_ip: 10.1.0.1, allocation_pools: [{start: 10.1.0.2, end: 10.1.0.254}]}]}
   - endpoint: neutron
     method: DELETE
@@ -121,7 +121,7 @@ state: deleting
 object:
   apiVersion: examples.tholepin.dev/v1alpha1
   kind: Network
-  metadata: {name: blue, uid: u-1}
+  metadata: {name: blue, uid: blue-uid}
   spec: {cidr: 10.1.0.0/24}
 replies:
   - {endpoint: neutron, path: /v2.0/networks, error: connection refused}

@@ -11,8 +11,8 @@ object:
       metadata: {labels: {app: web}}
       spec: {containers: [{name: web, image: nginx}]}
 children:
-  - {apiVersion: v1, kind: Pod, metadata: {name: web-a}, status: {conditions: [{type: Ready, status: "True"}]}}
-  - {apiVersion: v1, kind: Pod, metadata: {name: web-b}, status: {phase: Failed}}
+  - {apiVersion: v1, kind: Pod, metadata: {name: web-a}, spec: {containers: [{name: app, image: nginx}]}, status: {conditions: [{type: Ready, status: "True"}]}}
+  - {apiVersion: v1, kind: Pod, metadata: {name: web-b}, spec: {containers: [{name: app, image: nginx}]}, status: {phase: Failed}}
 expect:
   actions:
     - status: {readyReplicas: 1, replicas: 1}
@@ -46,8 +46,8 @@ object:
       metadata: {labels: {app: web}}
       spec: {containers: [{name: web, image: nginx}]}
 children:
-  - {apiVersion: v1, kind: Pod, metadata: {name: web-a}, status: {phase: Pending}}
-  - {apiVersion: v1, kind: Pod, metadata: {name: web-b}, status: {conditions: [{type: Ready, status: "True"}]}}
+  - {apiVersion: v1, kind: Pod, metadata: {name: web-a}, spec: {containers: [{name: app, image: nginx}]}, status: {phase: Pending}}
+  - {apiVersion: v1, kind: Pod, metadata: {name: web-b}, spec: {containers: [{name: app, image: nginx}]}, status: {conditions: [{type: Ready, status: "True"}]}}
 expect:
   actions:
     - status: {readyReplicas: 1, replicas: 2}
@@ -71,7 +71,7 @@ object:
       metadata: {labels: {app: web}}
       spec: {containers: [{name: web, image: nginx}]}
 objects:
-  - {apiVersion: v1, kind: Pod, metadata: {name: other, labels: {app: web}}}
+  - {apiVersion: v1, kind: Pod, metadata: {name: other, labels: {app: web}}, spec: {containers: [{name: app, image: nginx}]}}
 expect:
   actions:
     - status: {readyReplicas: 0, replicas: 0}
