@@ -14,6 +14,7 @@ pub use report::Preview;
 use tholepin_model::spec::Spec;
 
 use crate::host::Host;
+use crate::live::Source;
 use crate::plugin::prepared::Prepared;
 
 /// How many objects are looked at together.
@@ -33,11 +34,10 @@ pub async fn of(host: &Host, name: &str, spec: &Spec, module: Bytes) -> Result<P
         while let Some(wait) = view.wait().filter(|wait| wait.is_brief()) {
             view.wait_changed(Some(&wait)).await;
         }
-        let mut unread = view.sources.iter().filter(|source| source.resource().is_err());
-        if let Some(error) = unread.clone().find(|source| !awaited.contains(&source.access.kind)) {
-            bail!("{}", error.resource().err().map(|failure| failure.message).unwrap_or_default());
-        }
-        if let Some(source) = unread.next() {
+        if let Some(wait) = view.wait() {
+            let is_awaited =
+                |source: &&Source| awaited.contains(&source.access.kind) && source.resource().is_err();
+            let Some(source) = view.sources.iter().find(is_awaited) else { bail!("{wait}") };
             let (kind, awaited) = (view.setup.kind(), source.access.kind.spelt());
             preview.notes.push(format!("no {kind} was judged: the cluster does not serve {awaited} yet"));
             continue;

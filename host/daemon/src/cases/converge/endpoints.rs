@@ -1,5 +1,5 @@
 //! Serves a case's `replies` on loopback, each endpoint below `/NAME`, so that requests take the
-//! daemon's own way.
+//! daemon's own way. Replies know the object by the case's uid, and the plugin by the API server's.
 
 use std::io;
 use std::sync::Arc;
@@ -15,9 +15,20 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::cases::replies::Endpoints;
 
+/// A shorter uid would be found in any reply.
+const SHORTEST_UID: usize = 5;
+
+/// What is answered in one run of a case.
+#[derive(Default)]
+pub(super) struct Script {
+    pub endpoints: Endpoints,
+    /// The object's uid in the case, and on the API server.
+    pub uids: (String, String),
+}
+
 pub(super) struct Server {
     pub url: String,
-    pub replies: Arc<Mutex<Endpoints>>,
+    pub replies: Arc<Mutex<Script>>,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -41,23 +52,26 @@ impl Server {
 
 /// An error breaks the connection, which is how no reply comes.
 async fn answer(
-    replies: Arc<Mutex<Endpoints>>,
+    replies: Arc<Mutex<Script>>,
     request: http::Request<Incoming>,
 ) -> io::Result<http::Response<Full<Bytes>>> {
     let (head, body) = request.into_parts();
     let body = http_body_util::BodyExt::collect(body).await.map_err(io::Error::other)?;
     let url = reqwest::Url::parse(&format!("http://localhost{}", head.uri)).map_err(io::Error::other)?;
     let (endpoint, path) = url.path()[1..].split_once('/').unwrap_or_default();
-    let reply = replies.lock().answer(Request {
+    let (given, stored) = replies.lock().uids.clone();
+    let reply = replies.lock().endpoints.answer(Request {
         endpoint: endpoint.to_owned(),
         method: head.method.to_string(),
-        path: format!("/{path}"),
-        query: url.query_pairs().into_owned().collect(),
+        path: format!("/{path}").replace(&stored, &given),
+        query: url.query_pairs().map(|(name, value)| (name.into(), value.replace(&stored, &given))).collect(),
         headers: Vec::new(),
         body: body.to_bytes().into(),
     });
     let reply = reply.ok_or(io::ErrorKind::NotFound)?.map_err(io::Error::other)?;
     let head = http::Response::builder().status(reply.status);
     let head = reply.headers.iter().fold(head, |head, (name, value)| head.header(name, value));
-    head.body(Full::new(reply.body.into())).map_err(io::Error::other)
+    let text = String::from_utf8_lossy(&reply.body);
+    let body = if given.len() < SHORTEST_UID { text.into_owned() } else { text.replace(&given, &stored) };
+    head.body(Full::new(body.into())).map_err(io::Error::other)
 }

@@ -9,7 +9,7 @@ use tholepin_cluster::{Fence, Written};
 use tholepin_model::inputs::LastFailure;
 
 use super::compare::{self, Departure, How, Picture};
-use super::endpoints::Server;
+use super::endpoints::{Script, Server};
 use super::stage::{Played, Stage};
 use super::{Bench, Unsettled};
 use crate::cases::format::Case;
@@ -54,9 +54,13 @@ impl Run<'_> {
     pub async fn begin(&mut self) -> Result<()> {
         self.stage.clear().await?;
         self.look().await?;
-        *self.server.replies.lock() = Endpoints::new(&self.case.replies).map_err(anyhow::Error::msg)?;
         self.played = self.stage.set(self.scene)?;
-        self.look().await.map(drop)
+        self.look().await?;
+        let given = &self.scene.subject.object;
+        let stored = self.now.get(&(given.kind(), given.key().clone())).unwrap_or(given);
+        let endpoints = Endpoints::new(&self.case.replies).map_err(anyhow::Error::msg)?;
+        *self.server.replies.lock() = Script { endpoints, uids: (given.uid().into(), stored.uid().into()) };
+        Ok(())
     }
 
     /// Brings the picture and the caches up to date. Gives the picture before.
@@ -74,7 +78,7 @@ impl Run<'_> {
     async fn step(&mut self, stepper: &Stepper) -> Result<(Option<LastFailure>, Option<Vec<Departure>>)> {
         let sent = self.version.metrics.writes_sent.get();
         let failure = stepper.step(self.scene.subject.object.key()).await;
-        if let Some(cause) = self.server.replies.lock().unanswered.take() {
+        if let Some(cause) = self.server.replies.lock().endpoints.unanswered.take() {
             bail!("in a later reconcile, {cause}");
         }
         if self.version.metrics.writes_sent.get() == sent {

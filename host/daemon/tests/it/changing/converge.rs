@@ -42,8 +42,9 @@ fn each_kind_of_broken_plugin_is_caught_and_sound_ones_pass() {
     let children = |kind: Kind| json!({"children": kind, "as": "children"});
     let generated = json!({"create": CONFIG_MAP.with(json!({"metadata": {"generateName": "a-"}}))});
     let is_first = json!({"$eq": ["${object.status.order.0}", "x"]});
-    let reply = json!({"replies": [{"endpoint": "api", "path": "/colour", "body": "red"}]});
-    let fetch = json!({"fetch": "api", "request": {"path": "/colour"}, "as": "reply"});
+    let replies = json!([{"endpoint": "api", "path": "/case-uid", "body": "red"}]);
+    let reply = json!({"object": {"metadata": {"uid": "case-uid"}}, "replies": replies});
+    let fetch = json!({"fetch": "api", "request": {"path": "/${object.metadata.uid}"}, "as": "reply"});
     let password = json!({"child": SECRET.object("a", json!({"data": {"password": "${random}"}}))});
     let own_value = json!([children(CONFIG_MAP), keeping("${children.0.data.value ?? \"first\"}")]);
     let unless_done = |step: &Value| json!([{"unless": "${object.status.done}", "steps": [step]}, {"status": {"done": true}}]);

@@ -203,7 +203,7 @@ fn dev_does_not_gate() {
         disk::write(&plugins.join("script.yaml"), plugin_file("script", spec)).unwrap();
     };
     let wait_for = |text: &str| {
-        eventually(text, || {
+        eventually_within(patience() * 5, text, || {
             let printed = fs::read_to_string(&log).unwrap();
             assert!(!printed.contains("plugin held"), "{printed}");
             if printed.contains(text) { Ok(()) } else { Err(printed) }

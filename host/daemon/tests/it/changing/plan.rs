@@ -45,7 +45,9 @@ fn it_sends_only_dry_runs_and_the_real_run_does_what_it_printed() {
     audit.assert_no_writes();
     assert!(audit.requests().iter().any(|request| request.uri.contains("dryRun=All")));
     assert_eq!((code, world.names(DEPLOYMENT).join(" ")), (2, "kept renamed scaled".into()), "{text}");
-    assert!(text.contains("      spec.replicas: 1 -> 3\n"), "{text}");
+    let manual = std::fs::read_to_string(repository().join("docs/changing.md")).unwrap();
+    let sample = text.replace(world.namespace(), "team").replace("\nit: ", "\napp-service: ");
+    assert!(manual.contains(&sample), "docs/changing.md does not show\n{sample}");
     assert!(text.ends_with("it: 1 to create, 3 to change, 1 to delete; 3 judged\n"), "{text}");
 
     host.start();
