@@ -94,3 +94,36 @@ fn each_plugin_logs_at_its_own_level_and_a_removed_one_leaves_its_objects() {
     assert!(!lines.is_empty() && lines.iter().all(|line| line["plugin"] == chatty), "{lines:?}");
     assert!(world.exists(THING, "a") && world.exists(CONFIG_MAP, "a"));
 }
+
+#[test]
+fn held_version_shows_in_the_status_and_stays_held_across_a_failover() {
+    let world = world();
+    let naming = |suffix: &str| {
+        let child = config_map(&format!("${{object.metadata.name}}-{suffix}"), json!({}));
+        script_spec(
+            json!({"for": THING, "owns": [CONFIG_MAP]}),
+            json!([{"child": child}, {"prune": CONFIG_MAP}]),
+        )
+    };
+    let mut leader = leading(trusting_host(&world));
+    let name = add_script(&world, "gated", naming("old"));
+    wait_until_running(&world, &name);
+    world.create(&thing("a", json!({})));
+    world.wait_for(CONFIG_MAP, "a-old");
+    leader.settle();
+
+    world.patch(PLUGIN, &name, json!({"spec": naming("new")}));
+    let held = wait_for_reason(&world, &name, "Held", "1 deletes")["status"]["held"].clone();
+    assert_eq!([&held["judged"], &held["deletes"]], [1, 1]);
+
+    // The successor has never seen the old version, and knows of it only from the status.
+    leader.stop();
+    let successor = leading(trusting_host(&world));
+    successor.wait_for_log(json!({"message": "plugin held", "approve": held["approve"]}));
+    world.create(&thing("b", json!({})));
+    eventually_eq(|| world.names(CONFIG_MAP), ["a-old", "b-old"]);
+
+    world.patch(PLUGIN, &name, json!({"spec": {"rollout": {"approve": held["approve"]}}}));
+    assert_eq!(wait_until_running(&world, &name)["status"].get("held"), None);
+    eventually_eq(|| world.names(CONFIG_MAP), ["a-new", "b-new"]);
+}
