@@ -44,7 +44,7 @@ impl Share {
         let lacking = pages(bytes).saturating_sub(self.held.num_permits() as u32);
         let more = Arc::clone(&self.budget.free).try_acquire_many_owned(lacking).map_err(|_| {
             Failure::limit(format!(
-                "the plugins together reached the host's bound on guest memory, {}",
+                "the plugins together reached the host's bound on guest memory, {} (--max-guest-memory)",
                 quantity(self.budget.bytes)
             ))
         })?;
