@@ -206,7 +206,10 @@ async fn call_past_the_bound_on_all_guests_fails_once_and_then_waits_its_turn() 
 
     let second = guest(&sandbox, "", &body, ROOMY).await;
     let refused = second.reconcile(snapshot(&gate, 0)).await;
-    assert_limit(refused, "the plugins together reached the host's bound on guest memory, 12Mi");
+    assert_limit(
+        refused,
+        "the plugins together reached the host's bound on guest memory, 12Mi (--max-guest-memory)",
+    );
 
     let (again, ()) = tokio::join!(second.reconcile(snapshot(&gate, 0)), async { gate.open.close() });
     assert!(again.result.is_ok() && first.await.unwrap()[0].result.is_ok());
