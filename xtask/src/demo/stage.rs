@@ -75,14 +75,19 @@ impl Stage {
     }
 
     /// Puts a plugin in the daemon's folder, or changes its settings. `spec` is a Plugin's, less `module`.
-    pub fn load(&mut self, name: &str, mut spec: Value) -> Result<()> {
+    pub fn load(&mut self, name: &str, spec: Value) -> Result<()> {
+        self.offer(name, spec)?;
+        self.expect_log(&format!("{name} is running"), &["plugin running", name]).map(drop)
+    }
+
+    /// Puts the plugin's files in place, and waits for nothing.
+    pub fn offer(&self, name: &str, mut spec: Value) -> Result<()> {
         // In a subfolder, so that the module never runs bare before its settings arrive.
         let module = format!("modules/{name}.wasm");
         disk::write(&self.plugins().join(&module), disk::read(&repository::plugin(name)?)?)?;
         spec["module"] = json!({"file": module});
         let plugin = json!({"apiVersion": "tholepin.dev/v1alpha1", "kind": "Plugin", "metadata": {"name": name}, "spec": spec});
-        disk::write(&self.plugins().join(format!("{name}.yaml")), format!("{plugin:#}\n"))?;
-        self.expect_log(&format!("{name} is running"), &["plugin running", name]).map(drop)
+        disk::write(&self.plugins().join(format!("{name}.yaml")), format!("{plugin:#}\n")).map(drop)
     }
 
     /// Runs kubectl in the root of the checkout, and shows the command and what it prints.

@@ -33,7 +33,13 @@ pub fn app_service(stage: &mut Stage) -> Result<()> {
     })?;
 
     stage.scene("A hot reload: app-service gets the config {namePrefix: blue-}");
-    stage.load("app-service", json!({"config": {"namePrefix": "blue-"}}))?;
+    let config = json!({"namePrefix": "blue-"});
+    stage.offer("app-service", json!({"config": config}))?;
+    let held = stage
+        .expect_log("it is held, because it would delete a Deployment", &["plugin held", "app-service"])?;
+    let approve = held.split_whitespace().find_map(|field| field.strip_prefix("approve="));
+    stage.scene("The same version, with the approval that the log line gives");
+    stage.load("app-service", json!({"config": config, "rollout": {"approve": approve}}))?;
     stage.expect("the Deployment blue-shop is available", &format!("{DEPLOYMENTS}/blue-shop"), |it| {
         it["status"]["availableReplicas"] == 2
     })?;
