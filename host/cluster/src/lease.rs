@@ -15,7 +15,7 @@ use tokio::sync::Notify;
 
 use crate::client::{Cluster, Fence};
 use crate::error::Error;
-use crate::informer::{Availability, Change, Informers, Listener, Watch};
+use crate::informer::{Availability, Change, Informers, Listener, Topic, Watch};
 use crate::write::{Answer, Mode};
 
 const MANAGER: &str = "tholepin";
@@ -92,7 +92,7 @@ impl Election {
         let watch = informers.watch(&leases().kind, key.namespace(), Cache::Full, &Selector::default());
         let sightings = Arc::<Sightings>::default();
         let listener: Weak<Sightings> = Arc::downgrade(&sightings);
-        watch.listen(listener);
+        watch.listen(listener, Topic::Everything);
         Election {
             cluster: cluster.unfenced(),
             watch,

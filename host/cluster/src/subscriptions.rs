@@ -2,45 +2,69 @@
 //! proportion to the readers that it wakes, because each list is filed under one of its terms.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::hash::{BuildHasher, RandomState};
-use std::sync::Arc;
+use std::hash::{BuildHasher, Hash, RandomState};
+use std::sync::{Arc, LazyLock};
 
 use tholepin_model::object::{Key, Object, Query};
 
 use crate::store::{Term, alternatives};
 
+/// Two things with one hash cost a needless reconcile, and no more. It is keyed, so none can plan that.
+pub(crate) fn hash(value: impl Hash) -> u64 {
+    static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    HASHER.hash_one(value)
+}
+
 /// One read.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Interest {
-    /// An object by name, whether or not it exists.
-    Object(Key),
-    /// Whatever matches.
+pub struct Interest(Read);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Read {
+    /// The hash of a key or of an owner. Nearly every reconcile makes these, so they are kept small.
+    Exact(u64),
     List(Arc<Query>),
 }
 
-struct Listed {
-    anchors: Vec<u64>,
-    readers: BTreeSet<Key>,
+impl Interest {
+    /// An object by name, whether or not it exists.
+    pub fn object(key: &Key) -> Interest {
+        Interest(Read::Exact(hash(key)))
+    }
+
+    /// Whatever matches. For a list by owner, whatever has that owner.
+    pub fn list(query: &Query) -> Interest {
+        Interest(match &query.owner {
+            Some(uid) => Read::Exact(hash(Term::Owner(uid))),
+            None => Read::List(Arc::new(query.clone())),
+        })
+    }
 }
 
-/// The reads of one kind, by the keys of the objects whose reconciles made them.
+/// The id of a watch, and the key of the object whose reconcile read through it.
+pub(crate) type Reader = (u64, Key);
+
+struct Listed {
+    anchors: Vec<u64>,
+    readers: BTreeSet<Reader>,
+}
+
+/// The reads of one kind, by every controller.
 #[derive(Default)]
-pub struct Subscriptions {
-    /// What was read, and who read it.
-    objects: BTreeSet<(Key, Key)>,
+pub(crate) struct Subscriptions {
+    exact: BTreeSet<(u64, Option<Reader>)>,
     lists: HashMap<Arc<Query>, Listed>,
     /// Lists by the hash of their namespace and of a term that every match has.
     anchors: HashMap<u64, HashSet<Arc<Query>>>,
     /// How many lists ask for each field.
     fields: HashMap<String, usize>,
-    hasher: RandomState,
+}
+
+fn anchor(namespace: Option<&str>, term: Option<Term>) -> u64 {
+    hash((namespace, term))
 }
 
 impl Subscriptions {
-    fn anchor(&self, namespace: Option<&str>, term: Option<Term>) -> u64 {
-        self.hasher.hash_one((namespace, term))
-    }
-
     /// The least crowded place to file `query`.
     fn anchors_for(&self, query: &Query) -> Vec<u64> {
         let namespace = query.namespace.as_deref();
@@ -48,22 +72,22 @@ impl Subscriptions {
             anchors.iter().filter_map(|a| self.anchors.get(a)).map(HashSet::len).sum::<usize>()
         };
         alternatives(query)
-            .map(|terms| terms.into_iter().map(|term| self.anchor(namespace, Some(term))).collect())
+            .map(|terms| terms.into_iter().map(|term| anchor(namespace, Some(term))).collect())
             .min_by_key(crowd)
-            .unwrap_or_else(|| vec![self.anchor(namespace, None)])
+            .unwrap_or_else(|| vec![anchor(namespace, None)])
     }
 
     /// From now on, a change to what `interest` covers wakes `reader`.
-    pub fn add(&mut self, interest: &Interest, reader: &Key) {
-        let query = match interest {
-            Interest::Object(key) => {
-                self.objects.insert((key.clone(), reader.clone()));
+    pub fn add(&mut self, interest: &Interest, reader: Reader) {
+        let query = match &interest.0 {
+            Read::Exact(hash) => {
+                self.exact.insert((*hash, Some(reader)));
                 return;
             }
-            Interest::List(query) => query,
+            Read::List(query) => query,
         };
         if let Some(listed) = self.lists.get_mut(query) {
-            listed.readers.insert(reader.clone());
+            listed.readers.insert(reader);
             return;
         }
         let anchors = self.anchors_for(query);
@@ -73,22 +97,22 @@ impl Subscriptions {
         for path in query.fields.0.keys() {
             *self.fields.entry(path.clone()).or_default() += 1;
         }
-        self.lists.insert(query.clone(), Listed { anchors, readers: BTreeSet::from([reader.clone()]) });
+        self.lists.insert(query.clone(), Listed { anchors, readers: BTreeSet::from([reader]) });
     }
 
     /// Undoes [`Subscriptions::add`].
-    pub fn remove(&mut self, interest: &Interest, reader: &Key) {
-        let query = match interest {
-            Interest::Object(key) => {
-                self.objects.remove(&(key.clone(), reader.clone()));
+    pub fn remove(&mut self, interest: &Interest, reader: Reader) {
+        let query = match &interest.0 {
+            Read::Exact(hash) => {
+                self.exact.remove(&(*hash, Some(reader)));
                 return;
             }
-            Interest::List(query) => query,
+            Read::List(query) => query,
         };
         let emptied = self
             .lists
             .get_mut(query)
-            .is_some_and(|listed| listed.readers.remove(reader) && listed.readers.is_empty());
+            .is_some_and(|listed| listed.readers.remove(&reader) && listed.readers.is_empty());
         let Some(listed) = emptied.then(|| self.lists.remove(query)).flatten() else { return };
         for anchor in listed.anchors {
             if self
@@ -105,35 +129,27 @@ impl Subscriptions {
         self.fields.retain(|_, count| *count > 0);
     }
 
-    /// Adds to `woken` each reader whose reads cover this state of an object.
-    pub fn readers_of(&self, object: &Object, woken: &mut BTreeSet<Key>) {
-        let by_name = self.objects.range((object.key().clone(), Key::new(None, ""))..);
-        woken.extend(by_name.take_while(|(read, _)| read == object.key()).map(|(_, reader)| reader.clone()));
+    /// Gives `wake` each reader whose reads cover this state of an object, perhaps more than once.
+    pub fn readers_of(&self, object: &Object, mut wake: impl FnMut(&Reader)) {
+        for read in object.owner_uids().map(|uid| hash(Term::Owner(uid))).chain([hash(object.key())]) {
+            let found = self.exact.range((read, None)..).take_while(|(other, _)| *other == read);
+            found.flat_map(|(_, reader)| reader).for_each(&mut wake);
+        }
         if self.lists.is_empty() {
             return;
         }
         let fields: Vec<(&str, String)> =
             self.fields.keys().map(|path| (path.as_str(), object.field(path))).collect();
         let labels = object.labels().flat_map(|(key, value)| [Term::Label(key, value), Term::HasLabel(key)]);
-        let terms = object
-            .owner_uids()
-            .map(Term::Owner)
-            .chain(labels)
-            .chain(fields.iter().map(|(p, v)| Term::Field(p, v)));
+        let terms = labels.chain(fields.iter().map(|(p, v)| Term::Field(p, v)));
         for term in terms.map(Some).chain([None]) {
             for namespace in object.key().namespace().map(Some).into_iter().chain([None]) {
-                let queries = self.anchors.get(&self.anchor(namespace, term)).into_iter().flatten();
+                let queries = self.anchors.get(&anchor(namespace, term)).into_iter().flatten();
                 let listed =
                     queries.filter(|query| query.matches(object)).filter_map(|query| self.lists.get(query));
-                woken.extend(listed.flat_map(|listed| listed.readers.iter().cloned()));
+                listed.flat_map(|listed| &listed.readers).for_each(&mut wake);
             }
         }
-    }
-
-    /// Everyone who has read anything.
-    pub fn readers(&self) -> BTreeSet<Key> {
-        let listing = self.lists.values().flat_map(|listed| &listed.readers);
-        self.objects.iter().map(|(_, reader)| reader).chain(listing).cloned().collect()
     }
 }
 
@@ -144,10 +160,37 @@ mod tests {
     use super::*;
     use crate::store::tests::{objects, queries, seeded};
 
-    fn interests() -> impl Strategy<Value = Interest> {
+    #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+    enum Asked {
+        Get(Key),
+        List(Query),
+    }
+
+    impl Asked {
+        fn interest(&self) -> Interest {
+            match self {
+                Asked::Get(key) => Interest::object(key),
+                Asked::List(query) => Interest::list(query),
+            }
+        }
+
+        fn covers(&self, object: &Object) -> bool {
+            match self {
+                Asked::Get(key) => key == object.key(),
+                Asked::List(query) => query.matches(object),
+            }
+        }
+    }
+
+    fn reads() -> impl Strategy<Value = Asked> {
+        // The host lists by owner and by nothing else at once.
+        let plain = |query: Query| match query.owner {
+            None => query,
+            owner => Query { owner, ..Query::default() },
+        };
         prop_oneof![
-            objects().prop_map(|object| Interest::Object(object.key().clone())),
-            queries().prop_map(|query| Interest::List(Arc::new(query))),
+            objects().prop_map(|object| Asked::Get(object.key().clone())),
+            queries().prop_map(plain).prop_map(Asked::List),
         ]
     }
 
@@ -156,25 +199,21 @@ mod tests {
 
         #[test]
         fn a_change_wakes_exactly_those_who_read_it_and_nothing_outlives_its_readers(
-            reads in proptest::collection::hash_set((interests(), "[r-t]"), 0..24),
+            reads in proptest::collection::hash_set((reads(), 0..2u64, "[r-t]"), 0..24),
             changed in objects(),
         ) {
             let mut subscriptions = Subscriptions::default();
-            let mut reads: Vec<_> = reads.into_iter().map(|(interest, name)| (interest, Key::new(None, &name))).collect();
-            reads.iter().for_each(|(interest, reader)| subscriptions.add(interest, reader));
-            while let Some((interest, reader)) = reads.pop() {
-                subscriptions.remove(&interest, &reader);
-                let covers = |interest: &Interest| match interest {
-                    Interest::Object(key) => key == changed.key(),
-                    Interest::List(query) => query.matches(&changed),
-                };
-                let expected = reads.iter().filter(|(interest, _)| covers(interest)).map(|(_, reader)| reader.clone());
+            let mut reads: Vec<_> = reads.into_iter().map(|(asked, id, name)| (asked, (id, Key::new(None, &name)))).collect();
+            reads.iter().for_each(|(asked, reader)| subscriptions.add(&asked.interest(), reader.clone()));
+            while let Some((asked, reader)) = reads.pop() {
+                subscriptions.remove(&asked.interest(), reader);
+                let expected = reads.iter().filter(|(asked, _)| asked.covers(&changed)).map(|(_, reader)| reader.clone());
                 let mut woken = BTreeSet::new();
-                subscriptions.readers_of(&changed, &mut woken);
+                subscriptions.readers_of(&changed, |reader| woken.extend([reader.clone()]));
                 prop_assert_eq!(woken, expected.collect::<BTreeSet<_>>());
             }
-            let Subscriptions { objects, lists, anchors, fields, .. } = subscriptions;
-            prop_assert_eq!(objects.len() + lists.len() + anchors.len() + fields.len(), 0);
+            let Subscriptions { exact, lists, anchors, fields } = subscriptions;
+            prop_assert_eq!(exact.len() + lists.len() + anchors.len() + fields.len(), 0);
         }
     }
 }

@@ -11,6 +11,7 @@ pub mod leader;
 pub mod live;
 pub mod plugin;
 pub mod preview;
+mod process;
 pub mod queue;
 pub mod recorder;
 pub mod roles;

@@ -10,6 +10,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use ring::hmac;
@@ -31,7 +32,7 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 /// The folder of compiled modules. Several processes may share one.
 pub(crate) struct Cache {
     dir: PathBuf,
-    key: hmac::Key,
+    key: Arc<hmac::Key>,
     /// Differs whenever the same module would compile to something else.
     flavour: String,
 }
@@ -48,7 +49,7 @@ impl Cache {
         engine.precompile_compatibility_hash().hash(&mut hasher);
         // How a core module is wrapped can change with any release.
         env!("CARGO_PKG_VERSION").hash(&mut hasher);
-        Some(Cache { key: key.ok()?, dir, flavour: format!("{:016x}", hasher.finish()) })
+        Some(Cache { key: Arc::new(key.ok()?), dir, flavour: format!("{:016x}", hasher.finish()) })
     }
 
     fn name(&self, digest: &str) -> String {
@@ -58,12 +59,13 @@ impl Cache {
     /// The code for a digest, if it is here and its seal is right.
     pub(crate) fn get(&self, digest: &str) -> Option<Code> {
         let name = self.name(digest);
-        match self.verified(&name) {
-            Ok(file) => {
-                // The sweep goes by this time.
-                let _ = file.set_modified(SystemTime::now());
-                Some(Code::trust(file))
-            }
+        let sealed = open_own(&self.dir.join(&name)).and_then(|file| {
+            // The sweep goes by this time.
+            let _ = file.set_modified(SystemTime::now());
+            Code::from_cache(file, self.seal(&name))
+        });
+        match sealed {
+            Ok(code) => Some(code),
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             Err(error) => {
                 tracing::warn!("ignoring {}, and compiling again: {error}", self.dir.join(name).display());
@@ -72,21 +74,15 @@ impl Cache {
         }
     }
 
-    fn verified(&self, name: &str) -> io::Result<File> {
-        let mut file = open_own(&self.dir.join(name))?;
-        let length = file.metadata()?.len().saturating_sub(SEAL_BYTES as u64);
-        let contents = copy_and_hash((&file).take(length), io::sink(), name)?;
-        let mut seal = Vec::new();
-        file.read_to_end(&mut seal)?;
-        hmac::verify(&self.key, contents.as_ref(), &seal)
-            .map_err(|_| io::Error::other("it is damaged, or this host did not write it"))?;
-        Ok(file)
+    fn seal(&self, name: &str) -> Seal {
+        Seal { key: Arc::clone(&self.key), name: name.to_owned() }
     }
 
     /// Stores the code and returns the stored copy, or else the one that was given.
     pub(crate) fn put(&self, digest: &str, code: Code) -> Code {
-        match self.write(&self.name(digest), code.file()) {
-            Ok(file) => Code::trust(file),
+        let name = self.name(digest);
+        match self.write(&name, code.file()).and_then(|file| Code::from_cache(file, self.seal(&name))) {
+            Ok(stored) => stored,
             Err(error) => {
                 tracing::warn!(
                     "cannot keep a compiled module in {}, so the next start compiles it again: {error}",
@@ -131,6 +127,24 @@ impl Cache {
                 let _ = fs::remove_file(path);
             }
         }
+    }
+}
+
+/// What one file of the cache must end in.
+pub(crate) struct Seal {
+    key: Arc<hmac::Key>,
+    name: String,
+}
+
+impl Seal {
+    pub(crate) fn check(&self, mut file: &File) -> io::Result<()> {
+        let length = file.metadata()?.len().saturating_sub(SEAL_BYTES as u64);
+        file.rewind()?;
+        let contents = copy_and_hash(file.take(length), io::sink(), &self.name)?;
+        let mut seal = Vec::new();
+        file.read_to_end(&mut seal)?;
+        hmac::verify(&self.key, contents.as_ref(), &seal)
+            .map_err(|_| io::Error::other("it is damaged, or this host did not write it"))
     }
 }
 

@@ -9,7 +9,7 @@ use tholepin_model::inputs::Entropy;
 use tholepin_model::plan::Plan;
 use tholepin_model::snapshot::Snapshot;
 use wasmtime::component::{Resource, ResourceTable};
-use wasmtime::{Store, UpdateDeadline};
+use wasmtime::{Engine, Store, UpdateDeadline};
 
 use crate::contract::Controller;
 use crate::limits::{ARGUMENT_BYTES, HANDLES, LINE_BYTES, Limits};
@@ -33,7 +33,15 @@ pub struct Outcome<T> {
     pub peak_memory: u64,
 }
 
+impl<T> Outcome<T> {
+    /// That of a call which the host could not make.
+    pub(crate) fn failed(failure: Failure) -> Self {
+        Outcome { result: Err(failure), log: Vec::new(), guest_time: Duration::ZERO, peak_memory: 0 }
+    }
+}
+
 /// What a call says about its plugin's next ones.
+#[derive(Default)]
 pub(crate) struct Conduct {
     /// It ran out of time by its own doing, not by waiting for the host.
     pub(crate) overran: bool,
@@ -137,7 +145,7 @@ pub(crate) struct Call {
 }
 
 impl Call {
-    fn store(&mut self) -> Store<State> {
+    fn store(&mut self, engine: &Engine) -> Store<State> {
         let output = Arc::default();
         let mut table = ResourceTable::new();
         table.set_max_capacity(HANDLES);
@@ -151,7 +159,7 @@ impl Call {
             built: 0,
             memory: Meter::new(self.limits.memory, self.share.take()),
         };
-        let mut store = Store::new(self.module.linked.engine(), state);
+        let mut store = Store::new(engine, state);
         store.limiter(|state| &mut state.memory);
         store.set_max_component_handles(HANDLES);
         store.set_hostcall_fuel(ARGUMENT_BYTES);
@@ -168,16 +176,19 @@ impl Call {
         export: E,
         scheduler: &Scheduler,
     ) -> (Outcome<E::Output>, Conduct) {
-        let mut store = self.store();
+        let linked = match self.module.wake(scheduler.runtime()) {
+            Ok(linked) => linked,
+            Err(failure) => return (Outcome::failed(failure), Conduct::default()),
+        };
+        let mut store = self.store(linked.engine());
         let work = async {
-            let instance = self.module.linked.instantiate_async(&mut store).await?;
+            let instance = linked.instantiate_async(&mut store).await?;
             export.call(&instance, &mut store).await
         };
         // A guest yields at each tick, so this one timeout stops loops, sleeps and host calls alike.
         let (ended, guest_time) =
             scheduler.drive(self.lane, tokio::time::timeout(self.limits.timeout, work)).await;
 
-        self.module.note_call(scheduler.threads(Lane::Normal));
         let state = store.into_data();
         let (log, last_words) = std::mem::take(&mut *state.output.lock()).finish();
         let waited = state.waits.total() > self.limits.timeout / 2;

@@ -3,69 +3,64 @@
 #![allow(unsafe_code)]
 
 use std::fs::File;
-use std::io::{Read, Seek};
+use std::io;
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileExt, MetadataExt};
 
-use rustix::mm::Advice;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-#[cfg(target_os = "linux")]
-const DROP_PAGES: Advice = Advice::LinuxDontNeed;
-#[cfg(not(target_os = "linux"))]
-const DROP_PAGES: Advice = Advice::DontNeed;
+use crate::cache::Seal;
+
+/// Differs after any change to a file.
+type Stamp = (u64, i64, i64);
+
+fn stamp(file: &File) -> io::Result<Stamp> {
+    file.metadata().map(|metadata| (metadata.len(), metadata.ctime(), metadata.ctime_nsec()))
+}
 
 /// A file of machine code that this host's compiler wrote.
-pub(crate) struct Code(File);
+pub(crate) struct Code {
+    file: File,
+    /// For a file that others can reach: its seal, and its state when that last held.
+    sealed: Option<(Seal, Stamp)>,
+}
 
 impl Code {
-    /// `file` must be the output of the compiler process, or a file of the cache with a valid seal.
-    pub(crate) fn trust(file: File) -> Code {
-        Code(file)
+    /// `file` must be the output of the compiler process, and have no name.
+    pub(crate) fn from_compiler(file: File) -> Code {
+        Code { file, sealed: None }
+    }
+
+    /// A file of the cache, if its seal is right.
+    pub(crate) fn from_cache(file: File, seal: Seal) -> io::Result<Code> {
+        let stamp = stamp(&file)?;
+        seal.check(&file)?;
+        Ok(Code { file, sealed: Some((seal, stamp)) })
     }
 
     pub(crate) fn file(&self) -> &File {
-        &self.0
+        &self.file
     }
 
     /// Maps the code, so that only the pages in use take memory. Where that is not allowed (a
     /// `noexec` mount, no `/proc`), copies it.
-    pub(crate) fn load(mut self, engine: &Engine) -> wasmtime::Result<Image> {
+    pub(crate) fn load(&mut self, engine: &Engine) -> wasmtime::Result<Component> {
+        let now = stamp(&self.file)?;
+        if let Some((seal, checked)) = self.sealed.as_mut().filter(|(_, checked)| *checked != now) {
+            seal.check(&self.file)?;
+            *checked = now;
+        }
         // By descriptor: a name could lead to another file than the one that was checked.
         let folder = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
-        let path = format!("{folder}/{}", self.0.as_raw_fd());
+        let path = format!("{folder}/{}", self.file.as_raw_fd());
         // SAFETY: the file is trusted, and the host never changes one: it replaces it by a rename.
         if let Ok(component) = unsafe { Component::deserialize_file(engine, path) } {
-            return Ok(Image { component, is_mapped: true });
+            return Ok(component);
         }
-        let mut bytes = Vec::new();
-        self.0.rewind()?;
-        self.0.read_to_end(&mut bytes)?;
+        let mut bytes = vec![0; now.0.try_into()?];
+        self.file.read_exact_at(&mut bytes, 0)?;
         // SAFETY: the file is trusted.
-        let component = unsafe { Component::deserialize(engine, bytes) }?;
-        Ok(Image { component, is_mapped: false })
-    }
-}
-
-/// Machine code in the host's address space.
-pub(crate) struct Image {
-    component: Component,
-    is_mapped: bool,
-}
-
-impl Image {
-    pub(crate) fn component(&self) -> &Component {
-        &self.component
-    }
-
-    /// Leaves the pages to the kernel's file cache, from where the next call takes those it needs.
-    pub(crate) fn release_pages(&self) {
-        if self.is_mapped {
-            let range = self.component.image_range();
-            let (start, length) = (range.start.cast_mut().cast(), range.end.addr() - range.start.addr());
-            // SAFETY: the range is a mapping of the file that lives as long as the component and that
-            // wasmtime never writes to, so each page reads the same when it comes back, even in mid-call.
-            let _ = unsafe { rustix::mm::madvise(start, length, DROP_PAGES) };
-        }
+        unsafe { Component::deserialize(engine, bytes) }
     }
 }

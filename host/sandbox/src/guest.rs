@@ -3,16 +3,17 @@
 //! A plugin that keeps running out of time is demoted to one low-priority thread. It comes back with
 //! the first call that ends in time after a quiet spell.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures::FutureExt;
 use parking_lot::Mutex;
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::Entropy;
 use tholepin_model::plan::Plan;
 use tholepin_model::snapshot::Snapshot;
 use tokio::sync::Semaphore;
-use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use crate::Sandbox;
@@ -85,18 +86,15 @@ impl Guest {
             let _slot = slot;
             call.run(export, &scheduler).await
         };
-        match AbortOnDropHandle::new(self.sandbox.scheduler.threads(lane).spawn(task.in_current_span())).await
-        {
+        let task = self.sandbox.scheduler.threads(lane).spawn(task.in_current_span());
+        match AssertUnwindSafe(task).catch_unwind().await {
             Ok((outcome, conduct)) => {
                 self.judge(&conduct);
                 outcome
             }
-            Err(error) => Outcome {
-                result: Err(Failure::crashed(format!("the host failed during the call: {error}"))),
-                log: Vec::new(),
-                guest_time: Duration::ZERO,
-                peak_memory: 0,
-            },
+            Err(_) => {
+                Outcome::failed(Failure::crashed("the host failed during the call: its log has the panic"))
+            }
         }
     }
 

@@ -20,6 +20,7 @@ mod memory;
 mod module;
 mod output;
 mod scheduler;
+mod threads;
 mod verdict;
 mod wasi;
 mod wrap;
@@ -38,7 +39,7 @@ pub use crate::output::LogLine;
 
 use crate::loader::Loader;
 use crate::memory::Budget;
-use crate::scheduler::{Lane, Scheduler};
+use crate::scheduler::Scheduler;
 
 /// What holds for all the guests of a sandbox.
 #[derive(Clone, Debug)]
@@ -65,8 +66,7 @@ impl Sandbox {
         let (engine, layout) = engine::for_calls()?;
         let budget = settings.total_memory.map(Budget::new);
         let scheduler = Arc::new(Scheduler::start(&engine)?);
-        let threads = scheduler.threads(Lane::Normal).clone();
-        let loader = Arc::new(Loader::new(&engine, layout, settings, threads)?);
+        let loader = Arc::new(Loader::new(&engine, layout, settings, scheduler.runtime().clone())?);
         Ok(Sandbox { loader, scheduler, budget })
     }
 

@@ -12,11 +12,11 @@ use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 use wasmtime::Engine;
-use wasmtime::component::Linker;
+use wasmtime::component::{Component, Linker};
 
 use crate::cache::Cache;
 use crate::call::State;
-use crate::code::{Code, Image};
+use crate::code::Code;
 use crate::compile::Compiler;
 use crate::engine::Layout;
 use crate::error::{Error, one_line};
@@ -42,7 +42,7 @@ impl Entry {
 }
 
 pub(crate) struct Loader {
-    linker: Linker<State>,
+    linker: Arc<Linker<State>>,
     compiler: Compiler,
     cache: Option<Cache>,
     runtime: Handle,
@@ -61,7 +61,7 @@ impl Loader {
             .and_then(|()| contract::link(&mut linker))
             .map_err(|error| Error::Start(one_line(error)))?;
         Ok(Loader {
-            linker,
+            linker: Arc::new(linker),
             compiler: Compiler::new(settings.compiler, layout)?,
             cache: settings.cache_dir.and_then(|dir| Cache::open(dir, engine)),
             runtime,
@@ -87,7 +87,9 @@ impl Loader {
         if let Some(load) = entries.get(&digest).and_then(Entry::join) {
             return load;
         }
-        entries.retain(|_, entry| entry.join().is_some());
+        if entries.len() == entries.capacity() {
+            entries.retain(|_, entry| entry.join().is_some());
+        }
         let task = Arc::clone(self).build(digest.clone(), wasm).in_current_span();
         let task = AbortOnDropHandle::new(self.runtime.spawn(task));
         let load = task.map(|joined| joined.map_err(interrupted)?).boxed().shared();
@@ -102,28 +104,31 @@ impl Loader {
             Some(image) => image,
             None => {
                 tracing::debug!(%digest, bytes = wasm.len(), "compiling a module");
-                let code = Code::trust(self.compiler.compile(&wasm).await?);
+                let code = Code::from_compiler(self.compiler.compile(&wasm).await?);
                 let key = digest.clone();
                 self.blocking(move |loader| loader.keep(&key, code)).await??
             }
         };
-        let module = Arc::new(Module::link(&self.linker, image, digest.clone(), wasm.len() as u64)?);
+        let module = Arc::new(Module::new(&self.linker, image, digest.clone(), wasm.len() as u64)?);
         self.entries.lock().insert(digest, Entry::Loaded(Arc::downgrade(&module)));
         Ok(module)
     }
 
-    fn cached(&self, digest: &str) -> Option<Image> {
-        self.cache.as_ref()?.get(digest)?.load(self.linker.engine()).ok()
+    fn cached(&self, digest: &str) -> Option<(Code, Component)> {
+        let mut code = self.cache.as_ref()?.get(digest)?;
+        let component = code.load(self.linker.engine()).ok()?;
+        Some((code, component))
     }
 
-    fn keep(&self, digest: &str, mut code: Code) -> Result<Image, Error> {
+    fn keep(&self, digest: &str, mut code: Code) -> Result<(Code, Component), Error> {
         if let Some(cache) = &self.cache {
             self.sweep();
             code = cache.put(digest, code);
         }
-        code.load(self.linker.engine()).map_err(|error| {
+        let component = code.load(self.linker.engine()).map_err(|error| {
             Error::Unfit(format!("the module does not fit the sandbox: {}", one_line(error)))
-        })
+        })?;
+        Ok((code, component))
     }
 
     pub(crate) fn sweep(&self) {

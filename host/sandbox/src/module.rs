@@ -5,11 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::Duration;
 
+use parking_lot::Mutex;
+use tholepin_model::failure::Failure;
 use tokio::runtime::Handle;
 use wasmtime::component::{Component, Linker};
 
 use crate::call::State;
-use crate::code::Image;
+use crate::code::Code;
 use crate::contract::ControllerPre;
 use crate::error::{Error, one_line};
 
@@ -17,29 +19,41 @@ const PACKAGE: &str = "tholepin:controller";
 
 /// A module's activity goes down a step at each check, and back to the top with each call.
 const IDLE_CHECK: Duration = Duration::from_secs(1);
-const CALLED: u8 = 2;
-const QUIET: u8 = 1;
+const CALLED: u8 = 3;
 const RESTING: u8 = 0;
 
-/// A plugin's code, ready to call. It holds neither the file's bytes nor an instance.
+/// A plugin's code, ready to call. Once calls have ceased it is only an open file, so that memory
+/// follows the plugins at work and not those that are loaded.
 pub struct Module {
     digest: String,
     size: u64,
     world: String,
-    pub(crate) linked: ControllerPre<State>,
-    image: Image,
+    linker: Arc<Linker<State>>,
+    image: Mutex<Image>,
     activity: AtomicU8,
 }
 
+struct Image {
+    code: Code,
+    linked: Option<ControllerPre<State>>,
+}
+
+fn link(linker: &Linker<State>, component: &Component) -> Result<ControllerPre<State>, Error> {
+    let instance = linker.instantiate_pre(component).map_err(|error| unknown_import(&one_line(error)))?;
+    ControllerPre::new(instance).map_err(|error| {
+        Error::Unfit(format!("the module's exports do not fit {PACKAGE}: {}", one_line(error)))
+    })
+}
+
 impl Module {
-    pub(crate) fn link(
-        linker: &Linker<State>,
-        image: Image,
+    /// `component` is what `code` loads as.
+    pub(crate) fn new(
+        linker: &Arc<Linker<State>>,
+        (code, component): (Code, Component),
         digest: String,
         size: u64,
     ) -> Result<Module, Error> {
-        let component = image.component();
-        let version = contract_version(component)
+        let version = contract_version(&component)
             .ok_or_else(|| Error::Unfit(format!("not a Tholepin plugin: it is not built for {PACKAGE}")))?;
         let world = format!("{PACKAGE}@{version}");
         if !version.starts_with("1.") {
@@ -48,29 +62,32 @@ impl Module {
                 one_line(world)
             )));
         }
-        let instance = linker.instantiate_pre(component).map_err(|error| unknown_import(&one_line(error)))?;
-        let linked = ControllerPre::new(instance).map_err(|error| {
-            Error::Unfit(format!("the module's exports do not fit {PACKAGE}: {}", one_line(error)))
-        })?;
-        Ok(Module { digest, size, world, linked, image, activity: AtomicU8::new(RESTING) })
+        let image = Mutex::new(Image { code, linked: Some(link(linker, &component)?) });
+        Ok(Module {
+            digest,
+            size,
+            world,
+            linker: Arc::clone(linker),
+            image,
+            activity: AtomicU8::new(RESTING),
+        })
     }
 
-    /// Notes a call. Once calls have ceased, the code's pages are given back, so that memory follows
-    /// the plugins at work and not those that are loaded.
-    pub(crate) fn note_call(self: &Arc<Self>, runtime: &Handle) {
-        if self.activity.swap(CALLED, Ordering::Relaxed) != RESTING {
-            return;
+    /// The code for one call, mapped again if it was at rest. It may block on the disk.
+    pub(crate) fn wake(self: &Arc<Self>, runtime: &Handle) -> Result<ControllerPre<State>, Failure> {
+        let mut image = self.image.lock();
+        if self.activity.swap(CALLED, Ordering::Relaxed) == RESTING {
+            runtime.spawn(rest_when_idle(Arc::downgrade(self)));
         }
-        let module = Arc::downgrade(self);
-        runtime.spawn(async move {
-            loop {
-                tokio::time::sleep(IDLE_CHECK).await;
-                let Some(module) = module.upgrade() else { return };
-                if module.activity.fetch_sub(1, Ordering::Relaxed) == QUIET {
-                    return module.image.release_pages();
-                }
-            }
-        });
+        if let Some(linked) = &image.linked {
+            return Ok(linked.clone());
+        }
+        let lost = |cause: String| {
+            Failure::crashed(format!("cannot map the module's compiled file ({cause}): restart the host"))
+        };
+        let component = image.code.load(self.linker.engine()).map_err(|error| lost(one_line(error)))?;
+        let linked = link(&self.linker, &component).map_err(|error| lost(error.to_string()))?;
+        Ok(image.linked.insert(linked).clone())
     }
 
     /// `sha256:` and the hash of the file, in hexadecimal.
@@ -86,6 +103,19 @@ impl Module {
     /// The version of the contract that it was built for, such as `tholepin:controller@1.0.0`.
     pub fn world(&self) -> &str {
         &self.world
+    }
+}
+
+/// A call in flight holds the code itself, so it is not disturbed.
+async fn rest_when_idle(module: std::sync::Weak<Module>) {
+    loop {
+        tokio::time::sleep(IDLE_CHECK).await;
+        let Some(module) = module.upgrade() else { return };
+        let mut image = module.image.lock();
+        if module.activity.fetch_sub(1, Ordering::Relaxed) == RESTING + 1 {
+            image.linked = None;
+            return;
+        }
     }
 }
 

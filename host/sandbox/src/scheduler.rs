@@ -17,9 +17,17 @@ use wasmtime::Engine;
 
 use crate::error::Error;
 use crate::limits::{DEMOTED_SLOTS, IO_SLOTS, SLOTS};
+use crate::threads::Threads;
 
 /// The longest that a guest keeps a thread from the others.
 const TICK: Duration = Duration::from_millis(2);
+
+/// The time between ticks while they find no guest running. Calls come and go between two of them
+/// without waking the ticker, which costs as much as a short call.
+const SLOW_TICK: Duration = Duration::from_millis(10);
+
+/// After so many of those with no call, the ticker waits for one.
+const SLOW_TICKS: u32 = 50;
 
 /// A call that has been on a thread for this long is a long one.
 const LONG_CALL: Duration = Duration::from_millis(20);
@@ -39,6 +47,7 @@ pub(crate) enum Lane {
 pub(crate) type Slot = [Option<OwnedSemaphorePermit>; 3];
 
 pub(crate) struct Scheduler {
+    runtime: Chores,
     normal: Threads,
     demoted: Threads,
     slots: Arc<Semaphore>,
@@ -53,6 +62,8 @@ pub(crate) struct Scheduler {
 struct Ticks {
     /// Guests that are on a thread right now. Those that wait need no ticks.
     running: AtomicUsize,
+    /// One has been since the last tick.
+    ran: AtomicBool,
     stopped: AtomicBool,
 }
 
@@ -60,12 +71,15 @@ impl Scheduler {
     pub(crate) fn start(engine: &Engine) -> Result<Scheduler, Error> {
         let cannot = |error| Error::Start(format!("cannot start a thread: {error}"));
         let cores = thread::available_parallelism().map_or(1, usize::from).min(32);
-        let normal = Threads::start("guest", cores + SPARE_THREADS, || {}).map_err(cannot)?;
-        let demoted = Threads::start("guest-demoted", 1, lower_priority).map_err(cannot)?;
+        let runtime = Chores::start().map_err(cannot)?;
+        let normal =
+            Threads::start("guest", cores + SPARE_THREADS, &runtime.handle, || {}).map_err(cannot)?;
+        let demoted = Threads::start("guest-demoted", 1, &runtime.handle, lower_priority).map_err(cannot)?;
         let ticks = Arc::new(Ticks::default());
         let (engine, shared) = (engine.clone(), Arc::clone(&ticks));
         let ticker = thread::Builder::new().name("guest-ticker".into()).spawn(move || tick(&engine, &shared));
         Ok(Scheduler {
+            runtime,
             normal,
             demoted,
             slots: Arc::new(Semaphore::new(SLOTS)),
@@ -77,10 +91,15 @@ impl Scheduler {
         })
     }
 
-    pub(crate) fn threads(&self, lane: Lane) -> &Handle {
+    /// For loads and timers. No guest runs on it.
+    pub(crate) fn runtime(&self) -> &Handle {
+        &self.runtime.handle
+    }
+
+    pub(crate) fn threads(&self, lane: Lane) -> &Threads {
         match lane {
-            Lane::Normal => &self.normal.handle,
-            Lane::Demoted => &self.demoted.handle,
+            Lane::Normal => &self.normal,
+            Lane::Demoted => &self.demoted,
         }
     }
 
@@ -128,7 +147,8 @@ struct Running<'a>(&'a Ticks);
 
 impl<'a> Running<'a> {
     fn enter(scheduler: &'a Scheduler) -> Self {
-        if scheduler.ticks.running.fetch_add(1, Ordering::SeqCst) == 0 {
+        scheduler.ticks.running.fetch_add(1, Ordering::SeqCst);
+        if !scheduler.ticks.ran.swap(true, Ordering::SeqCst) {
             scheduler.ticker.unpark();
         }
         Running(&scheduler.ticks)
@@ -142,11 +162,19 @@ impl Drop for Running<'_> {
 }
 
 fn tick(engine: &Engine, ticks: &Ticks) {
+    let (mut busy, mut idle) = (0, SLOW_TICKS);
     while !ticks.stopped.load(Ordering::SeqCst) {
-        if ticks.running.load(Ordering::SeqCst) == 0 {
+        let ran = ticks.ran.swap(false, Ordering::SeqCst);
+        let running = ticks.running.load(Ordering::SeqCst) > 0;
+        // A tick may fall between two turns of a guest, so one that finds none does not slow the next.
+        busy = if running { 2 } else { u32::saturating_sub(busy, 1) };
+        idle = if ran || running { 0 } else { idle + 1 };
+        if idle > SLOW_TICKS {
+            idle = SLOW_TICKS;
             thread::park();
+            continue;
         }
-        thread::sleep(TICK);
+        thread::sleep(if busy > 0 { TICK } else { SLOW_TICK });
         engine.increment_epoch();
     }
 }
@@ -158,28 +186,24 @@ fn lower_priority() {
 }
 
 /// A runtime that can be dropped inside async code, its own included.
-struct Threads {
+struct Chores {
     handle: Handle,
     runtime: Option<Runtime>,
 }
 
-impl Threads {
-    fn start(name: &str, count: usize, on_start: fn()) -> std::io::Result<Threads> {
+impl Chores {
+    fn start() -> std::io::Result<Chores> {
         let runtime = Builder::new_multi_thread()
-            .worker_threads(count)
+            .worker_threads(1)
             .max_blocking_threads(4)
-            .thread_name(name)
-            .on_thread_start(on_start)
-            // A task here may run for a whole tick, so look for new calls after each one.
-            .global_queue_interval(1)
-            .event_interval(4)
+            .thread_name("sandbox")
             .enable_all()
             .build()?;
-        Ok(Threads { handle: runtime.handle().clone(), runtime: Some(runtime) })
+        Ok(Chores { handle: runtime.handle().clone(), runtime: Some(runtime) })
     }
 }
 
-impl Drop for Threads {
+impl Drop for Chores {
     fn drop(&mut self) {
         if let Some(runtime) = self.runtime.take() {
             runtime.shutdown_background();

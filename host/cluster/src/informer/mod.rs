@@ -5,15 +5,19 @@
 //! Readers never see a half-filled store, and a reader that is slow delays no other, since
 //! listeners only enqueue. It stops when its last reader goes.
 
+mod readers;
 mod stream;
 mod sync;
 mod written;
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use parking_lot::{Mutex, RwLock};
+pub use readers::{Change, Listener, Topic};
+use readers::{Readers, Shape};
 use tholepin_model::manifest::Cache;
 use tholepin_model::object::{Key, Kind, Object, Query, Resource, Selector};
 use tokio::sync::{Notify, oneshot, watch};
@@ -22,25 +26,7 @@ pub use written::Written;
 
 use crate::client::Cluster;
 use crate::store::Store;
-
-/// One object's change. With no `new`, it was deleted or has left the watch's selector.
-#[derive(Clone, Copy, Debug)]
-pub struct Change<'a> {
-    /// What the store held.
-    pub old: Option<&'a Arc<Object>>,
-    /// What it holds now. It never has another uid than `old`: that is two changes.
-    pub new: Option<&'a Arc<Object>>,
-    /// The last that is known of the object.
-    pub last: &'a Arc<Object>,
-}
-
-/// Hears of changes once the store shows them. It runs on the watch's task, so it must not wait.
-pub trait Listener: Send + Sync {
-    /// An object changed. It may lie outside the listener's own selector.
-    fn changed(&self, change: Change<'_>);
-    /// The kind came, went, changed its shape, can or cannot be read any more, or was listed again.
-    fn availability_changed(&self);
-}
+use crate::subscriptions::{Interest, Subscriptions};
 
 /// Whether a kind can be read.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,37 +39,6 @@ pub enum Availability {
     Missing,
     /// It cannot, for this reason.
     Stalled(String),
-}
-
-/// How much of a kind is wanted.
-#[derive(Clone, Debug, PartialEq)]
-struct Shape {
-    cache: Cache,
-    selector: Selector,
-}
-
-impl Shape {
-    fn covers(&self, other: &Shape) -> bool {
-        other.cache == Cache::None || (self.cache >= other.cache && self.selector.covers(&other.selector))
-    }
-}
-
-#[derive(Default)]
-struct Readers {
-    next_id: u64,
-    all: HashMap<u64, (Shape, Option<Weak<dyn Listener>>)>,
-}
-
-impl Readers {
-    /// The least that covers them all, or none if no one wants objects.
-    fn shape(&self) -> Option<Shape> {
-        let shapes =
-            self.all.values().map(|(shape, _)| shape.clone()).filter(|shape| shape.cache != Cache::None);
-        shapes.reduce(|a, b| Shape {
-            cache: a.cache.max(b.cache),
-            selector: a.selector.shared_with(&b.selector),
-        })
-    }
 }
 
 /// What the last whole list was.
@@ -109,6 +64,8 @@ struct Informer {
     namespace: Option<String>,
     max_bytes: usize,
     readers: Mutex<Readers>,
+    /// Shared with the kind's informers in other namespaces.
+    subscriptions: Arc<Mutex<Subscriptions>>,
     state: RwLock<State>,
     /// Only a list that began after this will do.
     stale_before: Mutex<Option<Instant>>,
@@ -118,12 +75,6 @@ struct Informer {
     news: watch::Sender<()>,
     /// Those who wait for an object's next change.
     waiters: Mutex<HashMap<Key, Vec<oneshot::Sender<()>>>>,
-}
-
-impl Informer {
-    fn listeners(&self) -> Vec<Arc<dyn Listener>> {
-        self.readers.lock().all.values().filter_map(|(_, listener)| listener.as_ref()?.upgrade()).collect()
-    }
 }
 
 struct Running {
@@ -144,14 +95,19 @@ pub struct CacheFigures {
     pub bytes: usize,
 }
 
-type Scope = (Kind, Option<String>);
+/// The informers of one kind.
+#[derive(Default)]
+struct Scopes {
+    by_namespace: HashMap<Option<String>, Weak<Running>>,
+    subscriptions: Arc<Mutex<Subscriptions>>,
+}
 
 /// All of a host's informers.
 #[derive(Clone)]
 pub struct Informers {
     cluster: Cluster,
     max_bytes: usize,
-    running: Arc<Mutex<HashMap<Scope, Weak<Running>>>>,
+    running: Arc<Mutex<HashMap<Kind, Scopes>>>,
 }
 
 impl Informers {
@@ -163,15 +119,37 @@ impl Informers {
     /// Joins the informer for this kind and namespace, starting it if need be. With no cache, the
     /// reader only learns whether the kind is served.
     pub fn watch(&self, kind: &Kind, namespace: Option<&str>, cache: Cache, selector: &Selector) -> Watch {
+        self.join(kind, namespace, Shape { cache, selector: selector.clone() }, new_reader())
+    }
+
+    /// As [`Informers::watch`], for each of `namespaces`. A subscription through one of these
+    /// watches holds for all, and the subscriber must end it.
+    pub fn watch_each(
+        &self,
+        kind: &Kind,
+        namespaces: &[Option<&str>],
+        cache: Cache,
+        selector: &Selector,
+    ) -> Vec<Watch> {
+        let (shape, id) = (Shape { cache, selector: selector.clone() }, new_reader());
+        namespaces.iter().map(|namespace| self.join(kind, *namespace, shape.clone(), id)).collect()
+    }
+
+    fn join(&self, kind: &Kind, namespace: Option<&str>, shape: Shape, id: u64) -> Watch {
         let mut all = self.running.lock();
-        all.retain(|_, running| running.strong_count() > 0);
-        let slot = all.entry((kind.clone(), namespace.map(str::to_owned))).or_default();
+        if all.len() == all.capacity() {
+            all.retain(|_, scopes| scopes.by_namespace.values().any(|running| running.strong_count() > 0));
+        }
+        let Scopes { by_namespace, subscriptions } = all.entry(kind.clone()).or_default();
+        by_namespace.retain(|_, running| running.strong_count() > 0);
+        let slot = by_namespace.entry(namespace.map(str::to_owned)).or_default();
         let running = slot.upgrade().unwrap_or_else(|| {
             let informer = Arc::new(Informer {
                 kind: kind.clone(),
                 namespace: namespace.map(str::to_owned),
                 max_bytes: self.max_bytes,
                 readers: Mutex::default(),
+                subscriptions: subscriptions.clone(),
                 state: RwLock::default(),
                 stale_before: Mutex::default(),
                 reconsider: Notify::new(),
@@ -183,18 +161,14 @@ impl Informers {
         });
         *slot = Arc::downgrade(&running);
 
-        let shape = Shape { cache, selector: selector.clone() };
-        let mut readers = running.informer.readers.lock();
-        readers.next_id += 1;
-        let id = readers.next_id;
-        readers.all.insert(id, (shape.clone(), None));
-        drop(readers);
+        running.informer.readers.lock().join(id, shape.clone());
         running.informer.reconsider.notify_one();
         Watch { running, id, shape }
     }
 
     fn all(&self) -> Vec<Arc<Running>> {
-        self.running.lock().values().filter_map(Weak::upgrade).collect()
+        let all = self.running.lock();
+        all.values().flat_map(|scopes| scopes.by_namespace.values()).filter_map(Weak::upgrade).collect()
     }
 
     /// The size of each store.
@@ -226,6 +200,11 @@ impl Informers {
     }
 }
 
+fn new_reader() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
 /// One reader's share of an informer.
 pub struct Watch {
     running: Arc<Running>,
@@ -238,9 +217,19 @@ impl Watch {
         &self.running.informer
     }
 
-    /// Tells `listener` of every change from now on, for as long as it lives.
-    pub fn listen(&self, listener: Weak<dyn Listener>) {
-        self.informer().readers.lock().all.insert(self.id, (self.shape.clone(), Some(listener)));
+    /// Tells `listener` of the changes of `topic` from now on, for as long as it lives.
+    pub fn listen(&self, listener: Weak<dyn Listener>, topic: Topic<'_>) {
+        self.informer().readers.lock().listen(self.id, listener, topic);
+    }
+
+    /// From now on, the listener hears of a change to what `interest` covers, with `reader` named in it.
+    pub fn subscribe(&self, interest: &Interest, reader: &Key) {
+        self.informer().subscriptions.lock().add(interest, (self.id, reader.clone()));
+    }
+
+    /// Undoes [`Watch::subscribe`].
+    pub fn unsubscribe(&self, interest: &Interest, reader: &Key) {
+        self.informer().subscriptions.lock().remove(interest, (self.id, reader.clone()));
     }
 
     /// The namespace that it covers, or none for all.
@@ -294,7 +283,7 @@ impl Watch {
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        self.informer().readers.lock().all.remove(&self.id);
+        self.informer().readers.lock().remove(self.id);
         self.informer().reconsider.notify_one();
     }
 }

@@ -11,7 +11,7 @@ use tholepin_model::units::Size;
 
 use super::stream::{Event, Stream};
 use super::written::has_reached;
-use super::{Availability, Change, Informer, Listed, Listener, Shape};
+use super::{Availability, Informer, Listed, Shape};
 use crate::backoff::Backoff;
 use crate::client::Cluster;
 use crate::error::Error;
@@ -215,7 +215,8 @@ impl Informer {
 
     fn announce(&self) {
         self.news.send_replace(());
-        self.listeners().iter().for_each(|listener| listener.availability_changed());
+        let listeners = self.readers.lock().listeners();
+        listeners.iter().for_each(|listener| listener.availability_changed());
     }
 
     /// Replaces the store with a new list, and returns its version. None if a reader has joined
@@ -257,21 +258,16 @@ impl Informer {
         state.position = version.to_owned();
         drop((state, readers));
 
-        let listeners = self.listeners();
         for new in &fresh {
             let old = old.remove(new.key());
             let unchanged = |old: &Arc<Object>| {
                 Arc::ptr_eq(old, new) || (!same_depth && old.resource_version() == new.resource_version())
             };
             if !old.as_ref().is_some_and(unchanged) {
-                tell(&listeners, old.as_ref(), new);
+                self.tell_stored(old.as_ref(), new);
             }
         }
-        for gone in old.iter() {
-            listeners
-                .iter()
-                .for_each(|listener| listener.changed(Change { old: Some(gone), new: None, last: gone }));
-        }
+        old.iter().for_each(|gone| self.tell(Some(gone), None, gone));
         self.waiters.lock().clear();
         // An object that came and went in the gap is in neither list, so its writer must look again.
         if recovered || followed_a_gap {
@@ -297,26 +293,12 @@ impl Informer {
         let overflows = state.store.bytes() > self.max_bytes;
         drop(state);
 
-        let listeners = self.listeners();
         if deleted {
-            listeners.iter().for_each(|listener| {
-                listener.changed(Change { old: old.as_ref(), new: None, last: &object })
-            });
+            self.tell(old.as_ref(), None, &object);
         } else {
-            tell(&listeners, old.as_ref(), &object);
+            self.tell_stored(old.as_ref(), &object);
         }
         self.waiters.lock().remove(object.key());
         if overflows { Err(Break::Overflow) } else { Ok(()) }
-    }
-}
-
-/// Tells of `new`, and first of the end of `old` if that was another object of the same name.
-fn tell(listeners: &[Arc<dyn Listener>], old: Option<&Arc<Object>>, new: &Arc<Object>) {
-    let replaced = old.filter(|old| old.uid() != new.uid());
-    for listener in listeners {
-        if let Some(gone) = replaced {
-            listener.changed(Change { old, new: None, last: gone });
-        }
-        listener.changed(Change { old: old.filter(|_| replaced.is_none()), new: Some(new), last: new });
     }
 }

@@ -235,6 +235,8 @@ pub async fn serve(options: Options, stop: CancellationToken) -> anyhow::Result<
     let listener = listen(options.metrics_addr.as_deref()).await?;
     start_logging(options.log_format);
 
+    crate::process::allow_all_files();
+    let _trimmer = AbortOnDropHandle::new(tokio::spawn(crate::allocator::return_free_pages()));
     let host = options.host(cluster, stop.clone())?;
     let origins = [
         options.plugins.as_ref().map(|_| Origin::Folder),

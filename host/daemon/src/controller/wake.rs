@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
 
-use tholepin_cluster::{Change, Listener};
+use tholepin_cluster::{Change, Listener, Topic};
 use tholepin_model::inputs::State;
 use tholepin_model::manifest::Cache;
 use tholepin_model::names;
@@ -28,7 +28,12 @@ pub(super) fn listen(controller: &Arc<Controller>) -> Vec<Arc<Waker>> {
     let listen = |source: &crate::live::Source| {
         let waker = Arc::new(Waker { controller: controller.clone(), source: source.index });
         let listener: Weak<Waker> = Arc::downgrade(&waker);
-        source.watches.iter().for_each(|watch| watch.listen(listener.clone()));
+        let topic = match &source.access {
+            access if access.reconciled => Topic::Everything,
+            access if access.owned => Topic::ChildrenOf(controller.view.setup.kind()),
+            _ => Topic::Nothing,
+        };
+        source.watches.iter().for_each(|watch| watch.listen(listener.clone(), topic));
         waker
     };
     controller.view.sources.iter().map(listen).collect()
@@ -56,7 +61,7 @@ impl Controller {
         keys.iter().for_each(|key| self.work.queue.add(key, Lane::Backlog, cause.clone()));
     }
 
-    fn parent_changed(&self, Change { old, new, last }: Change<'_>) {
+    fn parent_changed(&self, Change { old, new, last, .. }: Change<'_>) {
         let (setup, key) = (&self.view.setup, last.key());
         let declared = &setup.controller;
         if !setup.grants(setup.kind(), key) {
@@ -113,13 +118,10 @@ impl Listener for Waker {
         if access.cache == Cache::None {
             return;
         }
-        let mut woken = BTreeSet::new();
-        for object in
-            change.old.into_iter().chain(change.new).filter(|object| access.selector.matches(object))
-        {
-            source.subscriptions.lock().readers_of(object, &mut woken);
-            woken.extend(access.owned.then(|| controller.parent_of(object)).flatten());
-        }
+        let selected =
+            change.old.into_iter().chain(change.new).filter(|object| access.selector.matches(object));
+        let parents = selected.filter(|_| access.owned).filter_map(|child| controller.parent_of(child));
+        let woken: BTreeSet<Key> = parents.chain(change.readers.iter().cloned()).collect();
         let (changed, lane) =
             (change.last.key(), if woken.len() > WIDE { Lane::Backlog } else { Lane::Fresh });
         for key in &woken {

@@ -69,7 +69,7 @@ impl Live {
     fn subscribe(&self, source: &Source, interest: impl FnOnce() -> Interest) {
         if let Some(reader) = &self.reader {
             let interest = interest();
-            source.subscriptions.lock().add(&interest, reader);
+            source.subscribe(&interest, reader);
             self.interests.lock().insert((source.index, interest));
         }
     }
@@ -98,7 +98,7 @@ impl Inputs for Live {
 
     async fn get(&self, kind: &Kind, key: &Key, live: bool) -> Result<Option<Arc<Object>>, Failure> {
         let source = self.view.source(kind)?;
-        self.subscribe(source, || Interest::Object(key.clone()));
+        self.subscribe(source, || Interest::object(key));
         if !live {
             return source.get(key).inspect(|found| self.secrets.note_objects(found));
         }
@@ -112,7 +112,7 @@ impl Inputs for Live {
 
     async fn list(&self, kind: &Kind, query: &Query) -> Result<Vec<Arc<Object>>, Failure> {
         let source = self.view.source(kind)?;
-        self.subscribe(source, || Interest::List(Arc::new(query.clone())));
+        self.subscribe(source, || Interest::list(query));
         if source.access.cache != Cache::None {
             return source.list(query).inspect(|found| self.secrets.note_objects(found));
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use parking_lot::Mutex;
-use tholepin_cluster::{Availability, Cluster, Informers, Interest, Subscriptions, Watch, Written};
+use tholepin_cluster::{Availability, Cluster, Informers, Interest, Watch, Written};
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::Setup;
 use tholepin_model::manifest::{Access, Cache};
@@ -53,8 +53,6 @@ pub struct Source {
     pub access: Access,
     /// One for each granted namespace, or one for all.
     pub watches: Vec<Watch>,
-    /// Who read what.
-    pub subscriptions: Mutex<Subscriptions>,
     /// For a plugin with a service account, whether that may read what is cached.
     right: Option<Right>,
 }
@@ -103,6 +101,15 @@ impl Source {
             namespace.or(watch.namespace()).filter(|_| resource.namespaced).map(str::to_owned)
         };
         self.watches_of(resource, namespace).into_iter().map(scope).collect()
+    }
+
+    /// Has a change to what `interest` covers wake `reader`.
+    pub(super) fn subscribe(&self, interest: &Interest, reader: &Key) {
+        self.watches.iter().take(1).for_each(|watch| watch.subscribe(interest, reader));
+    }
+
+    fn unsubscribe(&self, interest: &Interest, reader: &Key) {
+        self.watches.iter().take(1).for_each(|watch| watch.unsubscribe(interest, reader));
     }
 
     /// One cached object.
@@ -154,9 +161,8 @@ impl View {
             }
             let account = account.filter(|_| access.cache != Cache::None);
             let right = account.map(|account| Right::follow(cluster, account, &access.kind, &scopes));
-            let watch = |scope| informers.watch(&access.kind, scope, access.cache, &access.selector);
-            let watches = scopes.into_iter().map(watch).collect();
-            sources.push(Source { index, access, watches, subscriptions: Mutex::default(), right });
+            let watches = informers.watch_each(&access.kind, &scopes, access.cache, &access.selector);
+            sources.push(Source { index, access, watches, right });
         }
         Arc::new(View { setup, sources, interests: Mutex::default() })
     }
@@ -215,7 +221,7 @@ impl View {
     pub fn replace_interests(&self, reader: &Key, interests: HashSet<SourceRead>) {
         let mut all = self.interests.lock();
         for (index, interest) in all.remove(reader).iter().flatten().filter(|old| !interests.contains(old)) {
-            self.sources[*index].subscriptions.lock().remove(interest, reader);
+            self.sources[*index].unsubscribe(interest, reader);
         }
         if !interests.is_empty() {
             all.insert(reader.clone(), interests.into_iter().collect());
@@ -248,6 +254,14 @@ impl View {
             for watch in self.watches_for(written).collect::<Vec<_>>() {
                 watch.wait_for(written).await;
             }
+        }
+    }
+}
+
+impl Drop for View {
+    fn drop(&mut self) {
+        for (reader, interests) in self.interests.get_mut().iter() {
+            interests.iter().for_each(|(index, interest)| self.sources[*index].unsubscribe(interest, reader));
         }
     }
 }

@@ -104,5 +104,5 @@ fn needs_update(current: &Object, crd: &Crd, body: &Value, manager: &str) -> any
             "it would drop the stored version {stored}: keep that version, or migrate its objects and take it out of status.storedVersions"
         );
     }
-    Ok(!fields::is_applied(body, &fields::owned(current, manager, ""), &live))
+    Ok(!fields::is_applied(body, current, manager, ""))
 }

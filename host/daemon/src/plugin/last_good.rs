@@ -7,6 +7,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use anyhow::{Context, ensure};
 use bytes::Bytes;
 use parking_lot::Mutex;
@@ -77,6 +79,7 @@ fn files_in(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
 pub struct LastGood {
     folder: PathBuf,
     records: Mutex<BTreeMap<String, Record>>,
+    swept: AtomicBool,
 }
 
 impl LastGood {
@@ -99,7 +102,7 @@ impl LastGood {
                 }
             }
         }
-        LastGood { folder: folder.to_owned(), records: Mutex::new(records) }
+        LastGood { folder: folder.to_owned(), records: Mutex::new(records), swept: AtomicBool::new(false) }
     }
 
     fn record_path(&self, name: &str) -> PathBuf {
@@ -145,8 +148,12 @@ impl LastGood {
             // An older record would bring back a version that has been replaced.
             let _ = fs::remove_file(self.record_path(name));
         }
-        records.insert(name.to_owned(), record);
-        self.sweep(&records);
+        let digest = record.digest.clone();
+        let replaced = records.insert(name.to_owned(), record).is_some_and(|old| old.digest != digest);
+        // A sweep takes time in proportion to the plugins, so not each of them makes one as it starts.
+        if !self.swept.swap(true, Ordering::Relaxed) || replaced {
+            self.sweep(&records);
+        }
     }
 
     /// Drops the record of a plugin that was removed.

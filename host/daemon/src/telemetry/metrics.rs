@@ -18,9 +18,9 @@ use prometheus_client::registry::Registry;
 use tholepin_cluster::CacheFigures;
 
 use crate::host::Host;
-use crate::leader;
 use crate::plugin::status::{Problem, Status};
 use crate::queue::Queue;
+use crate::{leader, process};
 
 const SECONDS: [f64; 14] =
     [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0];
@@ -280,9 +280,26 @@ impl Scrape {
     }
 }
 
+fn encode_process(encoder: &mut DescriptorEncoder) -> fmt::Result {
+    let counter =
+        encoder.encode_descriptor("process_cpu_seconds", "Processor time.", None, MetricType::Counter)?;
+    ConstCounter::new(process::cpu_time().as_secs_f64()).encode(counter)?;
+    for (name, help, value) in [
+        ("process_resident_memory_bytes", "Resident memory.", process::resident_bytes()),
+        ("process_open_fds", "Open files.", process::open_files()),
+        ("process_max_fds", "The most that may be.", process::most_files()),
+    ] {
+        if let Some(value) = value {
+            gauge(value).encode(encoder.encode_descriptor(name, help, None, MetricType::Gauge)?)?;
+        }
+    }
+    Ok(())
+}
+
 impl Collector for Scrape {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         self.encode_controller_runtime(&mut encoder)?;
+        encode_process(&mut encoder)?;
         self.encode_ours(&mut encoder)
     }
 }

@@ -3,6 +3,7 @@
 
 mod kind;
 mod managers;
+mod outline;
 mod selector;
 
 use std::borrow::Cow;
@@ -11,6 +12,7 @@ use std::fmt;
 
 pub use kind::{Key, Kind, Reference, Resource};
 pub use managers::{Manager, Managers};
+pub(crate) use outline::{Json, Outline};
 pub use selector::{FieldSelector, Query, Selector};
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};

@@ -3,10 +3,12 @@
 //! It would not when the wanted fields are exactly the owned ones and their values match. In
 //! doubt the answer is that it would: a needless write costs a request, a skipped one a repair.
 
+use std::borrow::Cow;
+
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::object::Object;
+use crate::object::{Json, Object, Outline};
 
 /// The `fieldsV1` of what `manager` applied to `object`, which is empty if it applied nothing.
 pub fn owned(object: &Object, manager: &str, subresource: &str) -> Value {
@@ -56,13 +58,16 @@ enum Item {
 }
 
 impl Item {
-    fn all(set: &Value) -> Option<Vec<(Item, &Value)>> {
-        let item = |name: &str| match name.split_once(':')? {
+    fn parse(name: &str) -> Option<Item> {
+        match name.split_once(':')? {
             ("k", keys) => serde_json::from_str(keys).ok().map(Item::Keyed),
             ("v", value) => serde_json::from_str(value).ok().map(Item::Plain),
             _ => None,
-        };
-        members(set).map(|(name, set)| Some((item(name)?, set))).collect()
+        }
+    }
+
+    fn all(set: &Value) -> Option<Vec<(Item, &Value)>> {
+        members(set).map(|(name, set)| Some((Item::parse(name)?, set))).collect()
     }
 
     /// Whether this names `item`. The server fills in the keys that an item leaves to their defaults.
@@ -74,44 +79,90 @@ impl Item {
             Item::Plain(value) => same(value, item),
         }
     }
-}
 
-/// Whether applying `wanted` would leave `live` and its `owned` set as they are.
-pub fn is_applied(wanted: &Value, owned: &Value, live: &Value) -> bool {
-    // A set never records what names the object.
-    let mut wanted = wanted.clone();
-    if let Value::Object(body) = &mut wanted {
-        body.retain(|name, member| match (name.as_str(), member) {
-            ("metadata", Value::Object(metadata)) => {
-                metadata.retain(|name, _| name != "name" && name != "namespace");
-                !metadata.is_empty()
+    fn names_live(&self, item: Json) -> bool {
+        match self {
+            Item::Keyed(keys) => {
+                keys.iter().all(|(name, key)| item.get(name).is_none_or(|live| reads_as(live, key)))
             }
-            (name, _) => name != "apiVersion" && name != "kind",
-        });
+            Item::Plain(value) => reads_as(item, value),
+        }
     }
-    wanted.as_object().is_some_and(|wanted| map_is_applied(wanted, owned, live))
 }
 
-fn value_is_applied(wanted: &Value, owned: &Value, live: Option<&Value>) -> bool {
-    let Some(live) = live.filter(|live| !live.is_null()) else {
-        return members(owned).next().is_none() && is_zero(wanted);
-    };
+/// As [`same`], for a value that is still text.
+fn reads_as(live: Json, wanted: &Value) -> bool {
     match wanted {
-        _ if members(owned).next().is_none() => same(wanted, live),
-        Value::Object(wanted) => map_is_applied(wanted, owned, live),
-        Value::Array(wanted) => live.as_array().is_some_and(|live| list_is_applied(wanted, owned, live)),
+        Value::String(wanted) => live.as_str().is_some_and(|live| live == **wanted),
+        _ => live.value().is_ok_and(|live| same(wanted, &live)),
+    }
+}
+
+/// As [`members`], for a set that is still text.
+fn recorded(set: Json<'_>) -> impl Iterator<Item = (Cow<'_, str>, Json<'_>)> {
+    set.members().filter(|(name, _)| name != ".")
+}
+
+/// Whether an apply of `wanted` by `manager` would leave `object`, and what `manager` owns of it, as they are.
+pub fn is_applied(wanted: &Value, object: &Object, manager: &str, subresource: &str) -> bool {
+    is_applied_to(wanted, object.managers().applied(manager, subresource).unwrap_or("{}"), object.json())
+}
+
+fn is_applied_to(wanted: &Value, owned: &str, live: &str) -> bool {
+    let Value::Object(wanted) = wanted else { return false };
+    let (owned, live) = (Outline::of(owned), Outline::of(live));
+    let (owned, live) = (owned.root(), live.root());
+    // A set never records what names the object.
+    let metadata = wanted.get("metadata").and_then(Value::as_object).into_iter().flatten();
+    let metadata = metadata.filter(|(name, _)| *name != "name" && *name != "namespace");
+    let has_metadata = metadata.clone().next().is_some();
+    let rest = wanted.iter().filter(|(name, _)| !matches!(name.as_str(), "apiVersion" | "kind" | "metadata"));
+    let owned_rest = recorded(owned).filter(|(name, _)| name != "f:metadata");
+    map_is_applied(rest, owned_rest, Some(live))
+        && match owned.get("f:metadata") {
+            Some(owned) => has_metadata && map_is_applied(metadata, recorded(owned), live.get("metadata")),
+            None => !has_metadata,
+        }
+}
+
+fn value_is_applied(wanted: &Value, owned: Json, live: Option<Json>) -> bool {
+    let is_leaf = recorded(owned).next().is_none();
+    let Some(live) = live.filter(|live| live.text() != "null") else { return is_leaf && is_zero(wanted) };
+    match wanted {
+        _ if is_leaf => reads_as(live, wanted),
+        Value::Object(wanted) => map_is_applied(wanted.iter(), recorded(owned), Some(live)),
+        Value::Array(wanted) => list_is_applied(wanted, owned, live),
         _ => false,
     }
 }
 
-fn map_is_applied(wanted: &Map<String, Value>, owned: &Value, live: &Value) -> bool {
-    let nothing_dropped =
-        members(owned).all(|(name, _)| name.strip_prefix("f:").is_some_and(|n| wanted.contains_key(n)));
-    nothing_dropped
-        && wanted.iter().all(|(name, value)| match owned.get(format!("f:{name}")) {
-            Some(owned) => value_is_applied(value, owned, live.get(name)),
-            None => holds_only_empty_lists(value) && live.get(name).is_none_or(is_zero),
-        })
+fn by_name<'a>(members: impl Iterator<Item = (Cow<'a, str>, Json<'a>)>) -> Vec<(Cow<'a, str>, Json<'a>)> {
+    let mut members: Vec<_> = members.collect();
+    members.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+    members
+}
+
+fn map_is_applied<'a, 'b>(
+    mut wanted: impl Iterator<Item = (&'a String, &'a Value)>,
+    owned: impl Iterator<Item = (Cow<'b, str>, Json<'b>)>,
+    live: Option<Json<'b>>,
+) -> bool {
+    let (owned, live) = (by_name(owned), by_name(live.into_iter().flat_map(Json::members)));
+    let mut dropped = owned.len();
+    let all_hold = wanted.all(|(name, value)| {
+        let live = live.binary_search_by(|(known, _)| (**known).cmp(name)).ok().map(|index| live[index].1);
+        match owned.binary_search_by(|(known, _)| known.strip_prefix("f:").cmp(&Some(name.as_str()))) {
+            Ok(index) => {
+                dropped -= 1;
+                value_is_applied(value, owned[index].1, live)
+            }
+            Err(_) => {
+                holds_only_empty_lists(value)
+                    && live.is_none_or(|live| live.value().is_ok_and(|v| is_zero(&v)))
+            }
+        }
+    });
+    all_hold && dropped == 0
 }
 
 /// An empty keyed list is not recorded, nor is a map that holds nothing else.
@@ -123,13 +174,14 @@ fn holds_only_empty_lists(value: &Value) -> bool {
     }
 }
 
-fn list_is_applied(wanted: &[Value], owned: &Value, live: &[Value]) -> bool {
-    let Some(mut owned) = Item::all(owned).filter(|owned| owned.len() == wanted.len()) else { return false };
+fn list_is_applied(wanted: &[Value], owned: Json, live: Json) -> bool {
+    let owned: Option<Vec<_>> = recorded(owned).map(|(name, set)| Some((Item::parse(&name)?, set))).collect();
+    let Some(mut owned) = owned.filter(|owned| owned.len() == wanted.len()) else { return false };
     // Each wanted item must come after the one before it: order matters in `env` and the like.
-    let mut rest = live.iter();
+    let mut rest = live.items();
     wanted.iter().all(|wanted| {
         rest.find_map(|live| {
-            let index = owned.iter().position(|(item, _)| item.names(wanted) && item.names(live))?;
+            let index = owned.iter().position(|(item, _)| item.names(wanted) && item.names_live(live))?;
             Some((owned.swap_remove(index).1, live))
         })
         .is_some_and(|(owned, live)| value_is_applied(wanted, owned, Some(live)))
@@ -145,7 +197,7 @@ pub fn extract(live: &Value, owned: &Value) -> Value {
     Value::Object(members(owned).filter_map(member).collect())
 }
 
-fn extract_value(live: &Value, owned: &Value) -> Value {
+pub(super) fn extract_value(live: &Value, owned: &Value) -> Value {
     match live {
         _ if members(owned).next().is_none() => live.clone(),
         Value::Array(items) => {
@@ -206,6 +258,10 @@ pub fn digest(value: &Value) -> [u8; 32] {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn is_applied(wanted: &Value, owned: &Value, live: &Value) -> bool {
+        is_applied_to(wanted, &owned.to_string(), &live.to_string())
+    }
 
     fn service() -> (Value, Value, Value) {
         let wanted = json!({

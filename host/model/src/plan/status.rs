@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
-use super::write::tree;
+use super::write::{too_deep, tree};
 use super::{Condition, Operation, PatchType, Truth, Write, fields, wanted};
 use crate::failure::{Failure, HOST_REASONS};
 use crate::manifest::Subresource;
@@ -126,9 +126,12 @@ impl StatusChange {
             true => (reads.setup.manager.clone(), Some(Subresource::Status)),
             false => (names::inline_status_manager(&reads.setup.plugin), None),
         };
-        let live = tree(current)?;
-        let ours = fields::extract(&live, &fields::owned(current, &manager, Subresource::name(subresource)));
-        let draft = Draft { change: self, reads, current, live: &live["status"], ours: &ours["status"] };
+        let live = current.json_at("status").map_or(Ok(Value::Null), serde_json::from_str);
+        let live = live.map_err(|_| too_deep(current))?;
+        let owned = fields::owned(current, &manager, Subresource::name(subresource));
+        let ours = owned.get("f:status").map(|owned| fields::extract_value(&live, owned));
+        let ours = ours.filter(|_| !live.is_null()).unwrap_or_default();
+        let draft = Draft { change: self, reads, current, live: &live, ours: &ours };
 
         // The generation is the snapshot's, so the status never claims one that the plugin did not see.
         // Without a subresource each write raises it, and a built-in kind's is its own controller's to report.
@@ -150,12 +153,12 @@ impl StatusChange {
         let spared = draft.ours.get(GENERATION).is_none()
             && stamp.map_or(draft.ours.is_object(), |stamp| stamp.as_i64() == in_status);
         let least = draft.status(in_status.filter(|_| !spared), in_conditions, true);
-        if !write(least.clone()).is_needed(reads)? {
+        let least = write(least);
+        if !least.is_needed(reads)? {
             return Ok(None);
         }
-        let whole = draft.status(in_status, in_conditions, false);
-        let differs = whole != least;
-        let write = write(whole);
+        let write = write(draft.status(in_status, in_conditions, false));
+        let differs = write.operation != least.operation;
         if differs && !write.is_needed(reads)? {
             return Ok(None);
         }
@@ -188,11 +191,11 @@ impl Draft<'_> {
         }
         status.extend(in_status.map(|generation| (GENERATION.to_owned(), generation.into())));
 
-        let list = |status: &Value| status["conditions"].as_array().cloned().unwrap_or_default();
-        let all = list(self.live);
+        let [all, ours] =
+            [self.live, self.ours].map(|status| status["conditions"].as_array().map_or(&[][..], |list| list));
         // An apply replaces an atomic list whole, so ours must then carry everyone's conditions.
         let atomic = !all.is_empty() && !self.current.managers().keyed_conditions();
-        let mut conditions = if atomic { all.clone() } else { list(self.ours) };
+        let mut conditions = if atomic { all } else { ours }.to_vec();
         for (name, wanted) in &self.change.conditions {
             let old = all.iter().find(|old| old["type"] == **name);
             let stamp = in_conditions

@@ -37,8 +37,13 @@ pub(super) fn drop_nulls(value: &mut Value) {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Wanted(Value);
 
+/// As `Value::pointer`, which allocates for each step.
+fn at<'a>(object: &'a Value, path: &str) -> Option<&'a Value> {
+    path.split('/').skip(1).try_fold(object, Value::get)
+}
+
 fn text<'a>(object: &'a Value, path: &str) -> Result<Option<&'a str>, String> {
-    match object.pointer(path) {
+    match at(object, path) {
         None | Some(Value::Null) => Ok(None),
         Some(Value::String(text)) => Ok(Some(text.as_str()).filter(|text| !text.is_empty())),
         Some(_) => Err(format!("{} must be a string", path[1..].replace('/', "."))),
@@ -61,7 +66,7 @@ impl Wanted {
         for path in ["/metadata/labels", "/metadata/annotations"].into_iter().chain(secret_maps) {
             let of_strings =
                 |map: &Value| map.as_object().is_some_and(|map| map.values().all(Value::is_string));
-            if !object.pointer(path).is_none_or(of_strings) {
+            if !at(&object, path).is_none_or(of_strings) {
                 return Err(format!("{} must map names to strings", path[1..].replace('/', ".")));
             }
         }

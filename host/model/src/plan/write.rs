@@ -57,10 +57,12 @@ pub struct Write {
     pub operation: Operation,
 }
 
+pub(super) fn too_deep(object: &Object) -> Failure {
+    Failure::limit(format!("{object:?} is nested deeper than the limit of 128 levels"))
+}
+
 pub(super) fn tree(object: &Object) -> Result<Value, Failure> {
-    object
-        .value()
-        .map_err(|_| Failure::limit(format!("{object:?} is nested deeper than the limit of 128 levels")))
+    object.value().map_err(|_| too_deep(object))
 }
 
 impl Write {
@@ -144,44 +146,47 @@ impl Write {
     }
 
     /// Whether the object alone shows that this write would not change it.
-    fn plainly_done(&self, object: &Object, live: &Value) -> bool {
-        match (&self.operation, self.subresource) {
-            (Operation::Apply(body) | Operation::Patch(_, body), Some(Subresource::Scale)) => body
-                .pointer("/spec/replicas")
-                .is_some_and(|wanted| live.pointer("/spec/replicas") == Some(wanted)),
-            (Operation::Apply(body) | Operation::Create { body, .. }, subresource) => fields::is_applied(
-                body,
-                &fields::owned(object, &self.manager, Subresource::name(subresource)),
-                live,
-            ),
+    fn plainly_done(&self, object: &Object) -> Result<bool, Failure> {
+        Ok(match (&self.operation, self.subresource) {
+            (Operation::Apply(body) | Operation::Patch(_, body), Some(Subresource::Scale)) => {
+                body.pointer("/spec/replicas").is_some_and(|wanted| {
+                    object
+                        .json_at("spec.replicas")
+                        .is_some_and(|live| live.parse().ok().as_ref() == Some(wanted))
+                })
+            }
+            (Operation::Apply(body) | Operation::Create { body, .. }, subresource) => {
+                fields::is_applied(body, object, &self.manager, Subresource::name(subresource))
+            }
             (Operation::Patch(patch_type, patch), _) => {
+                let live = tree(object)?;
                 let mut patched = live.clone();
                 if *patch_type == PatchType::Json {
                     let operations = serde_json::from_value::<json_patch::Patch>(patch.clone());
                     if !operations
                         .is_ok_and(|operations| json_patch::patch(&mut patched, &operations).is_ok())
                     {
-                        return false;
+                        return Ok(false);
                     }
                 } else {
                     // What changes nothing as a merge patch changes nothing as a strategic one.
                     json_patch::merge(&mut patched, patch);
                 }
-                fields::same(&patched, live)
+                fields::same(&patched, &live)
             }
             _ => false,
-        }
+        })
     }
 
     /// Stands for this write together with all of the object that bears on it.
-    fn fingerprint(&self, object: &Object, live: &Value) -> Option<u64> {
+    fn fingerprint(&self, object: &Object) -> Option<u64> {
         let subresource = Subresource::name(self.subresource);
         let (body, state) = match &self.operation {
             Operation::Apply(body) | Operation::Create { body, .. }
                 if self.subresource != Some(Subresource::Scale) =>
             {
                 let owned = fields::owned(object, &self.manager, subresource);
-                (body, json!([fields::extract(live, &owned), owned]))
+                (body, json!([fields::extract(&object.value().ok()?, &owned), owned]))
             }
             Operation::Apply(body) | Operation::Patch(_, body) => (body, object.resource_version().into()),
             _ => return None,
@@ -193,10 +198,8 @@ impl Write {
     /// Whether sending it would change anything, as far as the object and the remembered answers tell.
     pub(super) fn is_needed(&self, reads: &Reads) -> Result<bool, Failure> {
         let Some(object) = &self.current else { return Ok(true) };
-        let live = tree(object)?;
-        let answered =
-            || self.fingerprint(object, &live).is_some_and(|fingerprint| reads.knows_answer(fingerprint));
-        Ok(!self.plainly_done(object, &live) && (reads.subject.answers.is_empty() || !answered()))
+        let answered = || self.fingerprint(object).is_some_and(|fingerprint| reads.knows_answer(fingerprint));
+        Ok(!self.plainly_done(object)? && (reads.subject.answers.is_empty() || !answered()))
     }
 
     /// What to remember of the server's `answer` to this write, if that still looks as if the
@@ -208,8 +211,7 @@ impl Write {
         if matches!(self.operation, Operation::Patch(PatchType::Json, _)) && !unchanged {
             return None;
         }
-        let live = answer.value().ok()?;
-        if self.plainly_done(answer, &live) { None } else { self.fingerprint(answer, &live) }
+        if self.plainly_done(answer).ok()? { None } else { self.fingerprint(answer) }
     }
 
     /// What it does, as one word.

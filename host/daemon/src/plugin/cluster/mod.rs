@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use status::{Claim, Phase};
 pub use status::{is_heeded, reconciled_kinds};
-use tholepin_cluster::{Answer, Availability, Change, Election, Error, Listener, Mode, Written};
+use tholepin_cluster::{Answer, Availability, Change, Election, Error, Listener, Mode, Topic, Written};
 use tholepin_model::crd::{Crd, CrdText};
 use tholepin_model::manifest::{Cache, Subresource};
 use tholepin_model::object::{Key, Kind, Object, Query, Resource, Selector};
@@ -132,7 +132,7 @@ pub async fn serve(host: Arc<Host>, plugins: Arc<Plugins>, election: Option<Arc<
     let watch = host.informers.watch(&resource().kind, None, Cache::Full, &Selector::default());
     let changes = Arc::<Changes>::default();
     let listener: Weak<Changes> = Arc::downgrade(&changes);
-    watch.listen(listener);
+    watch.listen(listener, Topic::Everything);
     let lease = election.as_ref().map(|election| election.key());
     let lease = lease.map(|key| Named {
         namespace: key.namespace().unwrap_or_default().into(),

@@ -78,8 +78,7 @@ fn write_that_is_skipped_would_have_changed_nothing() {
             _ => change(&mut random, &mut ours),
         }
         let cached = Object::from_value(&live).unwrap();
-        let skips =
-            fields::is_applied(&ours, &fields::owned(&cached, "tholepin/test", ""), &cached.value().unwrap());
+        let skips = fields::is_applied(&ours, &cached, "tholepin/test", "");
 
         live = world.apply_as("tholepin/test", &ours);
 

@@ -53,6 +53,9 @@ fn metrics_have_the_names_that_dashboards_expect() {
         assert!(metrics.sum(name, &queue) >= 2.0, "{name}");
     }
     assert!(metrics.sum("rest_client_requests_total", &[("method", "PATCH"), ("code", "201")]) >= 1.0);
+    for name in ["process_cpu_seconds_total", "process_resident_memory_bytes", "process_open_fds"] {
+        assert!(metrics.sum(name, &[]) > 0.0, "{name}");
+    }
 }
 
 #[test]

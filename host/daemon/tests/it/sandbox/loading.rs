@@ -157,6 +157,30 @@ async fn compiled_file_that_is_damaged_or_not_the_hosts_is_never_loaded() {
 }
 
 #[tokio::test]
+async fn idle_module_is_unmapped_and_comes_back_only_as_the_host_wrote_it() {
+    let site = Site::new();
+    let sandbox = site.sandbox();
+    let guest = Guest::new(&sandbox, sandbox.load(saying(3)).await.unwrap(), ROOMY, false);
+    let path = site.compiled().remove(0);
+    let is_mapped = || fs::read_to_string("/proc/self/maps").unwrap().contains(path.to_str().unwrap());
+    assert!(is_mapped());
+
+    for _ in 0..2 {
+        assert_eq!(guest.describe("{}").await.log[0].text, "api");
+        eventually("the module to be unmapped", || !is_mapped());
+    }
+    assert_eq!(site.runs().len(), 1);
+
+    let mut code = fs::read(&path).unwrap();
+    let middle = code.len() / 2;
+    code[middle] ^= 1;
+    fs::write(&path, code).unwrap();
+    let failure = guest.describe("{}").await.result.unwrap_err();
+    assert!(failure.message.contains("this host did not write it"), "{}", failure.message);
+    assert!(!is_mapped());
+}
+
+#[tokio::test]
 async fn damaged_key_costs_one_compilation() {
     let site = Site::new();
     site.start_and_call(&saying(3)).await;

@@ -1,0 +1,157 @@
+//! Those who share an informer: how much of the kind they need, and which of them hears of a change.
+//! A change costs time in proportion to those it concerns, however many read the kind.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, Weak};
+
+use tholepin_model::manifest::Cache;
+use tholepin_model::object::{Key, Kind, Object, Selector};
+
+use super::Informer;
+use crate::subscriptions::hash;
+
+/// One object's change. With no `new`, it was deleted or has left the watch's selector.
+#[derive(Clone, Copy, Debug)]
+pub struct Change<'a> {
+    /// What the store held.
+    pub old: Option<&'a Arc<Object>>,
+    /// What it holds now. It never has another uid than `old`: that is two changes.
+    pub new: Option<&'a Arc<Object>>,
+    /// The last that is known of the object.
+    pub last: &'a Arc<Object>,
+    /// Those of the listener's subscribers whose reads cover the old state or the new.
+    pub readers: &'a BTreeSet<Key>,
+}
+
+/// Hears of changes once the store shows them. It runs on the watch's task, so it must not wait.
+pub trait Listener: Send + Sync {
+    /// An object changed. It may lie outside the listener's own selector.
+    fn changed(&self, change: Change<'_>);
+    /// The kind came, went, changed its shape, can or cannot be read any more, or was listed again.
+    fn availability_changed(&self);
+}
+
+/// The changes that a listener hears of, beside those that its subscriptions cover.
+#[derive(Clone, Copy, Debug)]
+pub enum Topic<'a> {
+    /// Every one.
+    Everything,
+    /// Those of objects whose controller is of this kind.
+    ChildrenOf(&'a Kind),
+    /// No other.
+    Nothing,
+}
+
+const EVERYTHING: u64 = 0;
+
+fn children_of(api_version: &str, kind: &str) -> u64 {
+    hash((api_version.split_once('/').map_or("", |(group, _)| group), kind))
+}
+
+/// How much of a kind is wanted.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Shape {
+    pub cache: Cache,
+    pub selector: Selector,
+}
+
+impl Shape {
+    pub fn covers(&self, other: &Shape) -> bool {
+        other.cache == Cache::None || (self.cache >= other.cache && self.selector.covers(&other.selector))
+    }
+}
+
+struct Reader {
+    shape: Shape,
+    listener: Option<Weak<dyn Listener>>,
+    topic: Option<u64>,
+}
+
+#[derive(Default)]
+pub(super) struct Readers {
+    all: HashMap<u64, Reader>,
+    /// Each topic, with the id of a reader who hears it.
+    topics: BTreeSet<(u64, u64)>,
+}
+
+impl Readers {
+    pub fn join(&mut self, id: u64, shape: Shape) {
+        self.all.insert(id, Reader { shape, listener: None, topic: None });
+    }
+
+    pub fn listen(&mut self, id: u64, listener: Weak<dyn Listener>, topic: Topic<'_>) {
+        let Some(Reader { shape, .. }) = self.leave(id) else { return };
+        let topic = match topic {
+            Topic::Everything => Some(EVERYTHING),
+            Topic::ChildrenOf(kind) => Some(children_of(&kind.api_version, &kind.kind)),
+            Topic::Nothing => None,
+        };
+        self.topics.extend(topic.map(|topic| (topic, id)));
+        self.all.insert(id, Reader { shape, listener: Some(listener), topic });
+    }
+
+    fn leave(&mut self, id: u64) -> Option<Reader> {
+        let reader = self.all.remove(&id)?;
+        if let Some(topic) = reader.topic {
+            self.topics.remove(&(topic, id));
+        }
+        Some(reader)
+    }
+
+    pub fn remove(&mut self, id: u64) {
+        self.leave(id);
+    }
+
+    /// The least that covers them all, or none if no one wants objects.
+    pub fn shape(&self) -> Option<Shape> {
+        let mut shapes = self.all.values().map(|reader| &reader.shape).filter(|s| s.cache != Cache::None);
+        let first = shapes.next()?.clone();
+        Some(shapes.fold(first, |a, b| Shape {
+            cache: a.cache.max(b.cache),
+            selector: a.selector.shared_with(&b.selector),
+        }))
+    }
+
+    pub fn listeners(&self) -> Vec<Arc<dyn Listener>> {
+        self.all.values().filter_map(|reader| reader.listener.as_ref()?.upgrade()).collect()
+    }
+
+    fn hearing(&self, topic: u64) -> impl Iterator<Item = u64> {
+        self.topics.range((topic, 0)..=(topic, u64::MAX)).map(|(_, id)| *id)
+    }
+}
+
+impl Informer {
+    /// Tells of `new`, and first of the end of `old` if that was another object of the same name.
+    pub(super) fn tell_stored(&self, old: Option<&Arc<Object>>, new: &Arc<Object>) {
+        let replaced = old.filter(|old| old.uid() != new.uid());
+        if let Some(gone) = replaced {
+            self.tell(old, None, gone);
+        }
+        self.tell(old.filter(|_| replaced.is_none()), Some(new), new);
+    }
+
+    pub(super) fn tell(&self, old: Option<&Arc<Object>>, new: Option<&Arc<Object>>, last: &Arc<Object>) {
+        let readers = self.readers.lock();
+        let mut concerned: BTreeMap<u64, BTreeSet<Key>> =
+            readers.hearing(EVERYTHING).map(|id| (id, BTreeSet::new())).collect();
+        for object in old.into_iter().chain(new) {
+            if let Some(owner) = object.controller() {
+                for id in readers.hearing(children_of(&owner.api_version, &owner.kind)) {
+                    concerned.entry(id).or_default();
+                }
+            }
+            self.subscriptions.lock().readers_of(object, |(id, key)| {
+                if readers.all.get(id).is_some_and(|reader| reader.shape.selector.matches(object)) {
+                    concerned.entry(*id).or_default().insert(key.clone());
+                }
+            });
+        }
+        let listening = |(id, keys)| Some((readers.all.get(&id)?.listener.as_ref()?.upgrade()?, keys));
+        let concerned: Vec<_> = concerned.into_iter().filter_map(listening).collect();
+        drop(readers);
+        for (listener, readers) in &concerned {
+            listener.changed(Change { old, new, last, readers });
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Looks into JSON text without making a tree of it: one pass notes where each value lies, and only
+//! what is asked for is decoded. The text must be known to be JSON; other text gives nonsense, never
+//! a panic.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+/// A value or a member's name. Those inside it follow it, up to `next`.
+#[derive(Clone, Copy)]
+struct Place {
+    start: u32,
+    end: u32,
+    next: u32,
+}
+
+/// Where each value of a text lies.
+pub(crate) struct Outline<'a> {
+    text: &'a str,
+    places: Vec<Place>,
+}
+
+fn end_of_string(bytes: &[u8], mut at: usize) -> usize {
+    while let Some(&byte) = bytes.get(at) {
+        match byte {
+            b'"' => return at + 1,
+            b'\\' => at += 2,
+            _ => at += 1,
+        }
+    }
+    bytes.len()
+}
+
+impl<'a> Outline<'a> {
+    pub fn of(text: &'a str) -> Self {
+        const NONE: u32 = u32::MAX;
+        let bytes = text.as_bytes();
+        let mut places: Vec<Place> = Vec::with_capacity(text.len() / 12);
+        // Until a container closes, its `next` names the one around it.
+        let (mut at, mut open) = (0, NONE);
+        while let Some(&byte) = bytes.get(at) {
+            let (start, index) = (at as u32, places.len() as u32);
+            at += 1;
+            match byte {
+                b',' | b':' | b' ' | b'\n' | b'\r' | b'\t' => continue,
+                b'{' | b'[' => {
+                    places.push(Place { start, end: start, next: std::mem::replace(&mut open, index) });
+                    continue;
+                }
+                b'}' | b']' => {
+                    let Some(place) = places.get_mut(open as usize) else { break };
+                    (place.end, open) = (at as u32, std::mem::replace(&mut place.next, index));
+                    continue;
+                }
+                b'"' => at = end_of_string(bytes, at),
+                _ => at += bytes[at..].iter().take_while(|byte| !b",]} \n\r\t".contains(byte)).count(),
+            }
+            places.push(Place { start, end: at as u32, next: index + 1 });
+        }
+        if open != NONE {
+            places.clear();
+        }
+        Outline { text, places }
+    }
+
+    pub fn root(&self) -> Json<'_> {
+        Json { outline: self, index: 0 }
+    }
+}
+
+/// One value of an [`Outline`].
+#[derive(Clone, Copy)]
+pub(crate) struct Json<'a> {
+    outline: &'a Outline<'a>,
+    index: u32,
+}
+
+impl<'a> Json<'a> {
+    fn place(self) -> Place {
+        self.outline.places.get(self.index as usize).copied().unwrap_or(Place { start: 0, end: 0, next: 0 })
+    }
+
+    pub fn text(self) -> &'a str {
+        let Place { start, end, .. } = self.place();
+        self.outline.text.get(start as usize..end as usize).unwrap_or_default()
+    }
+
+    fn inside(self, bracket: char) -> impl Iterator<Item = Json<'a>> {
+        let end = if self.text().starts_with(bracket) { self.place().next } else { 0 };
+        let at = move |index| (index < end).then_some(Json { index, ..self });
+        std::iter::successors(at(self.index + 1), move |last| at(last.place().next))
+    }
+
+    /// The items of a list. Anything else has none.
+    pub fn items(self) -> impl Iterator<Item = Json<'a>> {
+        self.inside('[')
+    }
+
+    /// The members of an object. Anything else has none.
+    pub fn members(self) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>)> {
+        let mut inside = self.inside('{');
+        std::iter::from_fn(move || Some((inside.next()?.as_str()?, inside.next()?)))
+    }
+
+    pub fn get(self, name: &str) -> Option<Json<'a>> {
+        self.members().find(|(known, _)| known == name).map(|(_, member)| member)
+    }
+
+    pub fn as_str(self) -> Option<Cow<'a, str>> {
+        let inner = self.text().strip_prefix('"')?.strip_suffix('"')?;
+        if inner.bytes().any(|byte| byte == b'\\') {
+            return serde_json::from_str(self.text()).ok().map(Cow::Owned);
+        }
+        Some(inner.into())
+    }
+
+    /// As a tree. It fails only if that would be nested too deeply.
+    pub fn value(self) -> serde_json::Result<Value> {
+        serde_json::from_str(self.text())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    fn rebuild(json: Json) -> Value {
+        match json.text().chars().next() {
+            Some('{') => json.members().map(|(name, member)| (name, rebuild(member))).collect(),
+            Some('[') => json.items().map(rebuild).collect(),
+            _ => json.as_str().map_or_else(|| json.value().unwrap_or_default(), Value::from),
+        }
+    }
+
+    fn values() -> impl Strategy<Value = Value> {
+        let text = r#"[a\\"{}\[\],: é\n]{0,4}"#;
+        let leaf = prop_oneof![
+            Just(Value::Null),
+            any::<bool>().prop_map(Value::from),
+            any::<i64>().prop_map(Value::from),
+            (-1e30..1e30).prop_map(Value::from),
+            text.prop_map(Value::from),
+        ];
+        leaf.prop_recursive(4, 32, 4, move |inner| {
+            prop_oneof![
+                proptest::collection::vec(inner.clone(), 0..4).prop_map(Value::from),
+                proptest::collection::btree_map(text, inner, 0..4).prop_map(Value::from_iter),
+            ]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(Config { cases: 512, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn an_outline_holds_what_the_tree_does(value in values()) {
+            for text in [format!("{value}"), format!("{value:#}")] {
+                prop_assert_eq!(&rebuild(Outline::of(&text).root()), &value);
+            }
+        }
+
+        #[test]
+        fn other_text_gives_no_more_than_it_holds(text in r#"[a1\\"{}\[\],: é]{0,24}"#) {
+            let outline = Outline::of(&text);
+            rebuild(outline.root());
+            prop_assert!(text.contains(outline.root().text()));
+        }
+    }
+}
