@@ -7,6 +7,7 @@ use tholepin_devkit::{
     language::{self, Check},
     process::run_visibly,
     repository::{self, Role},
+    tools::{self, Tool},
 };
 
 use crate::{demo, host};
@@ -22,7 +23,7 @@ pub struct Options {
     /// Print the steps instead of running them
     #[arg(long)]
     list: bool,
-    /// Also run the long tests: soaks and installs from nothing
+    /// Also run the long tests: soaks, fuzzing and installs from nothing
     #[arg(long)]
     long: bool,
     /// Arguments for the host's test binaries, such as a part of a test's name
@@ -75,6 +76,10 @@ fn steps(options: &Options) -> Vec<Check> {
     let mut steps = vec![Check::new("host/fmt", || {
         run_visibly(host::cargo_with("rustfmt", "fmt")?.args(["--all", "--check"]))
     })];
+    steps.push(Check::new("host/deny", || deny("Cargo.toml", &[])));
+    // The guests use only some of the licences and duplicates that the host does.
+    let unused = ["--allow=license-not-encountered", "--allow=unmatched-skip", "--allow=unnecessary-skip"];
+    steps.push(Check::new("plugins/deny", move || deny("plugins/Cargo.toml", &unused)));
     for language in language::ALL {
         let named = |check: Check| Check { name: format!("{}/{}", language.name(), check.name), ..check };
         steps.extend(language.checks().into_iter().map(named));
@@ -96,6 +101,15 @@ fn steps(options: &Options) -> Vec<Check> {
         Check::new("demo", || demo::run(&demo::Options { once: true, all: true })),
     ]);
     steps
+}
+
+/// Checks a workspace's licences, duplicate versions and sources. Advisories would need the network.
+fn deny(manifest: &str, flags: &[&str]) -> Result<()> {
+    let tool = Tool::at(tools::conda("cargo-deny", &["cargo-deny=0.19"])?.join("bin/cargo-deny"));
+    let mut command = tool.command();
+    command.current_dir(repository::root()).args(["--locked", "--manifest-path", manifest, "check"]);
+    command.arg("--config").arg(repository::root().join("deny.toml"));
+    run_visibly(command.args(flags).args(["licenses", "bans", "sources"]))
 }
 
 fn build_plugins() -> Result<()> {

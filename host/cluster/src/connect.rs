@@ -1,6 +1,8 @@
 //! Finds the API server by kubectl's rules: the named file, `KUBECONFIG`, `~/.kube/config`, and
 //! then the pod's own service account.
 
+use std::fs::File;
+use std::io::Read;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
@@ -8,7 +10,7 @@ use http::Uri;
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::json;
-use tholepin_model::document;
+use tholepin_model::{document, spelling};
 
 use crate::error::chain;
 
@@ -29,12 +31,20 @@ pub struct Connection {
 pub struct ConnectError(pub(crate) String);
 
 fn read(path: &Path) -> Result<Kubeconfig, ConnectError> {
+    let unreadable = |cause| ConnectError(format!("cannot read the kubeconfig {}: {cause}", path.display()));
+    // A pipe can be read only once, and that is for the client to do.
+    let mut bytes = Vec::new();
+    if let Some(file) = path.is_file().then(|| File::open(path).ok()).flatten() {
+        let _ = file.take(document::MAX_BYTES as u64 + 1).read_to_end(&mut bytes);
+    }
+    // The client passes over a misspelt field, and then connects with no credentials or authority.
+    let text = document::decode(&bytes).map_err(|error| unreadable(error.0))?;
+    for document in document::from_yaml(&bytes).map_err(|error| unreadable(error.0))? {
+        spelling::KUBECONFIG.check(&document, &text).map_err(unreadable)?;
+    }
     Kubeconfig::read_from(path).map_err(|error| {
         // Our own reader words a fault of syntax better, and the same for every kind of file.
-        let reread =
-            std::fs::read(path).ok().and_then(|bytes| document::from_yaml::<Kubeconfig>(&bytes).err());
-        let cause = reread.map_or_else(|| chain(&error), |error| error.0);
-        ConnectError(format!("cannot read the kubeconfig {}: {cause}", path.display()))
+        unreadable(document::from_yaml::<Kubeconfig>(&bytes).map_or_else(|error| error.0, |_| chain(&error)))
     })
 }
 

@@ -21,7 +21,7 @@ pub use backoff::Backoff;
 pub use client::{Cluster, Fence};
 pub use connect::{ConnectError, Connection};
 pub use error::Error;
-pub use informer::{Availability, CacheFigures, Change, Informers, Listener, Topic, Watch, Written};
+pub use informer::{Availability, CacheFigures, Change, Informers, Lines, Listener, Topic, Watch, Written};
 pub use lease::Election;
 pub use subscriptions::Interest;
 pub use write::{Answer, Mode};

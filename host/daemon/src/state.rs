@@ -5,20 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use sha2::{Digest, Sha256};
+use tholepin_devkit::tools;
 use tholepin_sandbox::{Sandbox, Settings};
-
-fn variable(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
-}
-
-/// Our folder below the XDG folder that `name` gives, or else below `in_home`.
-fn xdg(name: &str, in_home: &str) -> Option<PathBuf> {
-    Some(variable(name).or_else(|| Some(std::env::home_dir()?.join(in_home)))?.join("tholepin"))
-}
 
 /// The folder for compiled modules that commands share when no state folder is named.
 pub fn user_cache() -> Option<PathBuf> {
-    Some(variable("THOLEPIN_CACHE_DIR").or_else(|| xdg("XDG_CACHE_HOME", ".cache"))?.join("compiled"))
+    Some(tools::cache_dir().ok()?.join("compiled"))
 }
 
 /// The state folder when none is named. Each combination of a server, a plugins folder and a shard
@@ -28,7 +20,9 @@ pub fn default_folder(server: &str, plugins: Option<&Path>, shard: Option<&str>)
     let plugins: PathBuf = plugins.components().collect();
     let combination =
         Sha256::digest(format!("{server}\n{}\n{}", plugins.display(), shard.unwrap_or_default()));
-    let base = xdg("XDG_STATE_HOME", ".local/state").unwrap_or_else(|| ".tholepin".into());
+    let states =
+        tools::path_variable("XDG_STATE_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/state")));
+    let base = states.map_or_else(|| ".tholepin".into(), |states| states.join("tholepin"));
     base.join(hex::encode(&combination[..8]))
 }
 

@@ -30,21 +30,16 @@ impl Crd {
 /// The definitions in a YAML or JSON file, at `version` or else the stored one. Other objects in the
 /// file are passed over. There is at least one.
 pub fn read(path: &Path, version: Option<&str>) -> Result<Vec<Crd>> {
-    read_only(path, None, version)
-}
-
-/// As [`read`], but given a `kind`, the file's other definitions are not even checked.
-pub fn read_only(path: &Path, kind: Option<&str>, version: Option<&str>) -> Result<Vec<Crd>> {
-    parse_only(&disk::read_text(path)?, kind, version).with_context(|| path.display().to_string())
+    parse(&disk::read_text(path)?, version).with_context(|| path.display().to_string())
 }
 
 /// As [`read`], from text.
 pub fn parse(text: &str, version: Option<&str>) -> Result<Vec<Crd>> {
-    parse_only(text, None, version)
+    among(documents(text)?, None, version)
 }
 
-fn parse_only(text: &str, kind: Option<&str>, version: Option<&str>) -> Result<Vec<Crd>> {
-    let mut definitions = documents(text)?;
+/// As [`read`], from a file's objects. Given a `kind`, the other definitions are not even checked.
+pub fn among(mut definitions: Vec<Value>, kind: Option<&str>, version: Option<&str>) -> Result<Vec<Crd>> {
     definitions.retain(|document| document["kind"] == "CustomResourceDefinition");
     ensure!(
         !definitions.is_empty(),
@@ -60,18 +55,14 @@ fn parse_only(text: &str, kind: Option<&str>, version: Option<&str>) -> Result<V
     definitions.into_iter().map(|document| select(document, version)).collect()
 }
 
-/// The objects of a YAML or JSON text, with each `List` opened.
+/// The objects of a YAML or JSON text of our own. The daemon reads a user's with the model's reader.
 pub fn documents(text: &str) -> Result<Vec<Value>> {
     // Otherwise a property named `y` or `on` turns into a boolean.
     let options = serde_saphyr::options! { strict_booleans: true };
     let documents: Vec<Value> =
         serde_saphyr::from_multiple_with_options(text.trim_start_matches('\u{feff}'), options)
             .map_err(|error| anyhow!("it is not valid YAML: {error}"))?;
-    let open = |document: Value| match document["items"].as_array() {
-        Some(items) if document["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) => items.clone(),
-        _ => vec![document],
-    };
-    Ok(documents.into_iter().flat_map(open).filter(|document| !document.is_null()).collect())
+    Ok(documents.into_iter().filter(|document| !document.is_null()).collect())
 }
 
 fn select(mut document: Value, wanted: Option<&str>) -> Result<Crd> {
@@ -160,10 +151,8 @@ spec:
         let untidy =
             format!("\u{feff}# header\n---\nkind: Namespace\n---\n{POINT}---\n").replace('\n', "\r\n");
         let clean = parse(POINT, None).unwrap().remove(0).document;
-        let listed = serde_json::json!({"kind": "List", "items": [clean]}).to_string();
 
         assert_eq!(parse(&untidy, None).unwrap()[0].document, clean);
-        assert_eq!(parse(&listed, None).unwrap()[0].document, clean);
     }
 
     #[test]

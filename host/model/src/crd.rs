@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::object::{Kind, Resource};
-use crate::{document, names};
+use crate::{document, names, spelling};
 
 const APPROVAL: &str = "api-approved.kubernetes.io";
 
@@ -23,10 +23,27 @@ pub struct CrdText {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Crd(Value);
 
+/// The objects of a YAML or JSON file, with each `List` opened. A misspelt field of a definition is refused.
+pub fn documents(bytes: &[u8]) -> Result<Vec<Value>, String> {
+    let open = |mut document: Value| {
+        let is_list = document["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
+        match document.get_mut("items") {
+            Some(Value::Array(items)) if is_list => std::mem::take(items),
+            _ => vec![document],
+        }
+    };
+    let text = document::decode(bytes).map_err(|error| error.0)?;
+    let read: Vec<Value> = document::from_yaml(bytes).map_err(|error| error.0)?;
+    let objects: Vec<Value> = read.into_iter().flat_map(open).collect();
+    let own = Crd::resource().kind;
+    let mut definitions = objects.iter().filter(|it| it["apiVersion"] == *own.api_version);
+    definitions.try_for_each(|definition| spelling::CRD.check(definition, &text)).map(|()| objects)
+}
+
 impl CrdText {
     /// The definitions in the text, under their final group.
     pub fn definitions(&self) -> Result<Vec<Crd>, String> {
-        let documents: Vec<Value> = document::from_yaml(self.text.as_bytes()).map_err(|error| error.0)?;
+        let documents = documents(self.text.as_bytes())?;
         if documents.is_empty() {
             return Err("it holds no CustomResourceDefinition".into());
         }
@@ -129,5 +146,12 @@ mod tests {
     fn a_protected_group_is_marked_as_unapproved() {
         let crd = under("sample.k8s.io");
         assert!(crd.value()["metadata"]["annotations"][APPROVAL].as_str().unwrap().starts_with("unapproved"));
+    }
+
+    #[test]
+    fn a_list_from_kubectl_is_opened() {
+        let definitions = documents(TEXT.as_bytes()).unwrap();
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": definitions});
+        assert_eq!(documents(list.to_string().as_bytes()), Ok(definitions));
     }
 }

@@ -6,6 +6,14 @@ use serde::de::DeserializeOwned;
 
 /// The largest file that is read.
 pub const MAX_BYTES: usize = 16 << 20;
+/// The most maps, lists, keys and values in a YAML or JSON file.
+pub const MAX_NODES: usize = 1_000_000;
+/// How many of them its aliases may stand for.
+pub const MAX_ALIASED_NODES: usize = 250_000;
+/// The most text in it, with each alias counted as what it stands for.
+pub const MAX_TEXT_BYTES: usize = 64 << 20;
+/// Its deepest nesting.
+pub const MAX_DEPTH: usize = 64;
 
 /// Why a document could not be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -39,11 +47,7 @@ pub fn decode_any_size(bytes: &[u8]) -> Result<String, Error> {
 /// Every document of a YAML or JSON file that is not empty.
 pub fn from_yaml<T: DeserializeOwned>(bytes: &[u8]) -> Result<Vec<T>, Error> {
     let text = decode(bytes)?;
-    let mut options = serde_saphyr::Options::default();
-    options.with_snippet = false;
-    // Otherwise a key or a name such as `n`, `y` or `on` would turn into a boolean.
-    options.strict_booleans = true;
-    serde_saphyr::from_multiple_with_options(&text, options).map_err(|error| {
+    serde_saphyr::from_multiple_with_options(&text, yaml_options()).map_err(|error| {
         let message = error.without_snippet().to_string();
         let message = message.lines().next().unwrap_or_default();
         let cause = message.rsplit_once(" at line ").map_or(message, |(cause, _)| cause);
@@ -51,8 +55,51 @@ pub fn from_yaml<T: DeserializeOwned>(bytes: &[u8]) -> Result<Vec<T>, Error> {
     })
 }
 
+fn yaml_options() -> serde_saphyr::Options {
+    let mut options = serde_saphyr::Options::default();
+    options.with_snippet = false;
+    // Otherwise a key or a name such as `n`, `y` or `on` would turn into a boolean.
+    options.strict_booleans = true;
+    // Otherwise a long block that is commented out can overflow the parser's buffer for comments.
+    options.emit_comments = false;
+    options.alias_limits.max_total_replayed_events = MAX_ALIASED_NODES;
+    // Our own limits bound all the rest, and the parser's defaults refuse files that people write.
+    options.budget = serde_saphyr::budget! {
+        max_nodes: MAX_NODES,
+        max_depth: MAX_DEPTH,
+        max_total_scalar_bytes: MAX_TEXT_BYTES,
+        max_documents: MAX_NODES,
+        max_aliases: MAX_NODES,
+        max_anchors: MAX_NODES,
+        max_merge_keys: MAX_NODES,
+        max_events: 4 * MAX_NODES,
+        enforce_alias_anchor_ratio: false,
+    };
+    options
+}
+
+/// The limit that the parser's `cause` is about, if it is about one.
+fn limit_passed(cause: &str) -> Option<String> {
+    let breach = cause.split_once("budget breached: ").map(|(_, breach)| breach);
+    Some(match breach {
+        _ if cause.contains("alias replay") => {
+            format!("its aliases stand for more than the limit of {MAX_ALIASED_NODES} values")
+        }
+        _ if cause.contains("recursion limit") || breach?.starts_with("Depth") => {
+            format!("it is nested deeper than the limit of {MAX_DEPTH} levels")
+        }
+        Some(breach) if breach.contains("Bytes") => {
+            format!("its anchors and aliases stand for more than the limit of {} MiB", MAX_TEXT_BYTES >> 20)
+        }
+        _ => format!("it has more than the limit of {MAX_NODES} values: split it"),
+    })
+}
+
 /// The parser's `cause` for an error in `line` (from 1; 0 if unknown), in the words of the file's author.
 fn explain(text: &str, line: usize, cause: &str) -> String {
+    if let Some(limit) = limit_passed(cause) {
+        return format!("line {}: {limit}", line.max(1));
+    }
     // One that was pasted from a web page looks right, and fails somewhere else.
     let pasted = |line: &str| line.trim_start_matches(' ').starts_with('\u{a0}') || line.contains(":\u{a0}");
     if let Some(index) = text.lines().position(pasted) {
@@ -81,6 +128,9 @@ fn explain(text: &str, line: usize, cause: &str) -> String {
 /// A value from JSON text. An error names the path to the field.
 pub fn from_json<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
     serde_json::from_str(text).map_err(|plain| {
+        if plain.to_string().starts_with("recursion limit") {
+            return Error("it is nested deeper than the limit of 127 levels".into());
+        }
         // Tracking the path costs time, so it is done only to explain a failure.
         let tracked = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(text));
         let path = tracked.err().map(|error| error.path().to_string()).filter(|path| path != ".");
@@ -161,5 +211,13 @@ mod tests {
     fn a_json_error_names_the_path() {
         let error = from_json::<Vec<Sample>>(r#"[{"name": "a", "workers": "2"}]"#).unwrap_err();
         assert_eq!(error.0, "[0].workers: invalid type: string \"2\", expected u32");
+    }
+
+    #[test]
+    fn long_comments_many_documents_and_many_uses_of_an_anchor_are_read() {
+        let count = |text: String| from_yaml::<serde_json::Value>(text.as_bytes()).map(|all| all.len());
+        assert_eq!(count(format!("a:\n{0}  - \n{0}    b: 1\n", "  # - b: 0\n".repeat(100))), Ok(1));
+        assert_eq!(count("a: 1\n---\n".repeat(2000)), Ok(2000));
+        assert_eq!(count(format!("- &a {{b: 1}}\n{}", "- *a\n".repeat(500))), Ok(1));
     }
 }

@@ -14,5 +14,6 @@ pub mod reads;
 pub mod secrets;
 pub mod snapshot;
 pub mod spec;
+pub mod spelling;
 pub mod text;
 pub mod units;

@@ -12,7 +12,8 @@ pub const MAX_BYTES: usize = 16 << 20;
 /// The most kinds that one plugin can declare.
 pub const MAX_KINDS: usize = 256;
 
-pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+/// Whether a field is at its default, and so need not be serialised.
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 

@@ -128,7 +128,8 @@ impl Secrets {
 
 /// What one operation of a JSON patch puts where, in the shape of the object.
 fn as_merge_patch(operation: &Value) -> Value {
-    let path = operation["path"].as_str().unwrap_or_default().split('/').skip(1).collect::<Vec<_>>();
+    // A Secret's values are two levels down, so a third shows that this is none, however many follow.
+    let path = operation["path"].as_str().unwrap_or_default().split('/').skip(1).take(3).collect::<Vec<_>>();
     path.into_iter().rev().fold(operation["value"].clone(), |inner, name| serde_json::json!({name: inner}))
 }
 
@@ -305,5 +306,11 @@ mod tests {
         secrets.mask().value(&mut shown);
 
         assert!(secrets.are_written() && !shown.to_string().contains("zzz"), "{shown}");
+    }
+
+    #[test]
+    fn a_patch_with_an_endless_path_is_looked_at_without_recursion() {
+        let operation = json!({"op": "add", "path": "/data".repeat(500_000), "value": "a"});
+        assert_eq!(values_in(&as_merge_patch(&operation)).count(), 0);
     }
 }

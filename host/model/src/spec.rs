@@ -15,7 +15,7 @@ use crate::{document, names};
 pub const API_VERSION: &str = "tholepin.dev/v1alpha1";
 
 /// Reads a key with nothing after it, as is left when its entries are commented out, as unset.
-fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     deserializer: D,
 ) -> Result<T, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)

@@ -139,3 +139,17 @@ fn compile_input(layout: Layout) -> io::Result<Result<(), String>> {
         Err(unfit) => Ok(Err(unfit)),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_compiler_that_never_ends_is_given_up_at_the_limit() {
+        let command = ["sh", "-c", "exec sleep 3600"].map(OsString::from).into();
+        let (compiler, start) =
+            (Compiler::new(command, Layout::Pooled).unwrap(), tokio::time::Instant::now());
+        assert_eq!(compiler.compile(b"").await.unwrap_err(), Error::CompileTimeout);
+        assert_eq!(start.elapsed().as_secs(), COMPILE_TIME.as_secs());
+    }
+}

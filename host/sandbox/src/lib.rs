@@ -36,6 +36,7 @@ pub use crate::guest::Guest;
 pub use crate::limits::Limits;
 pub use crate::module::Module;
 pub use crate::output::LogLine;
+pub use crate::wrap::component;
 
 use crate::loader::Loader;
 use crate::memory::Budget;

@@ -17,7 +17,7 @@ use crate::error::one_line;
 const WIT: &str = include_str!("../../../wit/controller.wit");
 
 /// The component for this file, or why it cannot be a plugin.
-pub(crate) fn component(wasm: &[u8]) -> Result<Cow<'_, [u8]>, String> {
+pub fn component(wasm: &[u8]) -> Result<Cow<'_, [u8]>, String> {
     let outline = Outline::of(wasm).map_err(|error| {
         format!("the module is cut short or damaged ({}): copy or build it again", one_line(error))
     })?;

@@ -5,6 +5,7 @@
 //! Readers never see a half-filled store, and a reader that is slow delays no other, since
 //! listeners only enqueue. It stops when its last reader goes.
 
+mod lines;
 mod readers;
 mod stream;
 mod sync;
@@ -15,6 +16,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
+pub use lines::Lines;
 use parking_lot::{Mutex, RwLock};
 pub use readers::{Change, Listener, Topic};
 use readers::{Readers, Shape};

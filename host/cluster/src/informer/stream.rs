@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use bytes::BytesMut;
 use http::Method;
 use http_body_util::BodyExt;
 use kube::client::Body;
@@ -10,6 +9,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tholepin_model::object::{Kind, Object};
 
+use super::Lines;
 use crate::client::{Call, Cluster, path};
 use crate::error::{Error, chain};
 use crate::read::Collection;
@@ -47,9 +47,7 @@ pub(super) struct Stream<'a> {
     cluster: &'a Cluster,
     kind: &'a Kind,
     body: Body,
-    buffer: BytesMut,
-    /// How much of the buffer is known to hold no line end.
-    searched: usize,
+    lines: Lines,
     /// It was given up, not closed by the server.
     pub went_silent: bool,
 }
@@ -79,8 +77,7 @@ impl<'a> Stream<'a> {
             cluster,
             kind: &collection.resource.kind,
             body,
-            buffer: BytesMut::new(),
-            searched: 0,
+            lines: Lines::default(),
             went_silent: false,
         })
     }
@@ -88,18 +85,9 @@ impl<'a> Stream<'a> {
     /// The next event, or none when the watch is over and can be resumed.
     pub async fn next(&mut self) -> Result<Option<Event>, Error> {
         loop {
-            if let Some(offset) = memchr::memchr(b'\n', &self.buffer[self.searched..]) {
-                let line = self.buffer.split_to(std::mem::take(&mut self.searched) + offset + 1);
-                if self.buffer.is_empty() {
-                    // An idle watch should not hold on to the memory of its largest burst.
-                    self.buffer = BytesMut::new();
-                }
-                if line.trim_ascii().is_empty() {
-                    continue;
-                }
+            if let Some(line) = self.lines.pop() {
                 return self.event(&line).map(Some);
             }
-            self.searched = self.buffer.len();
             match tokio::time::timeout(SILENCE, self.body.frame()).await {
                 Ok(None) => return Ok(None),
                 Err(_) => {
@@ -107,9 +95,7 @@ impl<'a> Stream<'a> {
                     return Ok(None);
                 }
                 Ok(Some(Err(error))) => return Err(self.cluster.unanswered(chain(&error))),
-                Ok(Some(Ok(frame))) => {
-                    self.buffer.extend_from_slice(frame.data_ref().map_or(&[], |data| data))
-                }
+                Ok(Some(Ok(frame))) => self.lines.push(frame.data_ref().map_or(&[], |data| data)),
             }
         }
     }

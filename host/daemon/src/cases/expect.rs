@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::Request;
-use tholepin_model::manifest::{Manifest, Subresource};
+use tholepin_model::manifest::{Manifest, Subresource, is_default};
 use tholepin_model::object::Reference;
 use tholepin_model::plan::{Action, Condition, Event, IfAbsent, OnError, PatchType, Propagation, Strategy};
 use tholepin_model::units::Span;
@@ -26,10 +26,6 @@ pub(super) struct Observed {
     pub requests: Vec<Request>,
 }
 
-fn is_unset<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
 /// Declares a map whose every field may be left out, and is not shown when it is.
 macro_rules! sparse {
     ($(#[$doc:meta])* $visibility:vis $name:ident { $($field:ident: $type:ty),* $(,)? }) => {
@@ -37,7 +33,7 @@ macro_rules! sparse {
         #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
         #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
         $visibility struct $name {
-            $(#[serde(skip_serializing_if = "is_unset")] $field: $type),*
+            $(#[serde(skip_serializing_if = "is_default")] $field: $type),*
         }
     };
 }
@@ -176,7 +172,7 @@ pub(super) fn judge(expect: &Expect, observed: &Observed) -> Verdict {
     if expected == actual {
         return Verdict::Passed;
     }
-    Verdict::Failed(Difference { expected: (!is_unset(expect)).then_some(expected), actual })
+    Verdict::Failed(Difference { expected: (!is_default(expect)).then_some(expected), actual })
 }
 
 fn failure_like(expected: Option<&ExpectedFailure>, failure: &Failure) -> ExpectedFailure {

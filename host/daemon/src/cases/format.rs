@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::{Map, Value};
 use tholepin_model::document;
 use tholepin_model::inputs::{LastFailure, State};
 use tholepin_model::object::Kind;
-use tholepin_model::spec::{API_VERSION, Limits, Spec};
+use tholepin_model::spec::{API_VERSION, Limits, Spec, or_default};
 
 use super::expect::Expect;
 
@@ -16,11 +16,6 @@ const DEFAULT_TIME: jiff::Timestamp = jiff::Timestamp::constant(1_767_225_600, 0
 
 /// A Kubernetes object, as the case gives it.
 pub(super) type Given = Map<String, Value>;
-
-/// Reads a key with nothing after it, as is left when its entries are commented out, as unset.
-fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
-    Ok(Option::deserialize(from)?.unwrap_or_default())
-}
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]

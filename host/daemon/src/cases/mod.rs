@@ -22,10 +22,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use tholepin_devkit::disk;
+use tholepin_model::document;
 use tholepin_sandbox::{LogLine, Module, Sandbox};
 
 use self::converge::Converger;
 use self::format::Case;
+pub use self::rewrite::with_expectations;
+use crate::plugin::wish::read_up_to;
 
 /// What came of one case, or of a file that could not be read.
 pub struct Finding {
@@ -115,7 +118,7 @@ impl Runner {
     /// One finding for each case of the file that the filter lets through.
     pub async fn run_file(&self, path: &Path) -> Vec<Finding> {
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        let read = fs::read(path).map_err(|error| format!("cannot read it: {error}"));
+        let read = read_up_to(path, document::MAX_BYTES).map_err(|error| format!("cannot read it: {error}"));
         let (bytes, cases) = match read.and_then(|bytes| Case::parse_file(&bytes).map(|cases| (bytes, cases)))
         {
             Ok(file) => file,

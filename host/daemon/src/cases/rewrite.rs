@@ -4,7 +4,7 @@
 //! It goes by indentation and is no YAML parser. So the result is read back, and refused unless it
 //! holds exactly the wanted values.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -14,7 +14,7 @@ use tholepin_model::document;
 use super::yaml;
 
 /// The file with `expect` replaced in each case for which `expectations` has a value.
-pub(super) fn with_expectations(file: &[u8], expectations: &[Option<Value>]) -> Result<Vec<u8>, String> {
+pub fn with_expectations(file: &[u8], expectations: &[Option<Value>]) -> Result<Vec<u8>, String> {
     let text = document::decode(file).map_err(|error| error.0)?;
     let old: Vec<Value> = document::from_yaml(file).map_err(|error| error.0)?;
     let mut new = old.clone();
@@ -104,7 +104,7 @@ fn entries(block: &[String], is_list: bool) -> (Vec<Entry<'_>>, usize, &[String]
 
 fn patch_map(block: &[String], old: &Value, new: &Value, depth: usize) -> Vec<String> {
     let (entries, indent, after) = entries(block, false);
-    let (mut patched, mut seen) = (Vec::new(), Vec::new());
+    let (mut patched, mut seen) = (Vec::new(), HashSet::new());
     for Entry { above, lines } in entries {
         patched.extend_from_slice(above);
         let key = key_of(&lines[0]);
@@ -113,10 +113,10 @@ fn patch_map(block: &[String], old: &Value, new: &Value, depth: usize) -> Vec<St
             (Some(old), Some(new)) => patched.extend(patch_member(lines, &key, old, new, depth - 1)),
             _ => patched.extend(replace(lines, Vec::new())),
         }
-        seen.push(key);
+        seen.insert(key);
     }
     let added = new.as_object().into_iter().flatten();
-    let added = added.filter(|(key, value)| !seen.contains(key) && old.get(key) != Some(value));
+    let added = added.filter(|(key, value)| !seen.contains(*key) && old.get(key) != Some(value));
     let added = Value::from_iter(added.map(|(key, value)| (key.clone(), value.clone())));
     if added != json!({}) {
         patched.extend(indented(&yaml::document(&added), indent));

@@ -11,7 +11,7 @@ use tholepin_model::inputs::{Setup, State, Subject};
 use tholepin_model::manifest::Manifest;
 use tholepin_model::names;
 use tholepin_model::object::{Key, Kind, Object};
-use tholepin_model::plan::{self, Operation, Plan};
+use tholepin_model::plan::{self, Operation, Plan, ownership};
 use tholepin_model::reads::Reads;
 
 use super::format::{Case, Given};
@@ -144,6 +144,11 @@ impl Server {
         parent: &Arc<Object>,
     ) -> Result<Arc<Object>, String> {
         let mut value = self.admit(given, namespace)?;
+        if let Some(child) =
+            as_on_server(&value, setup).filter(|child| ownership::is_child(setup, parent, child))
+        {
+            return Ok(child);
+        }
         let body = self.created(&value, "inPlace", setup, parent).await?;
         let hashed = self.created(&value, "recreate", setup, parent).await?;
         json_patch::merge(&mut value, &hashed);
@@ -182,6 +187,21 @@ impl Server {
         });
         body.ok_or_else(|| "the plugin cannot have such a child".into())
     }
+}
+
+/// A child that comes with the record of a plugin's apply, as one from a recording does. That record
+/// tells the plugin's fields from the server's defaults, so it is kept, under the case's plugin.
+fn as_on_server(child: &Value, setup: &Setup) -> Option<Arc<Object>> {
+    let is_plugins = |entry: &&mut Value| {
+        let plugin = entry["manager"].as_str().and_then(|name| name.strip_prefix(names::MANAGER_PREFIX));
+        plugin.is_some_and(names::is_dns_label)
+            && entry["operation"] == "Apply"
+            && entry["subresource"].is_null()
+    };
+    let mut child = child.clone();
+    let entry = child.pointer_mut("/metadata/managedFields")?.as_array_mut()?.iter_mut().find(is_plugins)?;
+    entry["manager"] = json!(setup.manager);
+    stored(&child).ok()
 }
 
 fn why_not_called(setup: &Setup, object: &Object, state: State) -> Option<&'static str> {

@@ -1,12 +1,18 @@
 //! `tholepin codegen`: types from CustomResourceDefinitions. It replaces only files that it wrote.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use tholepin_devkit::{
-    crd, disk,
+    crd::{self, Crd},
+    disk,
     language::{self, Language},
 };
+
+use super::inspect::read_document;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,7 +39,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let mut crds = Vec::new();
     for file in &args.files {
-        crds.extend(crd::read_only(file, args.kind.as_deref(), args.crd_version.as_deref())?);
+        crds.extend(definitions(file, args.kind.as_deref(), args.crd_version.as_deref())?);
     }
     let Some(language) = args.lang.or_else(|| language::detect(".".as_ref()).ok()) else {
         bail!("this folder holds no plugin to tell the language from: name it with --lang");
@@ -63,6 +69,15 @@ pub fn run(args: Args) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The definitions in a user's file, or that of `kind` alone, at `version` or else the stored one.
+pub(super) fn definitions(file: &Path, kind: Option<&str>, version: Option<&str>) -> Result<Vec<Crd>> {
+    let read = || {
+        let objects = tholepin_model::crd::documents(&read_document(file)?).map_err(anyhow::Error::msg)?;
+        crd::among(objects, kind, version)
+    };
+    read().with_context(|| file.display().to_string())
 }
 
 fn is_generated(source: &str) -> bool {

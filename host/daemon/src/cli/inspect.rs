@@ -1,12 +1,12 @@
 //! `tholepin inspect`: what a module is, and what it declares for a config.
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
-use tholepin_devkit::disk;
 use tholepin_model::document;
 use tholepin_model::failure::Failure;
 use tholepin_model::manifest::Manifest;
@@ -61,9 +61,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// The bytes of a file or a pipe, and of one that is too large only enough to refuse it.
+pub(super) fn read_document(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read =
+        File::open(path).and_then(|file| file.take(document::MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
+    read.map(|_| bytes).context("cannot read it")
+}
+
 /// The spec in a Plugin file, with its name if it has one, or the spec for a file of config.
 pub(super) fn plugin_from(path: &Path) -> Result<(Option<String>, Spec)> {
-    let bytes = disk::read(path)?;
+    let bytes = read_document(path)?;
     let mut documents: Vec<Value> = document::from_yaml(&bytes)?;
     ensure!(documents.len() <= 1, "it has {} documents: give a file with one config", documents.len());
     match documents.pop() {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use tholepin_devkit::{progress, tools};
+use tholepin_devkit::progress;
 use tholepin_sandbox::limits::MODULE_BYTES;
 use tholepin_sandbox::{Module, Sandbox};
 
@@ -32,7 +32,7 @@ pub(super) async fn load(wasm: Vec<u8>, path: &Path) -> Result<(Sandbox, Arc<Mod
     let warnings =
         tracing_subscriber::fmt().with_max_level(tracing::Level::WARN).with_writer(std::io::stderr);
     let _ = warnings.without_time().with_target(false).with_ansi(false).try_init();
-    let sandbox = state::sandbox(tools::cache_dir().ok().map(|dir| dir.join("compiled")), None)?;
+    let sandbox = state::sandbox(state::user_cache(), None)?;
     let module = {
         let mut load = std::pin::pin!(sandbox.load(wasm.into()));
         match tokio::time::timeout(PATIENCE, &mut load).await {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tholepin_devkit::{
-    crd::{self, Crd},
+    crd::Crd,
     language::{self, Language},
     scaffold::{self, Subject},
 };
@@ -54,7 +54,7 @@ pub fn run(args: Args) -> Result<()> {
 
 fn choose(file: &Path, api_version: Option<String>, kind: Option<String>) -> Result<Crd> {
     let version = api_version.as_deref().and_then(|api_version| api_version.rsplit('/').next());
-    let mut crds = crd::read_only(file, kind.as_deref(), version)?;
+    let mut crds = super::codegen::definitions(file, kind.as_deref(), version)?;
     if crds.len() > 1 {
         let kinds: Vec<&str> = crds.iter().map(|crd| crd.kind.as_str()).collect();
         bail!("{} defines {}: choose one with --kind", file.display(), kinds.join(", "));

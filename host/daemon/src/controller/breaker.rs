@@ -3,6 +3,8 @@
 //!
 //! A status that follows a busy child is not a loop, so a write to the status counts only when the
 //! last reconcile's own writes brought it about, or when someone else has changed our fields.
+//!
+//! An object whose plugin keeps asking to come back at once is slowed too, whether it writes or not.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::{Duration, Instant};
@@ -13,9 +15,10 @@ use tholepin_model::difference;
 use tholepin_model::manifest::Subresource;
 use tholepin_model::object::{Key, Object};
 use tholepin_model::plan::{Operation, fields};
+use tholepin_model::units::Span;
 
 use crate::apply::Sent;
-use crate::queue::Cause;
+use crate::queue::{Cause, Timer};
 
 /// The reason of the Warning event.
 pub const REASON: &str = "ReconcileLoop";
@@ -26,6 +29,12 @@ const GAP: Duration = Duration::from_secs(20);
 const SLOWING: Backoff = Backoff { first: Duration::from_secs(1), longest: Duration::from_secs(60) };
 /// The most objects that are followed for one parent.
 const FOLLOWED: usize = 32;
+/// To come back sooner than this is to come back at once.
+const HASTY: Span = Span(Duration::from_millis(100));
+/// So many times in a row are work in steps. More are a loop.
+const HASTY_ROUNDS: u32 = 500;
+/// The delay from then on. It does not grow, so that long work in steps still ends.
+const UNHURRIED: Span = Span(Duration::from_secs(1));
 
 fn hash(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
@@ -68,6 +77,8 @@ pub(super) struct Breaker {
     streaks: Vec<Streak>,
     /// Reconciles in a row that only their forerunner brought about, and that made and deleted objects.
     churn: u32,
+    /// Reconciles in a row that asked to come back at once.
+    hasty: u32,
     not_before: Option<Instant>,
 }
 
@@ -79,6 +90,23 @@ impl Breaker {
             *self = Breaker::default();
         }
         self.not_before?.checked_duration_since(Instant::now())
+    }
+
+    /// Takes note of a reconcile that ended with the timer `asked`. Gives the timer to set and, the
+    /// first time that the two differ, what to tell the user.
+    pub fn pace(&mut self, asked: Timer) -> (Timer, Option<String>) {
+        let is_hasty = matches!(asked, Timer::Set(delay) if delay < HASTY.0);
+        self.hasty = if is_hasty { self.hasty.saturating_add(1) } else { 0 };
+        if self.hasty <= HASTY_ROUNDS {
+            return (asked, None);
+        }
+        let why = (self.hasty == HASTY_ROUNDS + 1).then(|| {
+            format!(
+                "requeues are slowed to one in {UNHURRIED}, because the plugin passed the limit of {HASTY_ROUNDS} in a row \
+                 that are sooner than {HASTY}: ask for a longer delay, or read what it waits for"
+            )
+        });
+        (Timer::Set(UNHURRIED.0), why)
     }
 
     /// Whether the next write may be the one that shows a loop, so that it is worth knowing who else writes.
@@ -185,5 +213,21 @@ fn describe(sent: &Sent, contested: bool) -> String {
         _ => format!(
             "{fields} of {target} is different in each plan: derive it from what the plugin reads, not from the time, chance or a map's order"
         ),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quick_requeues_are_slowed_only_past_the_limit_and_until_one_is_not_quick() {
+        let (mut breaker, quick) = (Breaker::default(), Timer::Set(Duration::from_millis(5)));
+        for rest in [Timer::Clear, Timer::Set(HASTY.0)] {
+            assert!((0..HASTY_ROUNDS).all(|_| breaker.pace(quick) == (quick, None)));
+            assert!(matches!(breaker.pace(quick), (Timer::Set(delay), Some(_)) if delay == UNHURRIED.0));
+            assert_eq!(breaker.pace(quick), (Timer::Set(UNHURRIED.0), None));
+            assert_eq!(breaker.pace(rest), (rest, None));
+        }
     }
 }

@@ -48,6 +48,11 @@ impl Turn<'_> {
             }
         };
         work.metrics.note(verdict, self.began.elapsed());
+        if self.memory.conflicts > 0 {
+            return timer;
+        }
+        let (timer, why) = self.memory.breaker.pace(timer);
+        self.warn_of_loop(object, why).await;
         timer
     }
 
@@ -63,11 +68,14 @@ impl Turn<'_> {
     }
 
     async fn watch_for_loop(&mut self, object: &Arc<Object>) {
-        let (version, trail) = (&self.controller.version, &self.applier.trail);
-        let manager = &self.controller.view.setup.manager;
-        if let Some(why) =
-            self.memory.breaker.note(&trail.latest(object), manager, &self.item.causes, &trail.sent)
-        {
+        let (trail, manager) = (&self.applier.trail, &self.controller.view.setup.manager);
+        let why = self.memory.breaker.note(&trail.latest(object), manager, &self.item.causes, &trail.sent);
+        self.warn_of_loop(object, why).await;
+    }
+
+    async fn warn_of_loop(&mut self, object: &Arc<Object>, why: Option<String>) {
+        if let Some(why) = why {
+            let version = &self.controller.version;
             version.log(LogLevel::Warn, format_args!("{why}"));
             self.memory.events.record(version, object, &Event::warning(breaker::REASON, &why)).await;
         }

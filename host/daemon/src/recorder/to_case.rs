@@ -57,7 +57,7 @@ pub fn case(recording: &Recording, setup: &Setup) -> anyhow::Result<Value> {
             others.push(value);
             continue;
         }
-        // A case gives a child as the plugin wrote it, so that `outdated` has the same answer.
+        // The case must know which fields the plugin wrote, so that `outdated` has the same answer.
         let owned = tholepin_model::plan::fields::owned(&object, &setup.manager, "");
         if object.managers().applied(&setup.manager, "").is_some() {
             value["metadata"]["managedFields"] =

@@ -6,10 +6,13 @@
 mod authoring;
 mod cases;
 mod changing;
+mod compatibility;
 mod contract;
 mod controllers;
 mod daemon;
 mod faults;
+mod fuzz;
+mod guards;
 mod harness;
 mod languages;
 mod platform;

@@ -4,6 +4,7 @@
 //! doubt the answer is that it would: a needless write costs a request, a skipped one a repair.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
@@ -87,6 +88,53 @@ impl Item {
             }
             Item::Plain(value) => reads_as(item, value),
         }
+    }
+}
+
+/// The items that a set names in one list, each with its own set.
+struct Items<Set> {
+    all: Vec<(Item, Set)>,
+    /// For a long list, where the items with each digest of keys are. A search would take quadratic time.
+    places: Option<HashMap<[u8; 32], Vec<usize>>>,
+}
+
+/// Up to this length, a search of a list is quicker than an index.
+const SHORT_LIST: usize = 32;
+
+impl<Set> Items<Set> {
+    fn new(all: Vec<(Item, Set)>) -> Self {
+        let alike = |(item, _): &(Item, Set)| match (item, &all[0].0) {
+            (Item::Keyed(keys), Item::Keyed(first)) => keys.keys().eq(first.keys()),
+            (item, first) => matches!((item, first), (Item::Plain(_), Item::Plain(_))),
+        };
+        let places = (all.len() > SHORT_LIST && all.iter().all(alike)).then(|| {
+            let mut places = HashMap::<_, Vec<usize>>::new();
+            for (index, (item, _)) in all.iter().enumerate() {
+                let keys = match item {
+                    Item::Keyed(keys) => digest(&keys.values().cloned().collect()),
+                    Item::Plain(value) => digest(value),
+                };
+                places.entry(keys).or_default().push(index);
+            }
+            places
+        });
+        Items { all, places }
+    }
+
+    /// The places of the items that may name `live`, which is decoded only for a long list.
+    fn places_for<'a>(&self, live: impl FnOnce() -> Option<Cow<'a, Value>>) -> impl Iterator<Item = usize> {
+        let indexed = self.places.as_ref().and_then(|places| {
+            let live = live()?;
+            let keys = match &self.all[0].0 {
+                Item::Keyed(keys) => {
+                    digest(&keys.keys().map(|name| live.get(name).cloned()).collect::<Option<_>>()?)
+                }
+                Item::Plain(_) => digest(&live),
+            };
+            Some(places.get(&keys).map_or(&[][..], Vec::as_slice))
+        });
+        let searched = if indexed.is_some() { 0 } else { self.all.len() };
+        indexed.unwrap_or_default().iter().copied().chain(0..searched)
     }
 }
 
@@ -176,13 +224,18 @@ fn holds_only_empty_lists(value: &Value) -> bool {
 
 fn list_is_applied(wanted: &[Value], owned: Json, live: Json) -> bool {
     let owned: Option<Vec<_>> = recorded(owned).map(|(name, set)| Some((Item::parse(&name)?, set))).collect();
-    let Some(mut owned) = owned.filter(|owned| owned.len() == wanted.len()) else { return false };
+    let Some(owned) = owned.filter(|owned| owned.len() == wanted.len()) else { return false };
+    let (owned, mut used) = (Items::new(owned), vec![false; wanted.len()]);
     // Each wanted item must come after the one before it: order matters in `env` and the like.
     let mut rest = live.items();
     wanted.iter().all(|wanted| {
         rest.find_map(|live| {
-            let index = owned.iter().position(|(item, _)| item.names(wanted) && item.names_live(live))?;
-            Some((owned.swap_remove(index).1, live))
+            let index = owned.places_for(|| live.value().ok().map(Cow::Owned)).find(|&index| {
+                let item = &owned.all[index].0;
+                !used[index] && item.names(wanted) && item.names_live(live)
+            })?;
+            used[index] = true;
+            Some((owned.all[index].1, live))
         })
         .is_some_and(|(owned, live)| value_is_applied(wanted, owned, Some(live)))
     })
@@ -201,9 +254,10 @@ pub(super) fn extract_value(live: &Value, owned: &Value) -> Value {
     match live {
         _ if members(owned).next().is_none() => live.clone(),
         Value::Array(items) => {
-            let owned = Item::all(owned).unwrap_or_default();
+            let owned = Items::new(Item::all(owned).unwrap_or_default());
             let extract_item = |live: &Value| {
-                let (item, owned) = owned.iter().find(|(item, _)| item.names(live))?;
+                let mut places = owned.places_for(|| Some(Cow::Borrowed(live)));
+                let (item, owned) = &owned.all[places.find(|&index| owned.all[index].0.names(live))?];
                 let mut part = extract_value(live, owned);
                 if let (Item::Keyed(keys), Value::Object(part)) = (item, &mut part) {
                     part.extend(keys.clone());
@@ -343,5 +397,23 @@ mod tests {
         let value = json!({"b": [1, 2.5, true, "x"], "a": {}});
         assert_eq!(digest(&value), <[u8; 32]>::from(Sha256::digest("{1:a{}1:b[1,2.5,true,1\"x]}")));
         assert_eq!(digest(&json!(1.0)), digest(&json!(1)));
+    }
+
+    #[test]
+    fn a_long_keyed_list_is_judged_as_a_short_one() {
+        for length in [3, 10 * SHORT_LIST] {
+            let ports = |port: &dyn Fn(usize) -> Value| (0..length).map(port).collect::<Vec<_>>();
+            let key = |n: usize| format!("k:{}", json!({"port": n, "protocol": "TCP"}));
+            let owned =
+                json!({"f:ports": Value::from_iter((0..length).map(|n| (key(n), json!({"f:port": {}}))))});
+            let ours = ports(&|n| json!({"port": n, "protocol": "TCP"}));
+            let live = json!({"ports": ([&[json!({"port": 1, "protocol": "UDP"})], &ours[..]].concat())});
+            let mut wanted = ports(&|n| json!({"port": n as f64}));
+
+            assert_eq!(extract(&live, &owned), json!({"ports": ours}));
+            assert!(is_applied(&json!({"ports": wanted}), &owned, &live));
+            wanted.swap(0, 1);
+            assert!(!is_applied(&json!({"ports": wanted}), &owned, &live));
+        }
     }
 }

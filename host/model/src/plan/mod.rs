@@ -8,6 +8,7 @@ mod children;
 mod edits;
 pub mod fields;
 pub mod ownership;
+mod patch;
 mod resolve;
 mod status;
 mod wanted;
@@ -18,6 +19,7 @@ use std::time::Duration;
 pub use action::*;
 pub use children::farewells;
 pub(crate) use children::is_outdated;
+pub use patch::json_patched;
 pub use resolve::{Writes, resolve};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -31,6 +33,8 @@ use crate::units::Span;
 
 /// The most actions of one plan.
 pub const MAX_ACTIONS: usize = 20_000;
+/// The most types of condition that one plan sets or removes.
+pub const MAX_CONDITIONS: usize = 1_000;
 /// The most bytes of JSON in one plan.
 pub const MAX_BYTES: usize = 32 << 20;
 /// The most bytes of JSON in one action. The API server takes no more than 3 MiB in a request.

@@ -143,6 +143,8 @@ struct Resolver<'a> {
     out: Writes,
     /// Every object that an action names, which no prune takes.
     named: HashSet<(Kind, Key)>,
+    /// A second prune of a kind would find nothing, at the cost of the first.
+    pruned: HashSet<Kind>,
 }
 
 impl Resolver<'_> {
@@ -217,6 +219,7 @@ impl Resolver<'_> {
                     format!("the kind {kind} does not exist: install its CRD"),
                 ));
             }
+            Action::Prune { kind, .. } if !self.pruned.insert(kind.clone()) => {}
             Action::Prune { kind, options } => self.prune(&kind, options.propagation, label).await?,
             Action::Status(fields) => self.out.status.set_fields(fields),
             Action::Condition(condition) => {
@@ -236,7 +239,7 @@ impl Resolver<'_> {
             | Action::Patch { .. }
             | Action::Delete { .. } => {}
         }
-        Ok(())
+        self.out.status.check()
     }
 
     async fn prune(
@@ -286,7 +289,8 @@ pub async fn resolve(reads: &Reads, plan: Plan) -> Result<Writes, Failure> {
     let steps = steps(reads, plan)?;
     let named =
         steps.iter().flat_map(|step| &step.place).map(|place| (place.access.kind.clone(), place.key.clone()));
-    let mut resolver = Resolver { reads, out: Writes::default(), named: named.collect() };
+    let mut resolver =
+        Resolver { reads, out: Writes::default(), named: named.collect(), pruned: HashSet::new() };
     resolver.out.writes = resolver.take_overs().await?;
     for step in steps {
         let label = step.label;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::write::{too_deep, tree};
-use super::{Condition, Operation, PatchType, Truth, Write, fields, wanted};
+use super::{Condition, MAX_CONDITIONS, Operation, PatchType, Truth, Write, fields, wanted};
 use crate::failure::{Failure, HOST_REASONS};
 use crate::manifest::Subresource;
 use crate::names;
@@ -14,6 +14,13 @@ use crate::object::Object;
 use crate::reads::Reads;
 
 const GENERATION: &str = "observedGeneration";
+
+fn check_count(conditions: usize) -> Result<(), String> {
+    match conditions > MAX_CONDITIONS {
+        true => Err(format!("the plan has more than the limit of {MAX_CONDITIONS} conditions")),
+        false => Ok(()),
+    }
+}
 
 /// The conditions inside a `status` action, without the fields that the host fills.
 pub(super) fn conditions_in(fields: &Map<String, Value>) -> Result<Vec<Condition>, String> {
@@ -24,6 +31,7 @@ pub(super) fn conditions_in(fields: &Map<String, Value>) -> Result<Vec<Condition
         super::parse::<Condition>(&Value::Object(entry).to_string())?.checked()
     };
     let list = list.as_array().ok_or("conditions must be a list")?;
+    check_count(list.len())?;
     list.iter().map(condition).collect::<Result<_, _>>().map_err(|cause| format!("conditions: {cause}"))
 }
 
@@ -64,6 +72,10 @@ impl StatusChange {
     /// Whether it leaves the status alone.
     pub fn is_empty(&self) -> bool {
         self.fields.is_none() && self.conditions.is_empty()
+    }
+
+    pub(super) fn check(&self) -> Result<(), Failure> {
+        check_count(self.conditions.len()).map_err(Failure::limit)
     }
 
     pub(super) fn set_fields(&mut self, mut fields: Map<String, Value>) {

@@ -158,20 +158,15 @@ impl Write {
             (Operation::Apply(body) | Operation::Create { body, .. }, subresource) => {
                 fields::is_applied(body, object, &self.manager, Subresource::name(subresource))
             }
-            (Operation::Patch(patch_type, patch), _) => {
+            (Operation::Patch(PatchType::Json, patch), _) => {
+                let live = tree(object)?;
+                super::json_patched(&live, patch).is_some_and(|patched| fields::same(&patched, &live))
+            }
+            (Operation::Patch(_, patch), _) => {
+                // What changes nothing as a merge patch changes nothing as a strategic one.
                 let live = tree(object)?;
                 let mut patched = live.clone();
-                if *patch_type == PatchType::Json {
-                    let operations = serde_json::from_value::<json_patch::Patch>(patch.clone());
-                    if !operations
-                        .is_ok_and(|operations| json_patch::patch(&mut patched, &operations).is_ok())
-                    {
-                        return Ok(false);
-                    }
-                } else {
-                    // What changes nothing as a merge patch changes nothing as a strategic one.
-                    json_patch::merge(&mut patched, patch);
-                }
+                json_patch::merge(&mut patched, patch);
                 fields::same(&patched, &live)
             }
             _ => false,

@@ -39,10 +39,8 @@ fn dropped_keys(write: &Write) -> Vec<String> {
             fields::extract(&live, &fields::owned(secret, &write.manager, ""))
         }
         Operation::Patch(PatchType::Json, operations) => {
-            if let Ok(operations) = serde_json::from_value::<json_patch::Patch>(operations.clone()) {
-                // One that does not apply leaves the Secret as it is.
-                let _ = json_patch::patch(&mut after, &operations);
-            }
+            // One that does not apply leaves the Secret as it is.
+            after = tholepin_model::plan::json_patched(&live, operations).unwrap_or(after);
             live
         }
         Operation::Patch(_, patch) => {

@@ -112,6 +112,31 @@ fn recording_replays_shows_another_modules_difference_and_becomes_a_case() {
     );
 }
 
+#[test]
+fn case_from_a_recording_finds_a_child_with_server_defaults_as_up_to_date_as_the_host_did() {
+    for strategy in ["inPlace", "recreate"] {
+        let (world, options) = (World::new(), json!({"strategy": strategy}));
+        let steps = json!([
+            {"outdated": deployment("web", 1), "options": options, "as": "same"},
+            {"outdated": deployment("web", 2), "options": options, "as": "other"},
+            {"child": deployment("web", 1), "options": options},
+            {"status": {"same": "${same}", "other": "${other}"}},
+        ]);
+        let host = world.run_script(json!({"for": THING, "owns": [DEPLOYMENT]}), steps);
+        world.create(&thing("a", json!({})));
+        world.wait_for_field(THING, "a", "/status/other", true);
+        host.settle();
+        let [file, case] =
+            ["last.json", "case.yaml"].map(|name| host.home().join(name).display().to_string());
+        assert_says(&explain(&host, "thing/a", &["--save", &file]), 0, &[]);
+
+        assert_says(&run(&["replay", &file, "--save-case", &case]), 0, &["{other: true, same: false}"]);
+
+        let saved = std::fs::read_to_string(case).unwrap();
+        assert!(saved.contains("{other: true, same: false}"), "{saved}");
+    }
+}
+
 /// Records and replays a call that uses the time, random values and an HTTP GET.
 fn replay_is_exact(language: &str) {
     let world = World::new();

@@ -23,7 +23,13 @@ use super::{compiled, loopback};
 
 /// The daemon's command, with nothing of the environment that could point it at another cluster.
 pub fn tholepin() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tholepin"));
+    tholepin_under(&[])
+}
+
+fn tholepin_under(wrapper: &[String]) -> Command {
+    let mut words = wrapper.iter().map(String::as_str).chain([env!("CARGO_BIN_EXE_tholepin")]);
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words);
     for (name, _) in std::env::vars_os() {
         let upper = name.to_string_lossy().to_uppercase();
         if upper.starts_with("KUBERNETES_") || upper.ends_with("_PROXY") || upper == "RUST_LOG" {
@@ -42,6 +48,8 @@ pub struct Host {
     flags: Vec<(String, Option<OsString>)>,
     env: Vec<(String, OsString)>,
     shares_compiled: bool,
+    /// A command that runs the daemon's, which follows it.
+    wrapper: Vec<String>,
     process: Mutex<Option<Process>>,
     log: Log,
     /// Where in the log the latest start is.
@@ -68,6 +76,7 @@ impl Host {
             flags: Vec::new(),
             env: Vec::new(),
             shares_compiled: true,
+            wrapper: Vec::new(),
             process: Mutex::default(),
             log: Log::default(),
             started_at: 0,
@@ -133,6 +142,12 @@ impl Host {
         self
     }
 
+    /// Starts it by way of this command, which must `exec` its further arguments.
+    pub fn under(mut self, wrapper: &[&str]) -> Self {
+        self.wrapper = wrapper.iter().map(|word| (*word).to_owned()).collect();
+        self
+    }
+
     /// Writes a file beside the plugins folder, such as a credential, and gives its path.
     pub fn file(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
         let outside = Folder(self.home.path().join("files"));
@@ -191,7 +206,7 @@ impl Host {
         if self.shares_compiled {
             compiled::share_with(&self.state_dir());
         }
-        let mut command = tholepin();
+        let mut command = tholepin_under(&self.wrapper);
         command
             .arg("run")
             .env_remove("KUBECONFIG")

@@ -222,6 +222,19 @@ async fn sweep_drops_the_oldest_and_spares_what_is_in_use() {
     assert_eq!((path.exists(), site.compiled().len()), (false, CACHE_FILES));
 }
 
+#[tokio::test]
+async fn sweep_bounds_the_size_of_what_is_unused() {
+    let site = Site::new();
+    let sandbox = site.sandbox();
+    for number in 0..5 {
+        fs::File::create(site.cache().join(format!("{number}.cwasm"))).unwrap().set_len(200 << 20).unwrap();
+    }
+
+    sandbox.sweep();
+
+    assert_eq!(site.compiled().len(), 2);
+}
+
 #[test]
 fn few_compilers_run_at_once_and_a_dropped_load_kills_its_own() {
     let (site, runtime) = (Site::new(), tokio::runtime::Runtime::new().unwrap());

@@ -32,7 +32,7 @@ const FETCH: &str = "(call $fetch (local.get $snapshot) (i32.const 16) (i32.cons
 
 /// A core module with no world in it, as Go's are. Both of its exports run `body` and then succeed.
 /// `fields` go first, so they may be imports.
-fn text(fields: &str, body: &str) -> String {
+pub fn text(fields: &str, body: &str) -> String {
     let environment = r#"import "tholepin:controller/environment@1.0.0""#;
     let reconciling = r#"import "tholepin:controller/reconciling@1.0.0""#;
     format!(
