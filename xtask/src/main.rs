@@ -4,6 +4,7 @@ mod build;
 mod demo;
 mod host;
 mod package;
+mod soak;
 mod test;
 
 use std::process::ExitCode;
@@ -19,6 +20,8 @@ enum Task {
     Package(package::Options),
     /// Run every formatter, linter, type checker and test
     Test(test::Options),
+    /// Run the example plugins through random edits and faults, and check what is left
+    Soak(soak::Options),
     /// Tour the example plugins on a throwaway local cluster
     Demo(demo::Options),
 }
@@ -28,6 +31,7 @@ fn main() -> ExitCode {
         Task::Build => build::run(),
         Task::Package(options) => package::run(&options),
         Task::Test(options) => test::run(options),
+        Task::Soak(options) => soak::run(&options),
         Task::Demo(options) => demo::run(&options),
     };
     match outcome {

@@ -1,12 +1,14 @@
 //! Sends one reconcile's writes, and notes what the caches must show before the next. A refused
 //! write stops the plan, and nothing is ever sent twice: the object is reconciled afresh.
 
+mod doubt;
 mod events;
 mod send;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+pub use doubt::Doubt;
 pub use events::EventLog;
 use parking_lot::Mutex;
 use tholepin_cluster::{Mode, Written};
@@ -57,6 +59,8 @@ pub struct Trail {
     pub sent: Vec<Sent>,
     /// What the caches must show first.
     pub written: Vec<Written>,
+    /// The writes that may or may not have happened.
+    pub doubts: Vec<Doubt>,
     /// How the server rewrote what was sent.
     pub answers: Answers,
     /// Generated names whose create may or may not have happened.

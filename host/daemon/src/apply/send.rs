@@ -8,7 +8,7 @@ use tholepin_model::manifest::Subresource;
 use tholepin_model::object::{Key, Object, Reference, Resource};
 use tholepin_model::plan::{Operation, Write};
 
-use super::{Applier, Sent, Stop};
+use super::{Applier, Doubt, Sent, Stop};
 
 const NAMESPACE_ENDING: &str = "because it is being terminated";
 
@@ -88,12 +88,16 @@ impl Applier<'_> {
                 _ => true,
             };
             if moved {
-                self.trail.settled.extend(generated_name(write));
+                // While the name is free, an earlier try may still land on it.
+                self.trail.settled.extend(generated_name(write).filter(|_| now.is_some()));
                 return self.conflict(before, now.as_ref());
             }
         }
         if error.fate_unknown() || may_have_moved {
             self.trail.unsettled.extend(generated_name(write));
+        }
+        if error.fate_unknown() {
+            self.trail.doubts.push(Doubt::new(write, before));
         }
         // The server quotes the values that it refuses.
         let mut failure = failure(write, error);

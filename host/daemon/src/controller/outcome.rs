@@ -96,6 +96,8 @@ impl Turn<'_> {
         memory.answers.extend(trail.answers.drain());
         memory.unsettled.retain(|name| !trail.settled.contains(name) && !trail.unsettled.contains(name));
         memory.unsettled.append(&mut trail.unsettled);
+        memory.doubts.retain(|old| !trail.doubts.iter().any(|new| new.is_about_the_same(old)));
+        memory.doubts.append(&mut trail.doubts);
         memory.written.append(&mut trail.written);
         memory.echo = None;
     }

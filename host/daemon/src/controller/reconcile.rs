@@ -173,6 +173,7 @@ impl Turn<'_> {
 
     /// Does what the object's standing calls for. Gives the plan that was carried out, if there was one.
     async fn serve(&mut self, object: &Arc<Object>) -> Result<Option<Writes>, Stop> {
+        self.applier.dispel(&mut self.memory.doubts).await?;
         let setup = &self.controller.view.setup;
         let (finalizer, inherited) = (names::finalizer(&setup.plugin), &setup.take_over.finalizers);
         let Some(state) = setup.standing(object) else {

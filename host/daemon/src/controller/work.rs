@@ -9,7 +9,7 @@ use tholepin_model::inputs::{Answers, LastFailure, State};
 use tholepin_model::object::{Key, Kind, Object, Reference};
 
 use super::breaker::Breaker;
-use crate::apply::EventLog;
+use crate::apply::{Doubt, EventLog};
 use crate::queue::Queue;
 use crate::telemetry::{ControllerMetrics, Metrics};
 
@@ -33,6 +33,7 @@ pub(super) struct Memory {
     pub previous: Option<Arc<Object>>,
     pub answers: Answers,
     pub unsettled: Vec<Reference>,
+    pub doubts: Vec<Doubt>,
     pub events: EventLog,
     pub breaker: Breaker,
     /// What the caches must show before the next reconcile, even of another object of this name.

@@ -245,6 +245,11 @@ impl View {
 
     /// Whether the caches show `written`.
     pub fn shows(&self, written: &Written) -> bool {
+        // For the test that shows that the soak's checker can fail. A release build has no such switch.
+        #[cfg(debug_assertions)]
+        if std::env::var_os("THOLEPIN_DEBUG_IGNORE_OWN_WRITES").is_some() {
+            return true;
+        }
         self.watches_for(written).all(|watch| watch.shows(written))
     }
 

@@ -17,3 +17,4 @@ mod harness;
 mod languages;
 mod platform;
 mod sandbox;
+mod soak;

@@ -2,7 +2,7 @@
 
 mod manual;
 mod network;
-mod neutron;
+pub mod neutron;
 mod pod_ports;
 mod pod_simulator;
 mod pod_watcher;

@@ -32,8 +32,10 @@ fn create_whose_reply_is_lost_makes_no_duplicate() {
 
     world.create(&thing("a", json!({})));
     lost.wait_until_served();
-    // Its cache does not show the child, so the host tries again.
-    eventually("a second try", || proxy.calls("write", "configmaps").len() > 1);
+    // Its cache does not show the child, so the host asks, or tries again.
+    eventually("the host's next move", || {
+        proxy.calls("get", "configmaps").len() + proxy.calls("write", "configmaps").len() > 1
+    });
     proxy.watches("configmaps").release();
 
     assert_one_child(&world, &host);
@@ -118,4 +120,61 @@ fn host_killed_after_any_write_converges_to_the_same_end() {
     world.delete(THING, "a");
     assert_eq!(one_write_a_life(&|| !world.exists(THING, "a")), 2, "delete, release");
     assert!(!world.exists(SECRET, "outside"));
+}
+
+/// A Thing's one write to a ConfigMap in another namespace happens, and the host hears neither the
+/// reply nor the event. The Thing is then deleted. Gives that namespace once the Thing has gone.
+fn deleted_after_an_unheard_write(controller: Value, steps: impl FnOnce(&str) -> Value) -> Api {
+    let world = World::new();
+    let (other, proxy) = (world.another_namespace("other"), world.proxy());
+    other.create(&config_map("shared", json!({"theirs": "yes"})));
+    let mut host = world.host().through(&proxy).flag("--namespace", other.namespace());
+    host.add("script", &Module::script(), script_spec(controller, steps(other.namespace())));
+    host.start();
+    proxy.watches("configmaps").hold();
+    let lost = proxy.on("write", "configmaps").once().lose_reply();
+    // A second try would find out by its conflict.
+    let second_tries = proxy.on("write", "configmaps").answer(429);
+    let unanswered = proxy.on("get", "configmaps").answer(500);
+
+    world.create(&thing("a", json!({})));
+    lost.wait_until_served();
+    world.delete(THING, "a");
+    eventually("the host to let it go or to ask", || {
+        !world.exists(THING, "a") || unanswered.hits().len() > 2
+    });
+    unanswered.release();
+    eventually("the host to let it go or to know", || {
+        !world.exists(THING, "a") || proxy.calls("get", "configmaps").len() > unanswered.hits().len()
+    });
+    second_tries.release();
+    proxy.watches("configmaps").release();
+
+    world.wait_until_gone(THING, "a");
+    other
+}
+
+#[test]
+fn child_in_another_namespace_goes_with_its_parent_although_its_create_was_never_heard_of() {
+    let other = deleted_after_an_unheard_write(
+        json!({"for": THING, "owns": [CONFIG_MAP]}),
+        |namespace| json!([{"child": CONFIG_MAP.object("child", json!({"metadata": {"namespace": namespace}}))}]),
+    );
+
+    assert_eq!(other.names(CONFIG_MAP), ["shared"]);
+}
+
+#[test]
+fn clean_up_takes_back_a_field_although_its_apply_was_never_heard_of() {
+    let controller = json!({"for": THING, "writes": [CONFIG_MAP], "finalizer": true});
+    let other = deleted_after_an_unheard_write(controller, |namespace| {
+        let ours = json!({"metadata": {"namespace": namespace}, "data": {"ours": "yes"}});
+        json!([
+            {"in": "live", "apply": CONFIG_MAP.object("shared", ours)},
+            {"in": "deleting", "unapply": CONFIG_MAP.with(json!({"namespace": namespace, "name": "shared"}))},
+            {"in": "deleting", "release": true},
+        ])
+    });
+
+    assert_eq!(other.field(CONFIG_MAP, "shared", "/data"), json!({"theirs": "yes"}));
 }

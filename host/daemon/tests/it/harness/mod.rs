@@ -70,7 +70,7 @@ pub use kinds::*;
 pub use metrics::Metrics;
 pub use module::{Module, repository, script_spec};
 pub use plane::{ACCOUNTS, Plane};
-pub use proxy::{Call, Proxy, Rule};
+pub use proxy::{Call, Exchange, Open, Proxy, Rule};
 pub use samples::*;
 pub use wait::{eventually, eventually_eq, eventually_within, patience};
 pub use world::{World, kubeconfig};

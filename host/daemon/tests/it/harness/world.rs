@@ -50,6 +50,11 @@ impl World {
         Self::on(Arc::new(Plane::start(options)))
     }
 
+    /// Another share of this one's control plane.
+    pub fn neighbour(&self) -> Self {
+        Self::on(self.plane.clone())
+    }
+
     /// On the shared control plane. Its user has only these RBAC rules; see [`World::grant`].
     pub fn restricted(rules: Value) -> Self {
         let world = Self::without_rights(Plane::shared());

@@ -21,7 +21,19 @@ pub struct Call {
     pub at: Instant,
 }
 
+/// A write, and the server's answer.
+#[derive(Clone, Debug)]
+pub struct Exchange {
+    pub call: Call,
+    pub code: u16,
+    pub reply: Bytes,
+}
+
 impl Call {
+    pub(super) fn is_write(&self) -> bool {
+        !matches!(self.verb, "get" | "list" | "watch") && !self.resource.starts_with("selfsubject")
+    }
+
     pub(super) fn of(request: &Request<Bytes>) -> Self {
         let (resource, name) = target(request.uri().path());
         let uri = request.uri().to_string();
@@ -75,9 +87,7 @@ impl Pattern {
     pub fn matches(&self, call: &Call) -> bool {
         let verb_fits = match self.verb.as_str() {
             "*" => true,
-            "write" => {
-                !matches!(call.verb, "get" | "list" | "watch") && !call.resource.starts_with("selfsubject")
-            }
+            "write" => call.is_write(),
             verb => verb == call.verb,
         };
         verb_fits

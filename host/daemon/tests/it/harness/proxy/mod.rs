@@ -21,6 +21,7 @@ mod watches;
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytes::Bytes;
 use http::header::{AUTHORIZATION, CONNECTION, CONTENT_LENGTH, HOST, TRANSFER_ENCODING};
@@ -29,12 +30,12 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-pub use call::Call;
 use call::Pattern;
+pub use call::{Call, Exchange};
 use rule::{Armed, Fault, status};
 pub use rule::{Requests, Rule};
 use watches::Streams;
-pub use watches::Watches;
+pub use watches::{Open, Watches};
 
 use super::loopback::{self, Reply, Server};
 
@@ -46,8 +47,10 @@ pub struct Proxy {
 struct Shared {
     client: reqwest::Client,
     upstream: String,
-    authorization: HeaderValue,
+    authorization: Option<HeaderValue>,
     calls: Mutex<Vec<Call>>,
+    exchanges: Mutex<Vec<Exchange>>,
+    in_flight: AtomicUsize,
     rules: Mutex<Vec<Arc<Armed>>>,
     streams: Mutex<Streams>,
     closed: CancellationToken,
@@ -55,12 +58,25 @@ struct Shared {
 
 impl Proxy {
     pub(super) fn new(upstream: &str, ca: &str, token: &str) -> Self {
-        let client = reqwest::Client::builder().tls_certs_only([loopback::trust(ca)]).no_proxy();
+        Self::start(upstream, vec![loopback::trust(ca)], Some(format!("Bearer {token}").parse().unwrap()))
+    }
+
+    /// Stands before a plain HTTP service that plugins call. Its requests have no resource, and the
+    /// verbs `get`, `create`, `update` and `delete`.
+    pub fn before(upstream: &str) -> Self {
+        loopback::install_tls();
+        Self::start(upstream, Vec::new(), None)
+    }
+
+    fn start(upstream: &str, trusted: Vec<reqwest::Certificate>, authorization: Option<HeaderValue>) -> Self {
+        let client = reqwest::Client::builder().tls_certs_only(trusted).no_proxy();
         let shared = Arc::new(Shared {
             client: client.build().unwrap(),
             upstream: upstream.to_owned(),
-            authorization: format!("Bearer {token}").parse().unwrap(),
+            authorization,
             calls: Mutex::default(),
+            exchanges: Mutex::default(),
+            in_flight: AtomicUsize::new(0),
             rules: Mutex::default(),
             streams: Mutex::default(),
             closed: CancellationToken::new(),
@@ -89,6 +105,32 @@ impl Proxy {
         let pattern = Pattern::new(verb, resource);
         self.shared.calls.lock().iter().filter(|call| pattern.matches(call)).cloned().collect()
     }
+
+    /// The writes that the server has answered, in that order, whether or not the host heard it.
+    pub fn exchanges(&self) -> Vec<Exchange> {
+        self.shared.exchanges.lock().clone()
+    }
+
+    /// How many requests have come, or none while the server has yet to answer one.
+    pub fn count_if_idle(&self) -> Option<usize> {
+        (self.shared.in_flight.load(Ordering::SeqCst) == 0).then(|| self.shared.calls.lock().len())
+    }
+}
+
+/// Counts one request that is on its way, for as long as it is kept.
+struct InFlight(Arc<Shared>);
+
+impl InFlight {
+    fn new(shared: &Arc<Shared>) -> Self {
+        shared.in_flight.fetch_add(1, Ordering::SeqCst);
+        Self(shared.clone())
+    }
+}
+
+impl Drop for InFlight {
+    fn drop(&mut self) {
+        self.0.in_flight.fetch_sub(1, Ordering::SeqCst);
+    }
 }
 
 impl Drop for Proxy {
@@ -99,7 +141,7 @@ impl Drop for Proxy {
 
 impl Shared {
     async fn handle(self: Arc<Self>, mut request: Request<Bytes>) -> Reply {
-        let call = Call::of(&request);
+        let (call, in_flight) = (Call::of(&request), InFlight::new(&self));
         self.calls.lock().push(call.clone());
         let rule = self.rules.lock().iter().find(|rule| rule.claim(&call)).cloned();
         let Some(rule) = rule else { return self.forward(request, &call).await };
@@ -112,6 +154,7 @@ impl Shared {
                     rule.released.cancelled().await;
                     self.forward(request, &call).await.ok();
                     rule.note_forwarded();
+                    drop(in_flight);
                 });
                 return answer(504, &status(504), None);
             }
@@ -136,7 +179,9 @@ impl Shared {
         }
         let (mut head, body) = request.into_parts();
         head.headers.remove(HOST);
-        head.headers.entry(AUTHORIZATION).or_insert_with(|| self.authorization.clone());
+        if let Some(authorization) = &self.authorization {
+            head.headers.entry(AUTHORIZATION).or_insert_with(|| authorization.clone());
+        }
         let request = self.client.request(head.method, format!("{}{}", self.upstream, head.uri));
         let upstream = request.headers(head.headers).body(body).send().await.map_err(io::Error::other)?;
 
@@ -147,7 +192,12 @@ impl Shared {
         let mut reply = Response::new(if call.verb == "watch" && code.is_success() {
             self.streams.lock().relay(&call.resource, upstream)
         } else {
-            loopback::whole(upstream.bytes().await.map_err(io::Error::other)?)
+            let reply = upstream.bytes().await.map_err(io::Error::other)?;
+            if call.is_write() {
+                let (call, code, reply) = (call.clone(), code.as_u16(), reply.clone());
+                self.exchanges.lock().push(Exchange { call, code, reply });
+            }
+            loopback::whole(reply)
         });
         (*reply.status_mut(), *reply.headers_mut()) = (code, headers);
         Ok(reply)

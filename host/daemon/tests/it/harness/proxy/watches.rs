@@ -85,6 +85,11 @@ impl Watches<'_> {
         self.change_open(|flow| flow.stalled = true);
     }
 
+    /// The watches that are open now, perhaps none.
+    pub fn now(&self) -> Open {
+        Open(self.open())
+    }
+
     /// How many are open.
     pub fn count(&self) -> usize {
         self.open().len()
@@ -111,6 +116,34 @@ impl Watches<'_> {
         for flow in self.open() {
             flow.send_modify(change);
         }
+    }
+}
+
+/// Some watches, for faults that wait for none and leave later ones alone. Each method gives the
+/// number that were still open.
+pub struct Open(Vec<watch::Sender<Flow>>);
+
+impl Open {
+    pub fn cut(&self) -> usize {
+        self.change(|flow| flow.end = Some(End::Cut))
+    }
+
+    pub fn expire(&self) -> usize {
+        self.change(|flow| flow.end = Some(End::Expired))
+    }
+
+    pub fn stall(&self) -> usize {
+        self.change(|flow| flow.stalled = true)
+    }
+
+    /// Ends a stall, with the events that it kept back.
+    pub fn resume(&self) -> usize {
+        self.change(|flow| flow.stalled = false)
+    }
+
+    fn change(&self, change: impl Fn(&mut Flow)) -> usize {
+        let open = self.0.iter().filter(|flow| !flow.is_closed() && flow.borrow().end.is_none());
+        open.map(|flow| flow.send_modify(&change)).count()
     }
 }
 
