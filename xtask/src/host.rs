@@ -1,10 +1,6 @@
 //! Runs cargo on the host's workspace, always in a way that reuses what the tests compile.
 
-use std::{
-    env,
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::{env, path::PathBuf, process::Command};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -49,20 +45,35 @@ pub fn cargo_with(component: &str, subcommand: &str) -> Result<Command> {
     Ok(command)
 }
 
+/// Asking for examples gives dependencies the features that they have in tests.
+const AS_IN_TESTS: [&str; 2] = ["--workspace", "--examples"];
+
 /// Builds the daemon in the dev profile, and returns its path.
 pub fn daemon() -> Result<PathBuf> {
-    // Asking for examples gives dependencies the features that they have in tests.
-    build(&["--workspace", "--examples"], "debug")
+    build("tholepin", &AS_IN_TESTS, "debug")
 }
 
 pub fn release_daemon() -> Result<PathBuf> {
-    build(&["--release", "--package", "tholepin"], "release")
+    build("tholepin", &["--release", "--package=tholepin"], "release")
 }
 
-fn build(arguments: &[&str], profile_folder: &str) -> Result<PathBuf> {
-    process::run_visibly(cargo().args(["build", "--locked", "--bin", "tholepin"]).args(arguments))?;
+/// Builds the benchmark's driver in the dev profile, with the daemon beside it.
+pub fn bench() -> Result<PathBuf> {
+    build("tholepin-bench", &[&AS_IN_TESTS[..], &["--bin=tholepin"]].concat(), "debug")
+}
+
+pub fn release_bench() -> Result<PathBuf> {
+    let arguments = ["--release", "--package=tholepin", "--package=tholepin-bench", "--bin=tholepin"];
+    build("tholepin-bench", &arguments, "release")
+}
+
+fn build(program: &str, arguments: &[&str], profile_folder: &str) -> Result<PathBuf> {
+    process::run_visibly(cargo().args(["build", "--locked", "--bin", program]).args(arguments))?;
+    Ok(target_dir()?.join(profile_folder).join(program))
+}
+
+pub fn target_dir() -> Result<PathBuf> {
     let metadata = process::run(cargo().args(["metadata", "--no-deps", "--format-version=1"]))?;
     let metadata: Value = serde_json::from_str(&metadata)?;
-    let target = metadata["target_directory"].as_str().context("cargo names no target folder")?;
-    Ok(Path::new(target).join(profile_folder).join("tholepin"))
+    Ok(metadata["target_directory"].as_str().context("cargo names no target folder")?.into())
 }

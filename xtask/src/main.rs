@@ -1,5 +1,6 @@
 //! Builds, tests and demonstrates Tholepin. Each task installs what it needs.
 
+mod bench;
 mod build;
 mod demo;
 mod host;
@@ -24,6 +25,8 @@ enum Task {
     Soak(soak::Options),
     /// Tour the example plugins on a throwaway local cluster
     Demo(demo::Options),
+    /// Measure a release build beside controller-runtime, kube-rs and kopf
+    Bench(bench::Options),
 }
 
 fn main() -> ExitCode {
@@ -33,6 +36,7 @@ fn main() -> ExitCode {
         Task::Test(options) => test::run(options),
         Task::Soak(options) => soak::run(&options),
         Task::Demo(options) => demo::run(&options),
+        Task::Bench(options) => bench::measure(&options),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

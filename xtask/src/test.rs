@@ -10,7 +10,7 @@ use tholepin_devkit::{
     tools::{self, Tool},
 };
 
-use crate::{demo, host};
+use crate::{bench, demo, host};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -87,11 +87,12 @@ fn steps(options: &Options) -> Vec<Check> {
     let mut test = host::cargo();
     test.args(["test", "--workspace", "--locked", "--no-fail-fast", "--"]);
     test.args(options.long.then_some("--include-ignored")).args(&options.test_arguments);
+    steps.push(Check::new("host/clippy", || {
+        let arguments = ["--workspace", "--all-targets", "--locked", "--", "--deny", "warnings"];
+        run_visibly(host::cargo_with("clippy", "clippy")?.args(arguments))
+    }));
+    steps.extend(bench::check_peers());
     steps.extend([
-        Check::new("host/clippy", || {
-            let arguments = ["--workspace", "--all-targets", "--locked", "--", "--deny", "warnings"];
-            run_visibly(host::cargo_with("clippy", "clippy")?.args(arguments))
-        }),
         Check::new("host/build", || {
             run_visibly(host::cargo().args(["test", "--workspace", "--locked", "--no-run"]))
         }),
@@ -99,6 +100,7 @@ fn steps(options: &Options) -> Vec<Check> {
         Check::new("plugins/cases", run_cases),
         Check::new("host/test", move || run_visibly(&mut test)),
         Check::new("demo", || demo::run(&demo::Options { once: true, all: true })),
+        Check::new("bench", bench::check_rows),
     ]);
     steps
 }

@@ -90,6 +90,12 @@ impl Module {
         Ok(image.linked.insert(linked).clone())
     }
 
+    /// The machine code and its engine, for the benchmark that calls them without the sandbox.
+    #[doc(hidden)]
+    pub fn component(&self) -> &Component {
+        self.image.component()
+    }
+
     /// `sha256:` and the hash of the file, in hexadecimal.
     pub fn digest(&self) -> &str {
         &self.digest

@@ -273,6 +273,11 @@ impl ControlPlane {
         self.running().remove(&part);
     }
 
+    /// The process id of a part, if it has been started.
+    pub fn process_id(&self, part: Part) -> Option<u32> {
+        self.running().get(&part).map(Process::id)
+    }
+
     /// Fails if a part has ended by itself.
     pub fn check(&self) -> Result<()> {
         for (part, process) in self.running().iter_mut() {

@@ -1,0 +1,44 @@
+//! The rows of the benchmark, in the order in which they run.
+
+mod call;
+mod ceiling;
+mod compile;
+mod converge;
+mod density;
+mod edit;
+mod idle;
+mod neighbours;
+mod pods;
+mod scale;
+
+use anyhow::Result;
+
+use crate::{bench::Bench, figures::Figures};
+
+pub struct Row {
+    pub name: &'static str,
+    pub about: &'static str,
+    /// What it recorded before an error is kept.
+    pub run: fn(&Bench, &mut Figures) -> Result<()>,
+}
+
+pub const ALL: &[Row] = &[
+    Row { name: "density", about: "The memory of many controllers", run: density::run },
+    Row {
+        name: "converge",
+        about: "New objects until all have converged, then a restart",
+        run: converge::run,
+    },
+    Row { name: "edit", about: "One edit, quiet and behind a start-up backlog", run: edit::run },
+    Row { name: "neighbours", about: "One edit, beside ten plugins that misbehave", run: neighbours::run },
+    Row {
+        name: "ceiling",
+        about: "Objects a second and CPU for each, on a replayed server",
+        run: ceiling::run,
+    },
+    Row { name: "pods", about: "A full cache of pods, at rest and at the peak of a relist", run: pods::run },
+    Row { name: "call", about: "One call of a Rust plugin, beside bare wasmtime", run: call::run },
+    Row { name: "compile", about: "Compiling ahead the modules of `idle` and `scale`", run: compile::run },
+    Row { name: "idle", about: "Each further idle plugin, and one call, in each language", run: idle::run },
+    Row { name: "scale", about: "Ten and a hundred times the objects and the plugins", run: scale::run },
+];

@@ -1,0 +1,107 @@
+//! The controllers that are compared: how each is built, started, asked for its progress and metered.
+
+mod plugins;
+mod programs;
+mod running;
+
+use std::path::Path;
+
+use anyhow::Result;
+use tholepin_devkit::{process::Scratch, repository};
+
+pub use self::{
+    plugins::PluginFolder,
+    programs::Programs,
+    running::{Running, total},
+};
+
+/// Reconciles at once, for each controller of every side.
+pub const WORKERS: usize = 4;
+/// The API group of `plugins/app-service`, unless it is configured otherwise.
+pub const GROUP: &str = "examples.tholepin.dev";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Side {
+    Tholepin,
+    ControllerRuntime,
+    KubeRs,
+    Kopf,
+}
+
+impl Side {
+    pub const ALL: [Self; 4] = [Self::Tholepin, Self::ControllerRuntime, Self::KubeRs, Self::Kopf];
+    pub const PEER_NAMES: [&str; 3] =
+        [Self::ControllerRuntime.name(), Self::KubeRs.name(), Self::Kopf.name()];
+
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Tholepin => "tholepin",
+            Self::ControllerRuntime => "controller-runtime",
+            Self::KubeRs => "kube-rs",
+            Self::Kopf => "kopf",
+        }
+    }
+}
+
+/// The name of a group's controller. Every side writes as the field manager `tholepin/NAME`, so
+/// each can take over a cluster that another has converged.
+pub fn controller_name(group: &str) -> &str {
+    group.split('.').next().unwrap_or(group)
+}
+
+impl Programs {
+    /// One process of `side` with an AppService controller for each of `groups`.
+    pub fn start_app_services(
+        &self,
+        side: Side,
+        kubeconfig: &Path,
+        groups: &[String],
+        flags: &[&str],
+    ) -> Result<Running> {
+        if side != Side::Tholepin {
+            let (groups, workers) = (groups.join(","), WORKERS.to_string());
+            return self.start_peer(
+                side,
+                kubeconfig,
+                &[&["--groups", &groups, "--workers", &workers], flags].concat(),
+            );
+        }
+        let (module, folder) = (repository::plugin("app-service")?, PluginFolder::new()?);
+        for group in groups {
+            folder.add(controller_name(group), &module, serde_json::json!({"config": {"group": group}}))?;
+        }
+        self.start_tholepin(kubeconfig, folder, flags)
+    }
+
+    /// The daemon. All daemons of a run share their compiled modules, as restarts of one daemon do.
+    pub fn start_tholepin(
+        &self,
+        kubeconfig: &Path,
+        plugins: PluginFolder,
+        flags: &[&str],
+    ) -> Result<Running> {
+        self.start_tholepin_on(kubeconfig, plugins, self.compiled_modules(), flags)
+    }
+
+    /// The daemon, with its compiled modules in the folder `compiled`.
+    pub fn start_tholepin_on(
+        &self,
+        kubeconfig: &Path,
+        plugins: PluginFolder,
+        compiled: &Path,
+        flags: &[&str],
+    ) -> Result<Running> {
+        let mut command = self.prepare(Side::Tholepin)?.command();
+        command.args(["run", "--plugins"]).arg(plugins.path());
+        command.arg("--state-dir").arg(programs::state_dir(plugins.scratch(), compiled)?);
+        command.arg("--kubeconfig").arg(kubeconfig).args(flags);
+        Running::start(Side::Tholepin, command, plugins.into_scratch())
+    }
+
+    /// A peer. `bench/README.md` lists their flags.
+    pub fn start_peer(&self, side: Side, kubeconfig: &Path, flags: &[&str]) -> Result<Running> {
+        let mut command = self.prepare(side)?.command();
+        command.env("KUBECONFIG", kubeconfig).args(flags);
+        Running::start(side, command, Scratch::new("tholepin-bench-")?)
+    }
+}
