@@ -92,8 +92,8 @@ impl Module {
 
     /// The machine code and its engine, for the benchmark that calls them without the sandbox.
     #[doc(hidden)]
-    pub fn component(&self) -> &Component {
-        self.image.component()
+    pub fn component(&self) -> wasmtime::Result<Component> {
+        self.image.lock().code.load(self.linker.engine())
     }
 
     /// `sha256:` and the hash of the file, in hexadecimal.

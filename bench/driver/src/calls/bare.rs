@@ -70,7 +70,7 @@ pub struct Bare {
 impl Bare {
     /// With the machine code, the engine and the answers of `hosted`.
     pub fn beside(hosted: &Hosted) -> Result<Self> {
-        let component = hosted.module().component();
+        let component = &hosted.module().component()?;
         let (engine, mut linker) = (component.engine(), Linker::new(component.engine()));
         for (name, import) in component.component_type().imports(engine) {
             let ComponentItem::ComponentInstance(items) = import.ty else { continue };

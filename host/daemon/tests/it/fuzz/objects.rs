@@ -88,8 +88,12 @@ fn object_header(input: &[u8]) -> bool {
 fn managed_fields(input: &[u8]) -> bool {
     let Ok((live, mut owned)) = serde_json::from_slice::<(Value, Value)>(input) else { return false };
     let part = fields::extract(&live, &owned);
-    fields::is_applied(&part, &owned, &live);
-    fields::is_applied(&live, &owned, &part);
+    let entry = json!({"manager": "tholepin/a", "operation": "Apply", "fieldsV1": {"f:spec": owned}});
+    for (wanted, live) in [(&part, &live), (&live, &part)] {
+        let text = json!({"metadata": {"name": "a", "managedFields": [entry]}, "spec": live}).to_string();
+        let object = Object::parse(&Kind::new("v1", "Pod"), &text).unwrap();
+        fields::is_applied(&json!({"spec": wanted}), &object, "tholepin/a", "");
+    }
     let before = owned.clone();
     fields::unite(&mut owned, &before);
     assert_eq!(owned, before);
