@@ -5,7 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Object;
 use crate::{document, names, text};
@@ -200,7 +200,15 @@ impl<'de> Deserialize<'de> for Selector {
 
 impl Serialize for Selector {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+        if self.check_for_labels().is_ok() {
+            return serializer.collect_str(self);
+        }
+        // An annotation's value may hold what the text form would split at, or trim.
+        let expression = |Requirement { key, values, negated }: &Requirement| {
+            let operators = if values.is_some() { ["In", "NotIn"] } else { ["Exists", "DoesNotExist"] };
+            json!({"key": key, "operator": operators[usize::from(*negated)], "values": values})
+        };
+        json!({"matchExpressions": self.0.iter().map(expression).collect::<Value>()}).serialize(serializer)
     }
 }
 
@@ -292,6 +300,19 @@ mod tests {
             assert!(source.parse::<Selector>().is_err(), "{source}");
         }
         assert!("a=b c".parse::<Selector>().unwrap().check_for_labels().is_err());
+    }
+
+    #[test]
+    fn any_value_of_an_annotation_survives_being_saved() {
+        for value in ["plain", "a,b", " a", "(a)", "a!=b"] {
+            let others = json!([
+                {"key": "c", "operator": "DoesNotExist"},
+                {"key": "d", "operator": "NotIn", "values": [value, "e"]},
+            ]);
+            let given = json!({"matchLabels": {"note": value}, "matchExpressions": others});
+            let selector: Selector = serde_json::from_value(given).unwrap();
+            assert_eq!(serde_json::from_value::<Selector>(json!(selector)).unwrap(), selector);
+        }
     }
 
     #[test]

@@ -8,12 +8,12 @@ use std::path::PathBuf;
 use crate::harness::*;
 
 const DIGESTS: [(&str, &str); 6] = [
-    ("app-service.wasm", "@"),
-    ("app-service.yaml", "@"),
-    ("case.yaml", "@"),
-    ("controller.wit", "@"),
-    ("last-good.json", "@"),
-    ("recording.json", "@"),
+    ("app-service.wasm", "73f54afefad593fc0c52768a906549ea36ae0cda0b3c97bcaf285f3ecd102fc6"),
+    ("app-service.yaml", "65b64e417ea5ec2ad6533a3d33256136fe7e6c455db0912336ac186100a5b515"),
+    ("case.yaml", "918043ab7ab926653576c7f2ff7017a507c3332c0f9ba8c98b1a0f694a1d1a2e"),
+    ("controller.wit", "2b40326f7abb9dd96ea41e8c8feafc889c574f47ae5c549a068068532494cc00"),
+    ("last-good.json", "5717f7d5f9156539cb8b3ab14c881509205296821b2771e3eb297f3545fdce6c"),
+    ("recording.json", "0ca610484c7421e5b9dee624766309614258253e88fe86e99b772e1a43e5c591"),
 ];
 
 fn path_of(name: &str) -> PathBuf {

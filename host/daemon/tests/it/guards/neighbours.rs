@@ -148,7 +148,9 @@ fn kind_past_the_cache_bound_stalls_only_its_readers() {
         host.log().contains("cache limit of 64Ki: raise --max-cache-size")
     });
     assert_mirrors(&world, "after");
-    host.settle();
+    eventually("the reader's key to wait", || {
+        host.metrics().sum("workqueue_depth", &[("name", "reader/Thing")]) > 0.0
+    });
     assert_eq!(world.field(THING, "after", "/status"), Value::Null);
     assert_eq!(world.field(THING, "before", "/status/secrets"), 0);
 }
