@@ -21,7 +21,7 @@ pub fn app_service(group: &str, number: usize) -> Value {
         "spec": {"deploymentName": name, "replicas": 2, "image": "nginx:1.27"},
     });
     let identity = name.bytes().fold(0, |sum: u64, byte| sum.wrapping_mul(131).wrapping_add(byte.into()));
-    apply::object(None, body, "kubectl", identity >> 1).expect("a body without a uid has no conflict")
+    apply::object(None, body, "kubectl", identity).expect("a body without a uid has no conflict")
 }
 
 /// The body with which the AppService controller applies the Deployment of `app`.

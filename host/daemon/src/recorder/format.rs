@@ -4,7 +4,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -203,14 +203,14 @@ impl Recording {
             api_version: String,
             kind: String,
         }
+        const SAVE_ONE: &str = "save one with `tholepin explain KIND/NAME --save FILE`";
         let read = || {
             let text = document::decode_any_size(&read_up_to(path, MAX_BYTES)?)?;
-            let header = serde_json::from_str::<Header>(&text).ok().filter(|header| header.kind == KIND);
-            let version = header
-                .context(
-                    "it is not a whole recording: save one with `tholepin explain KIND/NAME --save FILE`",
-                )?
-                .api_version;
+            let version = match serde_json::from_str::<Header>(&text) {
+                Ok(header) if header.kind == KIND => header.api_version,
+                Err(error) if !error.is_data() => bail!("it is not a whole recording ({error}): {SAVE_ONE}"),
+                _ => bail!("it is not a recording: {SAVE_ONE}"),
+            };
             ensure!(
                 version == API_VERSION,
                 "its format is {version}, and this tholepin reads {API_VERSION}: use a newer one"
