@@ -33,6 +33,11 @@ pub enum Answer {
     Deleted,
 }
 
+/// Several times as quick as `to_string`, which passes each token through a formatter.
+fn text_of(body: &Value) -> Vec<u8> {
+    serde_json::to_vec(body).expect("a tree's names are strings")
+}
+
 impl Cluster {
     async fn change(&self, mut call: Call<'_>, mode: Mode) -> Result<Bytes, Error> {
         match mode {
@@ -75,7 +80,7 @@ impl Cluster {
             // A delete that has a body takes its options from there alone.
             body["dryRun"] = vec!["All"].into();
         }
-        call.body = Some((media_type, body.to_string().into_bytes()));
+        call.body = Some((media_type, text_of(&body)));
         let bytes = self.change(call, mode).await?;
         if write.deletes() {
             return Ok(Answer::Deleted);
@@ -102,7 +107,7 @@ impl Cluster {
     ) -> Result<Value, Error> {
         let mut call = Call::new(Method::POST, path(resource, object["metadata"]["namespace"].as_str(), &[]));
         call.query = vec![("fieldManager", manager), ("fieldValidation", "Strict")];
-        call.body = Some((JSON, object.to_string().into_bytes()));
+        call.body = Some((JSON, text_of(object)));
         self.decode(&self.change(call, mode).await?)
     }
 }

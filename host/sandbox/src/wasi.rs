@@ -4,6 +4,7 @@
 //! The wall clock stands still. The monotonic one moves only by what the guest sleeps, because a
 //! runtime that wakes to find no time gone sleeps again, for ever.
 
+use std::cell::LazyCell;
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -37,7 +38,8 @@ pub(crate) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
 
 /// One call's WASI.
 pub(crate) struct Wasi {
-    context: WasiCtx,
+    /// Made at its first use: most Rust guests have none.
+    context: LazyCell<WasiCtx, Box<dyn FnOnce() -> WasiCtx + Send>>,
     /// In nanoseconds.
     monotonic: Arc<AtomicU64>,
 }
@@ -48,25 +50,30 @@ impl Wasi {
         // the names and values that the plugin gets: they are the same in every language.
         let mut seed = [0; 32];
         entropy.fill(&mut seed);
-        let mut random = ChaCha20Rng::from_seed(seed);
-        let context = WasiCtx::builder()
-            // Not an argument but the program's name, which many Go packages read as they start.
-            .arg("plugin")
-            .allow_tcp(false)
-            .allow_udp(false)
-            .allow_ip_name_lookup(false)
-            .stdout(Printer(Arc::clone(output), Stream::Stdout))
-            .stderr(Printer(Arc::clone(output), Stream::Stderr))
-            .wall_clock(Stopped(Duration::from_millis(entropy.now_ms())))
-            .insecure_random_seed(random.random())
-            .insecure_random(ChaCha20Rng::from_rng(&mut random))
-            .secure_random(random)
-            .max_random_size(RANDOM_BYTES as u64)
-            .build();
+        let (now, output) = (Duration::from_millis(entropy.now_ms()), Arc::clone(output));
+        let context = Box::new(move || context(seed, now, &output));
         // Go's runtime dies on a monotonic time of zero, and keeps it in a signed integer.
         let start = entropy.now_ms().saturating_mul(1_000_000).clamp(1, 1 << 62);
-        Wasi { context, monotonic: Arc::new(AtomicU64::new(start)) }
+        Wasi { context: LazyCell::new(context), monotonic: Arc::new(AtomicU64::new(start)) }
     }
+}
+
+fn context(seed: [u8; 32], now: Duration, output: &Arc<Mutex<Output>>) -> WasiCtx {
+    let mut random = ChaCha20Rng::from_seed(seed);
+    WasiCtx::builder()
+        // Not an argument but the program's name, which many Go packages read as they start.
+        .arg("plugin")
+        .allow_tcp(false)
+        .allow_udp(false)
+        .allow_ip_name_lookup(false)
+        .stdout(Printer(Arc::clone(output), Stream::Stdout))
+        .stderr(Printer(Arc::clone(output), Stream::Stderr))
+        .wall_clock(Stopped(now))
+        .insecure_random_seed(random.random())
+        .insecure_random(ChaCha20Rng::from_rng(&mut random))
+        .secure_random(random)
+        .max_random_size(RANDOM_BYTES as u64)
+        .build()
 }
 
 impl WasiView for State {

@@ -159,7 +159,7 @@ fn write(
 ) -> Option<Response<Body>> {
     let mut body: Value = serde_json::from_slice(body).ok().filter(|_| is_apply)?;
     if !target.namespace.is_empty() {
-        body.get_mut("metadata")?["namespace"] = target.namespace.into();
+        body.as_object_mut()?.entry("metadata").or_insert(Value::Null)["namespace"] = target.namespace.into();
     }
     let current = store.collections[target.place].get(&target.key());
     let applied = match target.subresource {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::names;
 
 #[derive(Deserialize)]
-struct Entry<'a> {
+pub(super) struct Entry<'a> {
     #[serde(borrow, default)]
     manager: Cow<'a, str>,
     #[serde(borrow, default)]
@@ -43,10 +43,10 @@ pub struct Manager<'a> {
 }
 
 impl Managers {
-    pub(super) fn parse(json: &str, controller_uid: Option<&str>) -> serde_json::Result<Self> {
+    pub(super) fn new(entries: &[Entry], controller_uid: Option<&str>) -> Self {
         let reference = controller_uid.map(|uid| format!(r#""k:{{\"uid\":\"{uid}\"}}""#));
         let (mut lines, mut keyed_conditions) = (String::new(), false);
-        for entry in serde_json::from_str::<Option<Vec<Entry>>>(json)?.into_iter().flatten() {
+        for entry in entries {
             let fields = entry.fields.map_or("{}", RawValue::get);
             keyed_conditions |=
                 fields.contains(r#""f:conditions":{"k:"#) || fields.contains(r#""f:conditions":{".":{},"k:"#);
@@ -57,7 +57,7 @@ impl Managers {
             lines.extend([flag, "\t", &entry.subresource, "\t", &entry.manager, "\t"]);
             lines.extend([if ours { fields } else { "" }, "\n"]);
         }
-        Ok(Managers { lines: lines.into(), keyed_conditions })
+        Managers { lines: lines.as_str().into(), keyed_conditions }
     }
 
     /// Every entry.
@@ -83,7 +83,7 @@ impl Managers {
         self.keyed_conditions
     }
 
-    /// Entries of `managedFields` that [`Managers::parse`] reads as these managers.
+    /// Entries of `managedFields` that [`Managers::new`] reads as these managers.
     pub(super) fn entries(&self, controller_uid: Option<&str>) -> Vec<Value> {
         let entry = |manager: Manager| {
             let mut fields = manager

@@ -3,6 +3,7 @@
 
 mod kind;
 mod managers;
+mod members;
 mod outline;
 mod selector;
 
@@ -12,61 +13,17 @@ use std::fmt;
 
 pub use kind::{Key, Kind, Reference, Resource};
 pub use managers::{Manager, Managers};
+use members::{Members, Metadata, unquoted};
 pub(crate) use outline::{Json, Outline};
 pub use selector::{FieldSelector, Query, Selector};
-use serde::de::{MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use crate::names;
 
 /// A stretch of an object's JSON text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Stretch(u32, u32);
-
-/// The members of a JSON object, unparsed. The names keep their quotes.
-struct Members<'a>(Vec<(&'a str, &'a str)>);
-
-impl<'de> Deserialize<'de> for Members<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Collect;
-        impl<'de> Visitor<'de> for Collect {
-            type Value = Members<'de>;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("an object")
-            }
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-                let mut members = Vec::with_capacity(12);
-                while let Some((name, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-                    members.push((name.get(), value.get()));
-                }
-                Ok(Members(members))
-            }
-        }
-        deserializer.deserialize_map(Collect)
-    }
-}
-
-impl<'a> Members<'a> {
-    fn get(&self, name: &str) -> Option<&'a str> {
-        self.0
-            .iter()
-            .find(|(quoted, _)| unquoted(quoted) == name)
-            .map(|(_, value)| *value)
-            .filter(|v| *v != "null")
-    }
-
-    fn string(&self, name: &str) -> serde_json::Result<Option<String>> {
-        self.get(name).map(serde_json::from_str).transpose()
-    }
-}
-
-/// The inside of a JSON string that needs no escapes.
-fn unquoted(json: &str) -> &str {
-    json.strip_prefix('"').and_then(|json| json.strip_suffix('"')).unwrap_or_default()
-}
 
 /// The owner that an object names as its controller.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
@@ -112,20 +69,18 @@ pub struct Object {
 impl Object {
     /// Reads an object of `kind`, whatever kind its text names: the items of a list name none.
     pub fn parse(kind: &Kind, text: &str) -> serde_json::Result<Object> {
-        let members: Members = serde_json::from_str(text)?;
-        let metadata: Members = serde_json::from_str(members.get("metadata").unwrap_or("{}"))?;
+        let mut members: Members<Metadata> = serde_json::from_str(text)?;
+        members.texts.retain(|(name, _)| !matches!(unquoted(name), "apiVersion" | "kind"));
+        let metadata = members.inner.take().unwrap_or_default();
         let name =
             metadata.string("name")?.ok_or_else(|| serde::de::Error::missing_field("metadata.name"))?;
-        let managed = metadata.get("managedFields").unwrap_or("[]");
 
-        let mut json = String::with_capacity(text.len().saturating_sub(managed.len()) + 96);
-        json.extend([
-            r#"{"apiVersion":""#,
-            &kind.api_version,
-            r#"","kind":""#,
-            &kind.kind,
-            r#"","metadata":{"#,
-        ]);
+        let start =
+            [r#"{"apiVersion":""#, &kind.api_version, r#"","kind":""#, &kind.kind, r#"","metadata":{"#];
+        // Exactly, since a block that is shrunk leaves a gap beside an object that stays for long.
+        let length = start.iter().map(|part| part.len()).sum::<usize>() + 1;
+        let mut json = String::with_capacity(length + metadata.written_length() + members.written_length());
+        json.extend(start);
         let mut object = Object {
             json: Box::default(),
             key: Key::new(metadata.string("namespace")?.as_deref(), &name),
@@ -141,7 +96,7 @@ impl Object {
             controller_uid: Stretch::default(),
             deleting: metadata.get("deletionTimestamp").is_some(),
         };
-        for (name, value) in metadata.0.iter().filter(|(name, _)| *name != r#""managedFields""#) {
+        for (name, value) in &metadata.texts {
             json.extend([if json.ends_with('{') { "" } else { "," }, name, ":"]);
             let stretch = Stretch(json.len() as u32, (json.len() + value.len()) as u32);
             json.push_str(value);
@@ -157,10 +112,8 @@ impl Object {
         }
         json.push('}');
         object.head = Stretch(0, json.len() as u32);
-        for (name, value) in &members.0 {
-            if !matches!(unquoted(name), "apiVersion" | "kind" | "metadata") {
-                json.extend([",", name, ":", value]);
-            }
+        for (name, value) in &members.texts {
+            json.extend([",", name, ":", value]);
         }
         json.push('}');
         object.json = json.into();
@@ -169,7 +122,7 @@ impl Object {
             let start = uid.as_ptr().addr() - object.json.as_ptr().addr();
             object.controller_uid = Stretch(start as u32, (start + uid.len()) as u32);
         }
-        object.managers = Managers::parse(managed, object.controller_uid())?;
+        object.managers = Managers::new(&metadata.inner.unwrap_or_default(), object.controller_uid());
         Ok(object)
     }
 
@@ -188,7 +141,8 @@ impl Object {
 
     /// The same object with these `managedFields`, which its text does not hold.
     pub fn with_managed_fields(self, entries: &[Value]) -> serde_json::Result<Object> {
-        let managers = Managers::parse(&serde_json::to_string(entries)?, self.controller_uid())?;
+        let text = serde_json::to_string(entries)?;
+        let managers = Managers::new(&serde_json::from_str::<Vec<_>>(&text)?, self.controller_uid());
         Ok(Object { managers, ..self })
     }
 

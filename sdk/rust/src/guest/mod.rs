@@ -1,8 +1,10 @@
 //! The only code that meets the contract's bindings. It exists only in a module; `testing::host` is its native twin.
 
-// The generated bindings, the borrowed handle and the entropy hooks cross the module's boundary.
+// The generated bindings, the borrowed handle, the allocator and the entropy hooks cross the module's boundary.
 #![allow(unsafe_code, missing_docs)]
 
+#[cfg(not(feature = "own-allocator"))]
+mod arena;
 mod runtime;
 
 use std::mem::ManuallyDrop;
