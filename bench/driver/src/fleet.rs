@@ -20,8 +20,8 @@ use crate::{
 
 /// A process that takes no processor time for this long has finished its work.
 const STILL: Duration = Duration::from_millis(250);
-/// Longer than the daemon waits before it gives back the code of a plugin that is not called.
-const REST: Duration = Duration::from_secs(3);
+/// Longer than the daemon waits before it unmaps an idle plugin and gives free memory back.
+pub const REST: Duration = Duration::from_secs(6);
 
 /// The folder of compiled modules for one plugin's copies. The daemon deletes unused ones past a bound
 /// whenever it compiles, so plugins that do not run together must not share a folder.

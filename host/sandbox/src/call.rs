@@ -16,7 +16,7 @@ use crate::limits::{ARGUMENT_BYTES, HANDLES, LINE_BYTES, Limits};
 use crate::memory::{Meter, Share};
 use crate::module::Module;
 use crate::output::{LogLine, Output, clip};
-use crate::scheduler::{Lane, Scheduler};
+use crate::scheduler::{LONG_CALL, Lane, Scheduler};
 use crate::verdict;
 use crate::wasi::Wasi;
 
@@ -45,6 +45,7 @@ impl<T> Outcome<T> {
 pub(crate) struct Conduct {
     /// It ran out of time by its own doing, not by waiting for the host.
     pub(crate) overran: bool,
+    pub(crate) was_long: bool,
     pub(crate) wanted_memory: u64,
 }
 
@@ -140,6 +141,7 @@ pub(crate) struct Call {
     pub(crate) module: Arc<Module>,
     pub(crate) limits: Limits,
     pub(crate) lane: Lane,
+    pub(crate) likely_long: bool,
     pub(crate) entropy: Entropy,
     pub(crate) share: Option<Share>,
 }
@@ -186,13 +188,18 @@ impl Call {
             export.call(&instance, &mut store).await
         };
         // A guest yields at each tick, so this one timeout stops loops, sleeps and host calls alike.
-        let (ended, guest_time) =
-            scheduler.drive(self.lane, tokio::time::timeout(self.limits.timeout, work)).await;
+        let (ended, guest_time) = scheduler
+            .drive(self.lane, self.likely_long, tokio::time::timeout(self.limits.timeout, work))
+            .await;
 
         let state = store.into_data();
         let (log, last_words) = std::mem::take(&mut *state.output.lock()).finish();
         let waited = state.waits.total() > self.limits.timeout / 2;
-        let conduct = Conduct { overran: ended.is_err() && !waited, wanted_memory: state.memory.wanted };
+        let conduct = Conduct {
+            overran: ended.is_err() && !waited,
+            was_long: guest_time > LONG_CALL,
+            wanted_memory: state.memory.wanted,
+        };
         let result = match ended {
             Ok(Ok(returned)) => returned,
             Ok(Err(error)) => Err(verdict::aborted(&error, &last_words, state.memory.refused, self.limits)),

@@ -71,9 +71,9 @@ impl Guest {
 
     async fn call<E: Export>(&self, export: E, entropy: Entropy, does_io: bool) -> Outcome<E::Output> {
         let _own_slot = self.slots.acquire().await;
-        let (lane, expected_memory) = {
+        let (lane, likely_long, expected_memory) = {
             let record = self.record.lock();
-            (record.lane(), record.expected_memory)
+            (record.lane(), record.last_was_long, record.expected_memory)
         };
         let scheduler = Arc::clone(&self.sandbox.scheduler);
         let slot = scheduler.slot(lane, does_io).await;
@@ -81,7 +81,8 @@ impl Guest {
             Some(budget) => budget.share(expected_memory).await,
             None => None,
         };
-        let call = Call { module: Arc::clone(&self.module), limits: self.limits, lane, entropy, share };
+        let call =
+            Call { module: Arc::clone(&self.module), limits: self.limits, lane, likely_long, entropy, share };
         let task = async move {
             let _slot = slot;
             call.run(export, &scheduler).await
@@ -116,6 +117,8 @@ impl Guest {
 struct Record {
     strikes: u32,
     last_overrun: Option<Instant>,
+    /// The next call then takes turns with the long ones from its start.
+    last_was_long: bool,
     /// Follows the largest recent call: up at once, down slowly.
     expected_memory: u64,
 }
@@ -127,6 +130,7 @@ impl Record {
 
     fn note(&mut self, conduct: &Conduct, now: Instant, quiet_spell: Duration) {
         self.expected_memory = conduct.wanted_memory.max(self.expected_memory - self.expected_memory / 64);
+        self.last_was_long = conduct.was_long;
         if conduct.overran {
             self.strikes = self.strikes.saturating_add(1);
             self.last_overrun = Some(now);
@@ -143,7 +147,7 @@ mod tests {
     fn lane_after(calls: &[(u64, bool)]) -> Lane {
         let (mut record, start) = (Record::default(), Instant::now());
         for &(second, overran) in calls {
-            let conduct = Conduct { overran, wanted_memory: 0 };
+            let conduct = Conduct { overran, ..Conduct::default() };
             record.note(&conduct, start + Duration::from_secs(second), Duration::from_secs(30));
         }
         record.lane()

@@ -2,7 +2,7 @@
 //!
 //! Guests never run on the host's threads, so none can delay a watch or a lease. A running guest is
 //! made to yield at every tick, and slots are given first come, first served. Long calls take
-//! turns on only some of the threads, so that however many there are, a short call finds one free.
+//! turns on all cores but one, so that however many there are, the host and short calls find it free.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -30,9 +30,9 @@ const SLOW_TICK: Duration = Duration::from_millis(10);
 const SLOW_TICKS: u32 = 50;
 
 /// A call that has been on a thread for this long is a long one.
-const LONG_CALL: Duration = Duration::from_millis(20);
+pub(crate) const LONG_CALL: Duration = Duration::from_millis(20);
 
-/// Threads that long calls leave to short ones, beyond one for each core.
+/// Threads beyond one for each core, for the calls that have yet to prove long.
 const SPARE_THREADS: usize = 2;
 
 /// Which threads a call runs on.
@@ -85,7 +85,7 @@ impl Scheduler {
             slots: Arc::new(Semaphore::new(SLOTS)),
             io_slots: Arc::new(Semaphore::new(IO_SLOTS)),
             demoted_slots: Arc::new(Semaphore::new(DEMOTED_SLOTS)),
-            long_turns: Semaphore::new(cores),
+            long_turns: Semaphore::new((cores - 1).max(1)),
             ticks,
             ticker: ticker.map_err(cannot)?.thread().clone(),
         })
@@ -117,12 +117,17 @@ impl Scheduler {
     }
 
     /// Drives guest code with the ticks running, and returns how long it was on a thread.
-    pub(crate) async fn drive<T>(&self, lane: Lane, guest: impl Future<Output = T>) -> (T, Duration) {
+    pub(crate) async fn drive<T>(
+        &self,
+        lane: Lane,
+        likely_long: bool,
+        guest: impl Future<Output = T>,
+    ) -> (T, Duration) {
         let mut guest = pin!(guest);
         let mut busy = Duration::ZERO;
         loop {
             // The demoted thread may itself be kept waiting, so it must hold no turn.
-            let is_long = busy > LONG_CALL && lane == Lane::Normal;
+            let is_long = (likely_long || busy > LONG_CALL) && lane == Lane::Normal;
             let turn = if is_long { self.long_turns.acquire().await.ok() } else { None };
             let (running, started) = (Running::enter(self), Instant::now());
             let poll = futures::poll!(guest.as_mut());

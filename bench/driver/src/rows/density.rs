@@ -10,6 +10,7 @@ use crate::{
     bench::Bench,
     cluster::Cluster,
     figures::{Figures, Unit},
+    fleet::REST,
     meter::Memory,
     sides::{Running, Side, controller_name},
     workload::{self, App, DEPLOYMENTS, edits::Editor, floor},
@@ -67,13 +68,14 @@ pub fn run(bench: &Bench, figures: &mut Figures) -> Result<()> {
             .edit(|_| true, |_, _| Ok(()))
             .with_context(|| format!("not every controller of {name} works"))?;
         workload::wait_until_quiet(&mut processes, &mut audit)?;
-        thread::sleep(Duration::from_secs(bench.scale.pick(0, 1, 2)));
+        thread::sleep(bench.scale.pick(Duration::ZERO, REST, REST));
 
         let memory: Memory = processes.iter().map(Running::memory).sum::<Result<_>>()?;
         let cpu: Duration = processes.iter().map(Running::cpu).sum::<Result<_>>()?;
         audit.read()?;
         figures.record(&name, PSS, Unit::Mebibytes, memory.pss);
         figures.record(&name, "RSS", Unit::Mebibytes, memory.rss);
+        figures.record(&name, "anonymous", Unit::Mebibytes, memory.anonymous);
         figures.record(&name, "CPU", Unit::Seconds, cpu.as_secs_f64());
         figures.record(&name, WATCHES, Unit::Count, audit.open_watches("deployments") as f64);
     }
