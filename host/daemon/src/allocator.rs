@@ -15,11 +15,14 @@ const PATIENCE: u32 = 3;
 
 /// Has large buffers go back to the system when they are freed. glibc starts out so, but raises its
 /// threshold to the size of the first such buffer, after which each module that is loaded leaves
-/// its size behind in some thread's arena.
-pub fn return_large_buffers() {
+/// its size behind in some thread's arena. It would also keep eight arenas for each core, every one
+/// with gaps of its own.
+pub fn configure() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: it takes two integers, and is called before any other thread exists.
     unsafe {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        libc::mallopt(libc::M_ARENA_MAX, cores.clamp(2, 64) as i32);
         libc::mallopt(libc::M_MMAP_THRESHOLD, 512 << 10);
     }
 }

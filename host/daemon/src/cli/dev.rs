@@ -44,7 +44,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    crate::allocator::return_large_buffers();
+    crate::allocator::configure();
     let scratch = Arc::new(Scratch::new("tholepin-dev-")?);
     let plugins = match args.plugins {
         Some(folder) => {

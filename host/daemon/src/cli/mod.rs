@@ -74,8 +74,10 @@ enum Command {
 
 /// Runs an async command to its end.
 pub fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().enable_all().build().context("cannot start threads")?;
+    // A start with many plugins takes many threads for a moment, and each holds its stack while it stays.
+    let mut threads = tokio::runtime::Builder::new_multi_thread();
+    threads.enable_all().thread_keep_alive(std::time::Duration::from_secs(1));
+    let runtime = threads.build().context("cannot start threads")?;
     let result = runtime.block_on(command);
     // A blocking task, such as a name lookup, must not hold up the exit.
     runtime.shutdown_background();

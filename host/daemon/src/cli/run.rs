@@ -112,7 +112,7 @@ pub struct Options {
 
 /// Runs the daemon until SIGTERM or Ctrl-C.
 pub fn main(options: Options) -> anyhow::Result<ExitCode> {
-    crate::allocator::return_large_buffers();
+    crate::allocator::configure();
     super::block_on(async { serve(options, stop_on_signal()?).await }).map(|()| ExitCode::SUCCESS)
 }
 
