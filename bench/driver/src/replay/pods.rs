@@ -68,7 +68,8 @@ fn requested(workload: usize) -> Value {
     });
     let mut containers = vec![main];
     containers.extend(
-        (workload % 4 != 0).then(|| container("proxy", "registry.example/mesh/proxy:2.14.1".into(), 4143)),
+        (!workload.is_multiple_of(4))
+            .then(|| container("proxy", "registry.example/mesh/proxy:2.14.1".into(), 4143)),
     );
     let owner = json!({
         "apiVersion": "apps/v1", "kind": "ReplicaSet", "name": format!("{app}-{revision}"),
