@@ -37,8 +37,13 @@ pub fn memory(pid: u32) -> Result<Memory> {
         rss: mebibytes(&totals, "Rss")?,
         pss: mebibytes(&totals, "Pss")?,
         anonymous: mebibytes(&totals, "Anonymous")?,
-        peak: mebibytes(&read(pid, "status")?, "VmHWM")?,
+        peak: peak(pid)?,
     })
+}
+
+/// [`Memory::peak`] alone, which costs the process nothing to tell.
+pub fn peak(pid: u32) -> Result<f64> {
+    mebibytes(&read(pid, "status")?, "VmHWM")
 }
 
 /// Starts [`Memory::peak`] again from the present RSS.

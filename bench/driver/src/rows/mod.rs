@@ -10,6 +10,7 @@ mod idle;
 mod neighbours;
 mod pods;
 mod scale;
+mod sizes;
 
 use anyhow::Result;
 
@@ -41,4 +42,9 @@ pub const ALL: &[Row] = &[
     Row { name: "compile", about: "Compiling ahead the modules of `idle` and `scale`", run: compile::run },
     Row { name: "idle", about: "Each further idle plugin, and one call, in each language", run: idle::run },
     Row { name: "scale", about: "Ten and a hundred times the objects and the plugins", run: scale::run },
+    Row {
+        name: "sizes",
+        about: "One call with ten times the plan, list, child or manifest",
+        run: sizes::run,
+    },
 ];

@@ -34,7 +34,7 @@ fn new_refuses_what_kubernetes_would_and_leaves_nothing() {
         (&["site", "--kind", "web site"], "starting with a capital"),
         (&["site", "--api-version", "a/b/c"], "not an API version"),
         (&["site", "--api-version", "apps/v1", "--kind", "Deployment"], "add --existing"),
-        (&["site", "--crd", "missing.yaml"], "cannot read missing.yaml"),
+        (&["site", "--crd", "missing.yaml"], "missing.yaml: cannot read it"),
     ];
     for (arguments, advice) in mistakes {
         let printed = fails(at_home().current_dir(&folder).args(["new", "--lang", "go"]).args(arguments));
