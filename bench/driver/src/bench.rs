@@ -41,6 +41,13 @@ impl Bench {
         included.map(|&side| self.programs.prepare(side).map(|_| side)).collect()
     }
 
+    /// The sides of a row with thousands of objects. kopf's start grows faster than their number,
+    /// and at full size takes over ten minutes, so it runs only at the smaller sizes.
+    pub fn sides_for_many_objects(&self) -> anyhow::Result<Vec<Side>> {
+        let fits = |side: &Side| *side != Side::Kopf || self.scale != Scale::Full;
+        self.sides(&Side::ALL.into_iter().filter(fits).collect::<Vec<_>>())
+    }
+
     /// Every entrant once in each round. Each round starts one further on, so that none is always first.
     pub fn turns<T: Clone>(&self, entrants: &[T]) -> Vec<T> {
         interleave(entrants, self.rounds)

@@ -25,7 +25,7 @@ pub fn run(bench: &Bench, figures: &mut Figures) -> Result<()> {
     let count = bench.scale.pick(20, 300, 5_000);
     figures.note(format!("{count} AppServices. Every side must reach the floor's end state."));
     let entrants: Vec<Option<Side>> =
-        [None].into_iter().chain(bench.sides(&Side::ALL)?.into_iter().map(Some)).collect();
+        [None].into_iter().chain(bench.sides_for_many_objects()?.into_iter().map(Some)).collect();
     let (mut cluster, groups) = (Cluster::start(bench)?, [GROUP.to_owned()]);
     workload::define(&cluster, &groups)?;
     // The module is compiled now, as the peers have been.

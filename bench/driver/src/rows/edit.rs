@@ -25,7 +25,7 @@ pub fn run(bench: &Bench, figures: &mut Figures) -> Result<()> {
         bench.scale.pick((60, 5, 1), (1_500, 50, 10), (10_000, 200, 40));
     figures.note(format!("{count} converged AppServices, and an edit every {} ms.", PACE.as_millis()));
     let entrants: Vec<Option<Side>> =
-        [None].into_iter().chain(bench.sides(&Side::ALL)?.into_iter().map(Some)).collect();
+        [None].into_iter().chain(bench.sides_for_many_objects()?.into_iter().map(Some)).collect();
     let (cluster, groups) = (Cluster::start(bench)?, [GROUP.to_owned()]);
     let start = |side| bench.programs.start_app_services(side, &cluster.kubeconfig, &groups, &[]);
     let step = progress::step(format!("Converging {count} AppServices"));
