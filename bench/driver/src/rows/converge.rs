@@ -18,6 +18,7 @@ use crate::{
 
 const TIME: &str = "time to converge";
 const CPU: &str = "controller CPU per object";
+const RESTART_READY: &str = "restart: time to be ready";
 const RESTART_TIME: &str = "restart: time to reconcile all";
 const RESTART_WRITES: &str = "restart: writes";
 
@@ -66,6 +67,7 @@ pub fn run(bench: &Bench, figures: &mut Figures) -> Result<()> {
     judge("time to converge, over the floor's", TIME, &[floor::NAME], 1.15);
     judge("CPU per object, over controller-runtime's", CPU, &[Side::ControllerRuntime.name()], 0.5);
     judge("CPU per object, over kube-rs's", CPU, &[Side::KubeRs.name()], 1.0);
+    judge("time to be ready after a restart, over the best peer's", RESTART_READY, &Side::PEER_NAMES, 1.0);
     judge(
         "time to reconcile all after a restart, over the best peer's",
         RESTART_TIME,
@@ -144,9 +146,11 @@ impl Turn<'_> {
         self.cluster.wait_until_idle()?;
         let mut audit = self.cluster.audit()?;
         let mut running = self.start(side)?;
+        let ready = running.wait_until_ready()?;
         let time = running.wait_for_reconciles(self.apps.len())?;
         workload::wait_until_quiet(slice::from_mut(&mut running), &mut audit)?;
 
+        self.record(RESTART_READY, Unit::Seconds, ready.as_secs_f64());
         self.record(RESTART_TIME, Unit::Seconds, time.as_secs_f64());
         self.record(RESTART_WRITES, Unit::Count, audit.writes() as f64);
         self.record("restart: reconciles", Unit::Count, running.reconciles() as f64);
