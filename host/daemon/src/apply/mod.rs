@@ -125,9 +125,14 @@ impl Applier<'_> {
     pub async fn fail(&mut self, reads: &Reads, mut status: StatusChange, failure: Failure) -> Stop {
         if reads.subject.state != State::Gone {
             status.show_failure(reads, &failure);
-            // A permanent failure is not retried, so only a conflict's fresh reconcile could show it.
-            if matches!(self.write_status(reads, &status).await, Err(Stop::Conflict)) && failure.permanent {
-                return Stop::Conflict;
+            // A permanent failure is not retried, so it must not count as one until it shows.
+            match self.write_status(reads, &status).await {
+                Err(Stop::Conflict) if failure.permanent => return Stop::Conflict,
+                Err(Stop::Failed(unshown)) if failure.permanent && may_pass(&unshown) => {
+                    let retry_after_ms = unshown.retry_after_ms;
+                    return Stop::Failed(Failure { permanent: false, retry_after_ms, ..failure });
+                }
+                _ => {}
             }
         }
         Stop::Failed(failure)
@@ -226,6 +231,11 @@ impl Applier<'_> {
             None => Ok(()),
         }
     }
+}
+
+/// Whether a write failed for the moment, and not for what it holds or who sent it.
+fn may_pass(failure: &Failure) -> bool {
+    !failure.permanent && failure.code.is_none_or(|code| matches!(code, 401 | 409 | 429 | 500..))
 }
 
 /// Whether `now` differs from `seen` in nothing that its user controls.

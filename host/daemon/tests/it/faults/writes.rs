@@ -178,3 +178,22 @@ fn clean_up_takes_back_a_field_although_its_apply_was_never_heard_of() {
 
     assert_eq!(other.field(CONFIG_MAP, "shared", "/data"), json!({"theirs": "yes"}));
 }
+
+#[test]
+fn permanent_failure_is_tried_again_until_its_condition_is_written() {
+    let world = World::new();
+    let proxy = world.proxy();
+    let mut host = world.host().through(&proxy);
+    let steps = json!([{"fail": "never", "options": {"reason": "Hopeless", "permanent": true}}]);
+    let controller = json!({"for": THING, "failureCondition": "Ready"});
+    host.add("script", &Module::script(), script_spec(controller, steps));
+    host.start();
+    let status = || proxy.on("write", "things/status").once();
+    let faults = [status().answer(500), status().disconnect(), status().throttle(1)];
+
+    world.create(&thing("a", json!({})));
+
+    world.wait_for_condition(THING, "a", "Ready", "False");
+    assert!(faults.iter().all(|fault| fault.hits().len() == 1));
+    host.assert_at_rest(THING, "a");
+}
