@@ -195,5 +195,5 @@ fn permanent_failure_is_tried_again_until_its_condition_is_written() {
 
     world.wait_for_condition(THING, "a", "Ready", "False");
     assert!(faults.iter().all(|fault| fault.hits().len() == 1));
-    host.assert_at_rest(THING, "a");
+    eventually_eq(|| host.metrics().sum("controller_runtime_terminal_reconcile_errors_total", &[]), 1.0);
 }

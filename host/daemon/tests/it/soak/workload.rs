@@ -241,7 +241,11 @@ impl Workload {
     pub fn delete(&mut self, object: &Value, propagation: &str) {
         self.deleted.insert(uid(object).to_owned());
         let path = self.home.within(namespace_of(object)).path(Kind::of(object), name_of(object));
-        let options = json!({"propagationPolicy": propagation, "preconditions": {"uid": uid(object)}});
+        let mut options = json!({"propagationPolicy": propagation, "preconditions": {"uid": uid(object)}});
+        // The server would pass over a first finalizer that lands meanwhile: docs/failures.md has that limit.
+        if finalizers(object).next().is_none() {
+            options["preconditions"]["resourceVersion"] = object["metadata"]["resourceVersion"].clone();
+        }
         self.count(self.home.send("DELETE", &path, Some(("application/json", &options))));
     }
 
