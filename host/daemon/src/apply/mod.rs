@@ -12,7 +12,7 @@ pub use doubt::Doubt;
 pub use events::EventLog;
 use parking_lot::Mutex;
 use tholepin_cluster::{Mode, Written};
-use tholepin_model::failure::Failure;
+use tholepin_model::failure::{Failure, READ_FAILED, WRITE_FAILED};
 use tholepin_model::inputs::{Answers, State};
 use tholepin_model::manifest::Subresource;
 use tholepin_model::names;
@@ -235,7 +235,8 @@ impl Applier<'_> {
 
 /// Whether a write failed for the moment, and not for what it holds or who sent it.
 fn may_pass(failure: &Failure) -> bool {
-    !failure.permanent && failure.code.is_none_or(|code| matches!(code, 401 | 409 | 429 | 500..))
+    [WRITE_FAILED, READ_FAILED].contains(&&*failure.reason)
+        && failure.code.is_none_or(|code| matches!(code, 401 | 409 | 429 | 500..))
 }
 
 /// Whether `now` differs from `seen` in nothing that its user controls.
