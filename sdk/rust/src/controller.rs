@@ -8,7 +8,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Kind, NoConfig, Plan, Result, Selector, Snapshot, State, Subresource};
+use crate::action::Subresource;
+use crate::config::NoConfig;
+use crate::failure::Result;
+use crate::kind::Kind;
+use crate::plan::Plan;
+use crate::query::Selector;
+use crate::snapshot::Snapshot;
+use crate::state::State;
 
 /// A change of an object that brings a reconcile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

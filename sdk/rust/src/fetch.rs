@@ -7,7 +7,8 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Failure, Result, json};
+use crate::failure::{Failure, Result};
+use crate::json::{decode, encode};
 
 /// How much of a refusal's body goes into the failure, and so into an event.
 const QUOTED_CHARACTERS: usize = 300;
@@ -103,7 +104,7 @@ impl Request {
     /// Sets a JSON body and, unless the request has one, its content type.
     #[track_caller]
     pub fn json(self, body: impl Serialize) -> Self {
-        let request = self.body(json::encode(&body));
+        let request = self.body(encode(&body));
         match find_header(&request.headers, "content-type") {
             Some(_) => request,
             None => request.header("content-type", "application/json"),
@@ -146,7 +147,7 @@ impl Response {
 
     /// The body as JSON. One that does not fit is a transient failure that names the field.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        json::decode(&self.text()).map_err(|cause| {
+        decode(&self.text()).map_err(|cause| {
             Failure::transient(format!("the reply does not fit the plugin's types: {cause}"))
         })
     }

@@ -3,8 +3,6 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Failure, Reference, Result};
-
 /// Panics, at the author's line, on what JSON cannot hold, such as a map whose keys are not text.
 #[track_caller]
 pub(crate) fn encode(value: &(impl Serialize + ?Sized)) -> String {
@@ -28,16 +26,6 @@ fn explain(error: serde_path_to_error::Error<serde_json::Error>) -> String {
     if path.iter().next().is_none() { cause.to_owned() } else { format!("{path}: {cause}") }
 }
 
-/// A misfit is permanent: only a change of the object can mend it.
-pub(crate) fn decode_object<T: DeserializeOwned>(text: &str) -> Result<T> {
-    decode(text).map_err(|cause| misfit(text, &cause))
-}
-
-fn misfit(text: &str, cause: &str) -> Failure {
-    let object = Header::of(text).reference();
-    Failure::permanent(format!("{object} does not fit the plugin's types: {cause}")).reason("InvalidObject")
-}
-
 /// Which object a text holds, read without building the rest of it.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -59,11 +47,5 @@ impl Header {
     /// A malformed object gives an empty header. The host says what is wrong with it.
     pub fn of(text: &str) -> Self {
         serde_json::from_str(text).unwrap_or_default()
-    }
-
-    pub fn reference(&self) -> Reference {
-        crate::Kind::new(self.api_version.clone(), self.kind.clone())
-            .named(self.metadata.name.clone().unwrap_or_default())
-            .in_namespace(self.metadata.namespace.as_deref())
     }
 }

@@ -130,7 +130,14 @@ pub struct Reference<T = Value> {
 impl Reference {
     /// A reference to an object in plain JSON. A typed one has [`Resource::reference`].
     pub fn of(object: &Value) -> Self {
-        Header::of(&encode(object)).reference()
+        Self::of_text(&encode(object))
+    }
+
+    pub(crate) fn of_text(object: &str) -> Self {
+        let Header { api_version, kind, metadata } = Header::of(object);
+        Kind::new(api_version, kind)
+            .named(metadata.name.unwrap_or_default())
+            .in_namespace(metadata.namespace.as_deref())
     }
 }
 

@@ -33,17 +33,21 @@
 //! the host loads. On any other target the same code runs against a fake snapshot, from `testing`.
 
 mod action;
+mod config;
 mod controller;
 mod failure;
 mod fetch;
+mod host;
 mod json;
 mod kind;
+mod macros;
 mod object;
 mod plan;
 mod plugin;
 mod query;
 mod roll;
 mod snapshot;
+mod state;
 
 #[cfg(target_arch = "wasm32")]
 #[doc(hidden)]
@@ -51,15 +55,11 @@ pub mod guest;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 
-#[cfg(target_arch = "wasm32")]
-use guest as host;
-#[cfg(not(target_arch = "wasm32"))]
-use testing::host;
-
 pub use action::{
     ApplyAction, ChildAction, ChildOptions, ConditionAction, DeleteAction, IfAbsent, OnError, PatchAction,
     PatchType, Propagation, PruneAction, Strategy, Subresource, UnapplyAction,
 };
+pub use config::NoConfig;
 pub use controller::{Access, Cache, Controller, Trigger, Verb};
 pub use failure::{Failure, Result};
 pub use fetch::{Request, Response};
@@ -69,10 +69,11 @@ pub use kind::{Kind, Reference, Resource};
 pub use log::{self, Level};
 pub use object::{Metadata, Object, ObjectSpec, OwnerReference};
 pub use plan::Plan;
-pub use plugin::{NoConfig, Plugin};
+pub use plugin::Plugin;
 pub use query::{Query, Selector};
 pub use serde_json::{self, Value, json};
-pub use snapshot::{LastFailure, Snapshot, State};
+pub use snapshot::{LastFailure, Snapshot};
+pub use state::State;
 
 /// What a plugin usually needs: `use tholepin_sdk::prelude::*;`.
 pub mod prelude {

@@ -6,35 +6,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Kind, Reference, Resource};
-
-/// Declares a kind from the type of its spec and, optionally, of its status.
-///
-/// ```
-/// # use tholepin_sdk::prelude::*;
-/// #[derive(serde::Deserialize)]
-/// struct Spec { size: u32 }
-/// #[derive(serde::Deserialize)]
-/// struct Status { url: Option<String> }
-///
-/// resource!(Bucket, "example.com/v1", spec: Spec, status: Status);
-///
-/// assert_eq!(Bucket::kind().name(), "Bucket");
-/// ```
-///
-/// `Bucket` is then [`Object<Spec, Status>`](Object), and a [`Resource`].
-#[macro_export]
-macro_rules! resource {
-    ($(#[$attribute:meta])* $visibility:vis $kind:ident, $api_version:expr, spec: $spec:ty $(, status: $status:ty)? $(,)?) => {
-        $(#[$attribute])*
-        $visibility type $kind = $crate::Object<$spec $(, $status)?>;
-
-        impl $crate::ObjectSpec for $spec {
-            const API_VERSION: &'static str = $api_version;
-            const KIND: &'static str = stringify!($kind);
-        }
-    };
-}
+use crate::failure::{Failure, Result};
+use crate::json::decode;
+use crate::kind::{Kind, Reference, Resource};
 
 /// The spec of one kind. [`resource!`](crate::resource) implements it.
 pub trait ObjectSpec {
@@ -85,7 +59,7 @@ impl<Spec: DeserializeOwned, Status> TryFrom<Stored<Spec, Status>> for Object<Sp
         let Stored { api_version, kind, metadata, spec, status, other } = stored;
         let spec = match spec {
             Some(spec) => spec,
-            None => crate::json::decode("{}").map_err(|cause| format!("spec: {cause}"))?,
+            None => decode("{}").map_err(|cause| format!("spec: {cause}"))?,
         };
         Ok(Self { api_version, kind, metadata, spec, status, other })
     }
@@ -180,4 +154,14 @@ pub struct OwnerReference {
     /// Whether a foreground deletion of the owner waits for this object.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub block_owner_deletion: Option<bool>,
+}
+
+/// A misfit is permanent: only a change of the object can mend it.
+pub(crate) fn decode_object<T: DeserializeOwned>(text: &str) -> Result<T> {
+    decode(text).map_err(|cause| misfit(text, &cause))
+}
+
+fn misfit(text: &str, cause: &str) -> Failure {
+    let object = Reference::of_text(text);
+    Failure::permanent(format!("{object} does not fit the plugin's types: {cause}")).reason("InvalidObject")
 }

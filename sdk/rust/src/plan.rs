@@ -5,13 +5,13 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::action::{Action, Method, Options};
+use crate::action::{
+    Action, ApplyAction, ChildAction, ChildOptions, ConditionAction, DeleteAction, Method, Options,
+    PatchAction, PruneAction, Strategy, UnapplyAction,
+};
 use crate::host::HostPlan;
 use crate::json::encode;
-use crate::{
-    ApplyAction, ChildAction, ChildOptions, ConditionAction, DeleteAction, Kind, PatchAction, PruneAction,
-    Reference, Strategy, UnapplyAction,
-};
+use crate::kind::{Kind, Reference};
 
 /// What a reconcile wants. An action that is left out changes nothing.
 ///

@@ -2,63 +2,10 @@
 
 use std::borrow::Cow;
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use crate::controller::{Declaration, Handlers};
-use crate::{Controller, Failure, Result, json};
-
-/// Makes the crate a plugin. It takes a `fn(&Config) -> Result<Plugin<Config>>`, where `Config` is
-/// any type that serde can read, or [`NoConfig`]. An error refuses the load.
-///
-/// The function runs at load and at the start of each call, so it should only declare.
-#[cfg(target_arch = "wasm32")]
-#[macro_export]
-macro_rules! plugin {
-    ($describe:expr) => {
-        const _: () = {
-            use $crate::guest::bindings as __bindings;
-
-            struct __Exports;
-
-            impl __bindings::Guest for __Exports {
-                fn describe(
-                    config: ::std::string::String,
-                ) -> $crate::Result<::std::string::String, ::std::string::String> {
-                    $crate::guest::describe($describe, &config)
-                }
-
-                fn reconcile(
-                    snapshot: &__bindings::Snapshot,
-                ) -> $crate::Result<__bindings::Plan, __bindings::Failure> {
-                    $crate::guest::reconcile($describe, snapshot)
-                }
-            }
-
-    __bindings::export!(__Exports with_types_in __bindings);
-        };
-    };
-}
-
-/// Makes the crate a plugin. It takes a `fn(&Config) -> Result<Plugin<Config>>`, where `Config` is
-/// any type that serde can read, or [`NoConfig`]. An error refuses the load.
-///
-/// The function runs at load and at the start of each call, so it should only declare.
-#[cfg(not(target_arch = "wasm32"))]
-#[macro_export]
-macro_rules! plugin {
-    ($describe:expr) => {
-        // Nothing is exported natively, but the function has the same type check and counts as used.
-        const _: fn() = || {
-            let _ = $crate::testing::manifest($describe, ());
-        };
-    };
-}
-
-/// The config of a plugin that takes none. Any field in it refuses the load.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct NoConfig {}
+use crate::config::NoConfig;
+use crate::controller::{Controller, Declaration, Handlers};
 
 /// Controllers that are loaded together, under a config of type `C`. It serialises as its manifest.
 #[derive(Serialize)]
@@ -125,9 +72,4 @@ impl<C> Default for Plugin<C> {
     fn default() -> Self {
         Self::new()
     }
-}
-
-pub(crate) fn read_config<C: DeserializeOwned>(text: &str) -> Result<C> {
-    json::decode(text)
-        .map_err(|cause| Failure::permanent(format!("the config does not fit the plugin: {cause}")))
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::Kind;
+use crate::kind::Kind;
 
 /// A label selector: text as `kubectl -l` takes it, a map of labels, or a `LabelSelector`, typed or as JSON.
 #[derive(Clone, Debug, PartialEq, Serialize)]

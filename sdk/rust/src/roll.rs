@@ -3,9 +3,13 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::action::Method;
-use crate::json::{Header, decode_object, encode};
-use crate::{ChildOptions, Kind, Plan, Result, Snapshot};
+use crate::action::{ChildOptions, Method};
+use crate::failure::Result;
+use crate::json::{Header, encode};
+use crate::kind::{Kind, Reference};
+use crate::object::decode_object;
+use crate::plan::Plan;
+use crate::snapshot::Snapshot;
 
 /// How a wanted child that exists is doing.
 struct Standing {
@@ -35,7 +39,7 @@ impl Plan {
         let mut members = vec![];
         for object in wanted {
             let text = encode(&object);
-            let reference = Header::of(&text).reference();
+            let reference = Reference::of_text(&text);
             let kind = reference.kind();
             let index = existing.iter().position(|(known, _)| known == kind).unwrap_or_else(|| {
                 let children = snapshot.host.children(kind).into_iter();

@@ -3,39 +3,20 @@
 use std::fmt::Display;
 use std::time::{Duration, SystemTime};
 
+use log::Level;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::action::ChildOptions;
+use crate::config::NoConfig;
+use crate::failure::{Failure, Result};
+use crate::fetch::{Request, Response};
 use crate::host::HostSnapshot;
-use crate::json::{Header, decode, decode_object, encode};
-use crate::{ChildOptions, Failure, Kind, Level, NoConfig, Query, Reference, Request, Response, Result};
-
-/// Where the object is in its life. It decides which handler runs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum State {
-    /// It exists and is selected.
-    #[default]
-    Live,
-    /// It is being deleted, and waits for [`Plan::release`](crate::Plan::release).
-    Deleting,
-    /// It no longer matches the controller's selectors.
-    Unselected,
-    /// It was deleted.
-    Gone,
-}
-
-impl State {
-    /// The contract's word for it: `live`, `deleting`, `unselected` or `gone`.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Live => "live",
-            Self::Deleting => "deleting",
-            Self::Unselected => "unselected",
-            Self::Gone => "gone",
-        }
-    }
-}
+use crate::json::{Header, decode, encode};
+use crate::kind::{Kind, Reference};
+use crate::object::decode_object;
+use crate::query::Query;
+use crate::state::State;
 
 /// Why the last reconcile of an object failed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]

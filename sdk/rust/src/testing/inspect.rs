@@ -3,10 +3,11 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::matching::{parse, without_nulls};
 use crate::action::{Action, Method};
-use crate::json::{Header, decode_object};
-use crate::{Kind, Plan};
+use crate::host::matching::{parse, without_nulls};
+use crate::kind::{Kind, Reference};
+use crate::object::decode_object;
+use crate::plan::Plan;
 
 /// For tests. These do not exist in a module.
 impl Plan {
@@ -25,7 +26,7 @@ impl Plan {
         let children =
             self.actions.iter().filter(|action| matches!(action.method, Method::Child | Method::Create));
         children
-            .filter(|action| *Header::of(&action.subject).reference().kind() == kind)
+            .filter(|action| *Reference::of_text(&action.subject).kind() == kind)
             .map(|action| without_nulls(parse(&action.subject)).to_string())
             .map(|text| decode_object(&text).unwrap_or_else(|failure| panic!("{failure}")))
             .collect()

@@ -18,9 +18,7 @@
 //!
 //! The fake answers reads. It does not check or apply the plan: `tholepin test` does that.
 
-pub(crate) mod host;
 mod inspect;
-mod matching;
 
 use std::cell::RefCell;
 use std::time::SystemTime;
@@ -29,11 +27,17 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use self::host::{Declared, HostSnapshot};
-use self::matching::without_nulls;
+use crate::config::read_config;
+use crate::failure::Result;
+use crate::fetch::{Request, Response};
+use crate::host::fake::{Declared, HostSnapshot, PARENT};
+use crate::host::matching::without_nulls;
 use crate::json::encode;
-use crate::plugin::read_config;
-use crate::{Plan, Plugin, Reference, Request, Response, Result, Snapshot, State};
+use crate::kind::Reference;
+use crate::plan::Plan;
+use crate::plugin::Plugin;
+use crate::snapshot::Snapshot;
+use crate::state::State;
 
 /// The manifest that a plugin gives for this config, or why it refuses to load.
 pub fn manifest<C: DeserializeOwned>(
@@ -123,13 +127,23 @@ impl FakeSnapshot {
         else {
             panic!("the plugin has no controller for {:?}", object.kind());
         };
-        snapshot.host.declared = Some(Declared::of(&plugin, index));
-        host::PARENT.set(object.name().into());
+        snapshot.host.declared = Some(declared_by(&plugin, index));
+        PARENT.set(object.name().into());
         plugin.handlers[index].run(&snapshot)
     }
 
     /// The snapshot itself, for calling a handler or a part of one with a [`Plan::new`].
     pub fn build<C: DeserializeOwned>(self) -> Result<Snapshot<C>> {
         Ok(Snapshot { config: read_config(&self.config)?, host: self.host })
+    }
+}
+
+fn declared_by<C>(plugin: &Plugin<C>, index: usize) -> Declared {
+    let controller = &plugin.controllers[index];
+    let entries = controller.owns.iter().chain(&controller.reads).chain(&controller.writes);
+    Declared {
+        owned: controller.owns.iter().map(|entry| entry.kind.clone()).collect(),
+        readable: entries.map(|entry| &entry.kind).chain([&controller.target.kind]).cloned().collect(),
+        endpoints: plugin.endpoints.iter().map(|endpoint| endpoint.name.clone()).collect(),
     }
 }

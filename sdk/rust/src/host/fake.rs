@@ -1,54 +1,45 @@
-//! Answers a snapshot's reads from memory: the native twin of the module's bindings.
+//! Answers a snapshot's reads from memory: the native twin of `wasm`.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hasher};
 
+use log::Level;
 use serde_json::Value;
 
 use super::matching;
-use crate::action::{Action, Method};
+use crate::action::{Action, ChildOptions, Method, Strategy};
+use crate::fetch::{Request, Response};
+use crate::kind::{Kind, Reference};
 use crate::query::Filter;
-use crate::{ChildOptions, Kind, Level, Plugin, Reference, Request, Response, State, Strategy};
+use crate::state::State;
 
 thread_local! {
     /// The name of the object that this test's thread reconciles, for generated names.
-    pub(super) static PARENT: RefCell<String> = RefCell::new("parent".into());
+    pub(crate) static PARENT: RefCell<String> = RefCell::new("parent".into());
 }
 
 type Answerer = RefCell<Box<dyn FnMut(&Request) -> Response>>;
 
 /// What one controller may use.
-pub(super) struct Declared {
-    owned: Vec<Kind>,
-    readable: Vec<Kind>,
-    endpoints: Vec<String>,
-}
-
-impl Declared {
-    pub fn of<C>(plugin: &Plugin<C>, index: usize) -> Self {
-        let controller = &plugin.controllers[index];
-        let entries = controller.owns.iter().chain(&controller.reads).chain(&controller.writes);
-        Self {
-            owned: controller.owns.iter().map(|entry| entry.kind.clone()).collect(),
-            readable: entries.map(|entry| &entry.kind).chain([&controller.target.kind]).cloned().collect(),
-            endpoints: plugin.endpoints.iter().map(|endpoint| endpoint.name.clone()).collect(),
-        }
-    }
+pub(crate) struct Declared {
+    pub owned: Vec<Kind>,
+    pub readable: Vec<Kind>,
+    pub endpoints: Vec<String>,
 }
 
 #[derive(Default)]
 pub(crate) struct HostSnapshot {
-    pub(super) object: Value,
-    pub(super) state: State,
-    pub(super) previous: Option<String>,
-    pub(super) children: Vec<Value>,
-    pub(super) others: Vec<Value>,
-    pub(super) last_failure: Option<String>,
-    pub(super) endpoints: BTreeMap<String, Answerer>,
-    pub(super) now: u64,
-    pub(super) draws: Cell<u64>,
-    pub(super) declared: Option<Declared>,
+    pub object: Value,
+    pub state: State,
+    pub previous: Option<String>,
+    pub children: Vec<Value>,
+    pub others: Vec<Value>,
+    pub last_failure: Option<String>,
+    pub endpoints: BTreeMap<String, Answerer>,
+    pub now: u64,
+    pub draws: Cell<u64>,
+    pub declared: Option<Declared>,
 }
 
 impl HostSnapshot {

@@ -5,7 +5,7 @@ use std::panic::PanicHookInfo;
 
 use log::Level;
 
-use super::environment;
+use super::bindings::tholepin::controller::environment;
 
 pub fn install() {
     std::panic::set_hook(Box::new(crash));

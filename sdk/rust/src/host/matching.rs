@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use crate::{Kind, Selector};
+use crate::kind::Kind;
+use crate::query::Selector;
 
 pub fn parse(text: &str) -> Value {
     serde_json::from_str(text).expect("the SDK wrote this JSON")

@@ -1,85 +1,28 @@
-//! The only code that meets the contract's bindings. It exists only in a module; `testing::host` is its native twin.
-
-// The generated bindings, the borrowed handle, the allocator and the entropy hooks cross the module's boundary.
-#![allow(unsafe_code, missing_docs)]
-
-#[cfg(not(feature = "own-allocator"))]
-mod arena;
-mod runtime;
+//! The real host, reached through the contract's bindings. `fake` is its native twin.
 
 use std::mem::ManuallyDrop;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use log::Level;
 
-use self::bindings::tholepin::controller::environment;
-use crate::action::{Action, Method};
+use super::bindings::tholepin::controller::environment;
+use super::{bindings, runtime};
+use crate::action::{Action, ChildOptions, Method};
+use crate::fetch::{Request, Response};
 use crate::json::encode;
-use crate::plugin::read_config;
+use crate::kind::{Kind, Reference};
 use crate::query::Filter;
-use crate::{
-    ChildOptions, Failure, Kind, Level, Plan, Plugin, Reference, Request, Response, Result, Snapshot, State,
-};
-
-pub mod bindings {
-    wit_bindgen::generate!({ world: "controller", path: "wit", pub_export_macro: true });
-}
-
-pub fn describe<C: DeserializeOwned>(
-    describe: impl FnOnce(&C) -> Result<Plugin<C>>,
-    config: &str,
-) -> Result<String, String> {
-    runtime::install();
-    let plugin = read_config(config).and_then(|config| describe(&config));
-    plugin.map(|plugin| encode(&plugin)).map_err(|failure| failure.message)
-}
-
-pub fn reconcile<C: DeserializeOwned>(
-    describe: impl FnOnce(&C) -> Result<Plugin<C>>,
-    borrowed: &bindings::Snapshot,
-) -> Result<bindings::Plan, bindings::Failure> {
-    runtime::install();
-    let run = || {
-        let config = read_config(&borrowed.config())?;
-        let plugin = describe(&config)?;
-        // SAFETY: the copy is never dropped, and handlers only borrow it, within this call.
-        let host =
-            HostSnapshot(ManuallyDrop::new(unsafe { bindings::Snapshot::from_handle(borrowed.handle()) }));
-        let handlers = plugin.handlers.get(borrowed.controller() as usize).ok_or_else(|| {
-            Failure::permanent(
-                "the plugin declared other controllers at load: let them depend only on the config",
-            )
-        })?;
-        handlers.run(&Snapshot { host, config })
-    };
-    run().map(finish).map_err(fail)
-}
-
-fn finish(mut plan: Plan) -> bindings::Plan {
-    plan.host.flush(&plan.actions);
-    plan.host.plan
-}
-
-fn fail(failure: Failure) -> bindings::Failure {
-    #[derive(Serialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Options {
-        #[serde(skip_serializing_if = "Option::is_none")]
-        reason: Option<String>,
-        #[serde(skip_serializing_if = "std::ops::Not::not")]
-        permanent: bool,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        retry_after_ms: Option<u64>,
-    }
-    let Failure { message, reason, permanent, retry_after } = failure;
-    let options =
-        Options { reason, permanent, retry_after_ms: retry_after.map(crate::failure::milliseconds) };
-    bindings::Failure::new(&message, &encode(&options))
-}
+use crate::state::State;
 
 pub(crate) struct HostSnapshot(ManuallyDrop<bindings::Snapshot>);
 
 impl HostSnapshot {
+    /// # Safety
+    /// The result must not outlive `borrowed`, whose handle it shares.
+    pub unsafe fn borrowing(borrowed: &bindings::Snapshot) -> Self {
+        // SAFETY: the copy is never dropped, so the handle keeps its one owner.
+        Self(ManuallyDrop::new(unsafe { bindings::Snapshot::from_handle(borrowed.handle()) }))
+    }
+
     pub fn object(&self) -> String {
         self.0.object()
     }
@@ -151,6 +94,12 @@ impl HostPlan {
     /// The name that the host generates for the last action, a `create`.
     pub fn name_last(&mut self, actions: &[Action]) -> String {
         self.flush(actions)
+    }
+
+    /// The host's plan, with every action in it.
+    pub fn finish(mut self, actions: &[Action]) -> bindings::Plan {
+        self.flush(actions);
+        self.plan
     }
 
     /// Sends the actions that the host has not seen, and returns the last name that it generated.

@@ -1,0 +1,61 @@
+//! What a module's exports run. Only the expansion of `plugin!` calls it; `testing` is its native twin.
+
+#![allow(missing_docs)]
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::config::read_config;
+use crate::failure::{Failure, Result};
+pub use crate::host::bindings;
+use crate::host::{HostSnapshot, runtime};
+use crate::json::encode;
+use crate::plugin::Plugin;
+use crate::snapshot::Snapshot;
+
+pub fn describe<C: DeserializeOwned>(
+    describe: impl FnOnce(&C) -> Result<Plugin<C>>,
+    config: &str,
+) -> Result<String, String> {
+    runtime::install();
+    let plugin = read_config(config).and_then(|config| describe(&config));
+    plugin.map(|plugin| encode(&plugin)).map_err(|failure| failure.message)
+}
+
+pub fn reconcile<C: DeserializeOwned>(
+    describe: impl FnOnce(&C) -> Result<Plugin<C>>,
+    borrowed: &bindings::Snapshot,
+) -> Result<bindings::Plan, bindings::Failure> {
+    runtime::install();
+    let run = || {
+        let config = read_config(&borrowed.config())?;
+        let plugin = describe(&config)?;
+        // SAFETY: handlers only borrow the snapshot, within this call.
+        #[allow(unsafe_code)]
+        let host = unsafe { HostSnapshot::borrowing(borrowed) };
+        let handlers = plugin.handlers.get(borrowed.controller() as usize).ok_or_else(|| {
+            Failure::permanent(
+                "the plugin declared other controllers at load: let them depend only on the config",
+            )
+        })?;
+        handlers.run(&Snapshot { host, config })
+    };
+    run().map(|plan| plan.host.finish(&plan.actions)).map_err(fail)
+}
+
+fn fail(failure: Failure) -> bindings::Failure {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Options {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reason: Option<String>,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        permanent: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        retry_after_ms: Option<u64>,
+    }
+    let Failure { message, reason, permanent, retry_after } = failure;
+    let options =
+        Options { reason, permanent, retry_after_ms: retry_after.map(crate::failure::milliseconds) };
+    bindings::Failure::new(&message, &encode(&options))
+}
