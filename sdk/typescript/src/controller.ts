@@ -12,8 +12,8 @@ import {
   type Selector,
   type Stored,
 } from "./kind.js";
-import { withoutDefaults } from "./options.js";
-import { Plan, type Subresource } from "./plan.js";
+import { type Subresource, withoutDefaults } from "./options.js";
+import { Plan } from "./plan.js";
 import { Snapshot } from "./snapshot.js";
 
 /** Fills the plan from what it sees. It may be `async`, though nothing in the SDK needs awaiting. */

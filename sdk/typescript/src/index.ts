@@ -38,19 +38,17 @@ export type {
 export type {
   ApplyOptions,
   ChildOptions,
-  ConditionOptions,
-  ConditionStatus,
   CreateOptions,
   DeleteOptions,
   PatchOptions,
-  Plan,
   Propagation,
   PruneOptions,
   Strategy,
   Subresource,
   UnapplyOptions,
   WriteOptions,
-} from "./plan.js";
+} from "./options.js";
+export type { ConditionOptions, ConditionStatus, Plan } from "./plan.js";
 export { plugin } from "./plugin.js";
 export type { ConfigSchema, Crd, FromConfig, Plugin } from "./plugin.js";
 export type { Schema } from "./schema.js";

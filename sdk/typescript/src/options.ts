@@ -1,7 +1,52 @@
-// Options as the host takes them. Those at their default are left out, so that a plugin runs on
-// every host that knows the options it really uses. Unknown ones are passed on for the host to refuse.
+// The options of a plan's writes, and how any options reach the host. Those at their default are left
+// out, so that a plugin runs on every host that knows the options it really uses. Unknown ones are
+// passed on for the host to refuse.
 
 import { stringifyJson } from "./json.js";
+
+/** What to do with a child that differs: update it, delete it and make it again, or leave it. */
+export type Strategy = "inPlace" | "recreate" | "createOnly";
+export type Propagation = "Background" | "Foreground" | "Orphan";
+export type Subresource = "status" | "scale";
+
+export interface CreateOptions {
+  /** Default: `inPlace`. */
+  strategy?: Strategy;
+}
+
+export interface ChildOptions extends CreateOptions {
+  /** Take an object of this name that has no controller. */
+  adopt?: boolean;
+}
+
+export interface PruneOptions {
+  /** Default: `Background`. */
+  propagation?: Propagation;
+}
+
+export interface WriteOptions {
+  /** Only if the object is still as this call read it; otherwise reconcile again. */
+  ifUnchanged?: boolean;
+  /** `continue`: go on with the rest of the plan, and fail at the end. Default: `stop`. */
+  onError?: "stop" | "continue";
+}
+
+export interface UnapplyOptions extends WriteOptions {
+  /** For `scale`, give `spec.replicas`. */
+  subresource?: Subresource;
+}
+
+export interface ApplyOptions extends UnapplyOptions {
+  /** Default: `create`. The reconciled object, a child and a subresource are never created. */
+  ifAbsent?: "create" | "skip";
+}
+
+export interface PatchOptions extends UnapplyOptions {
+  /** Default: `merge`. */
+  patchType?: "merge" | "json" | "strategic";
+}
+
+export interface DeleteOptions extends WriteOptions, PruneOptions {}
 
 const DEFAULTS = new Map<string, unknown>([
   ["strategy", "inPlace"],

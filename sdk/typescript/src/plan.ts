@@ -15,53 +15,19 @@ import {
   type Stored,
   type Target,
 } from "./kind.js";
-import { encodeOptions } from "./options.js";
+import {
+  type ApplyOptions,
+  type ChildOptions,
+  type CreateOptions,
+  type DeleteOptions,
+  encodeOptions,
+  type PatchOptions,
+  type PruneOptions,
+  type UnapplyOptions,
+} from "./options.js";
 import { named, type Snapshot } from "./snapshot.js";
 
-/** What to do with a child that differs: update it, delete it and make it again, or leave it. */
-export type Strategy = "inPlace" | "recreate" | "createOnly";
-export type Propagation = "Background" | "Foreground" | "Orphan";
-export type Subresource = "status" | "scale";
 export type ConditionStatus = boolean | "True" | "False" | "Unknown";
-
-export interface CreateOptions {
-  /** Default: `inPlace`. */
-  strategy?: Strategy;
-}
-
-export interface ChildOptions extends CreateOptions {
-  /** Take an object of this name that has no controller. */
-  adopt?: boolean;
-}
-
-export interface PruneOptions {
-  /** Default: `Background`. */
-  propagation?: Propagation;
-}
-
-export interface WriteOptions {
-  /** Only if the object is still as this call read it; otherwise reconcile again. */
-  ifUnchanged?: boolean;
-  /** `continue`: go on with the rest of the plan, and fail at the end. Default: `stop`. */
-  onError?: "stop" | "continue";
-}
-
-export interface UnapplyOptions extends WriteOptions {
-  /** For `scale`, give `spec.replicas`. */
-  subresource?: Subresource;
-}
-
-export interface ApplyOptions extends UnapplyOptions {
-  /** Default: `create`. The reconciled object, a child and a subresource are never created. */
-  ifAbsent?: "create" | "skip";
-}
-
-export interface PatchOptions extends UnapplyOptions {
-  /** Default: `merge`. */
-  patchType?: "merge" | "json" | "strategic";
-}
-
-export interface DeleteOptions extends WriteOptions, PruneOptions {}
 
 export interface ConditionOptions {
   /** One word in CamelCase. */

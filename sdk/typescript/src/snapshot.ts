@@ -20,8 +20,7 @@ import {
   type Stored,
   type Untyped,
 } from "./kind.js";
-import { encodeOptions } from "./options.js";
-import type { ChildOptions } from "./plan.js";
+import { type ChildOptions, encodeOptions } from "./options.js";
 
 /** `unselected`: it no longer matches the controller's selectors. `gone`: it was deleted. */
 export type State = "live" | "deleting" | "unselected" | "gone";
