@@ -79,7 +79,7 @@ fn selector_of(source: &Secret) -> Result<&str, String> {
         return Err(format!("this is a copy of {original}: change {MIRROR_TO} there"));
     }
     if source.r#type.as_deref() == Some("kubernetes.io/service-account-token") {
-        return Err("a service account's token cannot live outside the account's namespace".into());
+        return Err("a ServiceAccount's token cannot live outside that ServiceAccount's namespace".into());
     }
     // An empty selector matches everything, and is more likely a template's missing value than a wish.
     match annotations[MIRROR_TO].trim() {
