@@ -7,15 +7,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 )
 
 // Parse reads JSON into a tree of map[string]any, []any, string, bool, nil, int64 and, for any
 // other number, json.Number, which keeps its digits.
-func Parse(text string) (any, error) {
-	decoder := json.NewDecoder(strings.NewReader(strings.TrimPrefix(text, "\uFEFF")))
+func Parse(text string) (any, error) { return parse(strings.TrimPrefix(text, "\uFEFF")) }
+
+// parse is Parse for a part of a document, which cannot start with a byte order mark.
+func parse(text string) (any, error) {
+	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
 	var tree any
 	if err := decoder.Decode(&tree); err != nil {
@@ -89,11 +94,17 @@ func (d Decoder) Fill(tree, target any) error {
 
 func (d Decoder) fill(tree any, target reflect.Value) error {
 	if tree == nil {
-		target.SetZero()
+		// An embedded struct of an unexported type cannot be set as a whole.
+		if target.CanSet() {
+			target.SetZero()
+		}
 		return nil
 	}
 	switch custom := methodsOf(target).(type) {
 	case *json.Number:
+		if text, ok := tree.(string); ok && isNumber(text) {
+			tree = json.Number(text)
+		}
 		return fillNumber(tree, target)
 	case json.Unmarshaler:
 		text, err := json.Marshal(tree)
@@ -110,8 +121,8 @@ func (d Decoder) fill(tree any, target reflect.Value) error {
 
 	switch target.Kind() {
 	case reflect.Pointer:
-		if target.IsNil() {
-			target.Set(reflect.New(target.Type().Elem()))
+		if err := allocate(target); err != nil {
+			return err
 		}
 		return d.fill(tree, target.Elem())
 	case reflect.Interface:
@@ -149,20 +160,38 @@ func (d Decoder) fill(tree any, target reflect.Value) error {
 	return fillNumber(tree, target)
 }
 
-func (d Decoder) fillStruct(members map[string]any, target reflect.Value) error {
-	layout := layoutOf(target.Type())
-	// Maps have no order, and the error for one object must be the same on every call.
+// eachMember fills from every member, and gives the error of the first by name. Maps have no order,
+// and the outcome for one object must be the same on every call. So where two names can mean the
+// same field or key, the caller pays for sorting them.
+func eachMember(members map[string]any, sorted bool, fill func(name string, member any) error) error {
 	var firstName string
 	var firstErr error
-	for name, member := range members {
-		if err := d.fillMember(layout, name, member, target); err != nil && (firstErr == nil || name < firstName) {
+	visit := func(name string, member any) {
+		if err := fill(name, member); err != nil && (firstErr == nil || name < firstName) {
 			firstName, firstErr = name, err
+		}
+	}
+	if sorted {
+		for _, name := range slices.Sorted(maps.Keys(members)) {
+			visit(name, members[name])
+		}
+	} else {
+		for name, member := range members {
+			visit(name, member)
 		}
 	}
 	if firstErr != nil {
 		return under("."+firstName, firstErr)
 	}
 	return nil
+}
+
+func (d Decoder) fillStruct(members map[string]any, target reflect.Value) error {
+	layout := layoutOf(target.Type())
+	ignoresCase := layout.extra == nil
+	return eachMember(members, ignoresCase, func(name string, member any) error {
+		return d.fillMember(layout, name, member, target)
+	})
 }
 
 func (d Decoder) fillMember(layout *layout, name string, member any, target reflect.Value) (err error) {
@@ -172,26 +201,30 @@ func (d Decoder) fillMember(layout *layout, name string, member any, target refl
 		for i := range layout.fields {
 			if strings.EqualFold(layout.fields[i].name, name) {
 				known = &layout.fields[i]
+				break
 			}
 		}
 	}
 	switch {
 	case known != nil:
 		if text, ok := member.(string); ok && known.quoted {
-			if member, err = Parse(text); err != nil {
+			if member, err = parse(text); err != nil {
 				return err
 			}
 		}
-		value := reach(target, known.index)
+		value, err := reach(target, known.index)
+		if err != nil {
+			return err
+		}
 		if err := d.fill(member, value); err != nil {
 			return err
 		}
 		if layout.extra != nil && member != nil && known.omits(value) {
 			// The field cannot tell this zero from unset, and would not write it back.
-			keepExtra(reach(target, layout.extra), name, member)
+			return keepExtra(target, layout, name, member)
 		}
 	case layout.extra != nil:
-		keepExtra(reach(target, layout.extra), name, member)
+		return keepExtra(target, layout, name, member)
 	case d.Strict && len(layout.fields) == 0:
 		return errors.New("unknown field; none is expected")
 	case d.Strict:
@@ -204,26 +237,42 @@ func (d Decoder) fillMember(layout *layout, name string, member any, target refl
 	return nil
 }
 
-func keepExtra(field reflect.Value, name string, member any) {
+func keepExtra(target reflect.Value, layout *layout, name string, member any) error {
+	field, err := reach(target, layout.extra)
+	if err != nil {
+		return err
+	}
 	extra := field.Addr().Interface().(*Extra)
 	if *extra == nil {
 		*extra = Extra{}
 	}
 	(*extra)[name] = member
+	return nil
 }
 
 // reach finds a field, and makes the embedded structs on the way to it.
-func reach(value reflect.Value, index []int) reflect.Value {
+func reach(value reflect.Value, index []int) (reflect.Value, error) {
 	for _, i := range index {
 		if value.Kind() == reflect.Pointer {
-			if value.IsNil() {
-				value.Set(reflect.New(value.Type().Elem()))
+			if err := allocate(value); err != nil {
+				return value, err
 			}
 			value = value.Elem()
 		}
 		value = value.Field(i)
 	}
-	return value
+	return value, nil
+}
+
+func allocate(pointer reflect.Value) error {
+	if !pointer.IsNil() {
+		return nil
+	}
+	if !pointer.CanSet() {
+		return fmt.Errorf("cannot set the embedded %s: export its type, or embed it by value", pointer.Type())
+	}
+	pointer.Set(reflect.New(pointer.Type().Elem()))
+	return nil
 }
 
 func (d Decoder) fillMap(members map[string]any, target reflect.Value) error {
@@ -231,27 +280,28 @@ func (d Decoder) fillMap(members map[string]any, target reflect.Value) error {
 	if target.IsNil() {
 		target.Set(reflect.MakeMapWithSize(mapType, len(members)))
 	}
-	var firstName string
-	var firstErr error
-	for name, member := range members {
+	parsesKeys := mapType.Key() != reflect.TypeFor[string]()
+	return eachMember(members, parsesKeys, func(name string, member any) error {
 		key, value := reflect.New(mapType.Key()).Elem(), reflect.New(mapType.Elem()).Elem()
-		var keyTree any = name
-		if _, custom := methodsOf(key).(encoding.TextUnmarshaler); !custom && (key.CanInt() || key.CanUint()) {
-			keyTree = json.Number(name)
-		}
-		err := d.fill(keyTree, key)
+		err := d.fillKey(name, key)
 		if err == nil {
 			err = d.fill(member, value)
 		}
-		if err != nil && (firstErr == nil || name < firstName) {
-			firstName, firstErr = name, err
-		}
 		target.SetMapIndex(key, value)
+		return err
+	})
+}
+
+// fillKey passes over UnmarshalJSON unless the key also has a text form, as encoding/json does.
+func (d Decoder) fillKey(name string, key reflect.Value) error {
+	switch _, hasText := methodsOf(key).(encoding.TextUnmarshaler); {
+	case !hasText && key.Kind() == reflect.String:
+		key.SetString(name)
+		return nil
+	case !hasText && (key.CanInt() || key.CanUint()):
+		return fillNumber(json.Number(name), key)
 	}
-	if firstErr != nil {
-		return under("."+firstName, firstErr)
-	}
-	return nil
+	return d.fill(name, key)
 }
 
 func (d Decoder) fillList(tree any, target reflect.Value) error {
@@ -333,4 +383,9 @@ func mismatch(expected string, tree any) error {
 
 func isBytes(listType reflect.Type) bool {
 	return listType.Kind() == reflect.Slice && listType.Elem().Kind() == reflect.Uint8
+}
+
+func isNumber(text string) bool {
+	_, err := json.Marshal(json.Number(text))
+	return text != "" && err == nil
 }

@@ -47,13 +47,14 @@ func encode(value reflect.Value, depth int) (any, error) {
 	}
 	switch custom := methodsOf(value).(type) {
 	case *json.Number:
-		return withIntegers(*custom), nil
+		text, err := json.Marshal(*custom)
+		return withIntegers(json.Number(text)), err
 	case json.Marshaler:
 		text, err := custom.MarshalJSON()
 		if err != nil {
 			return nil, err
 		}
-		return Parse(string(text))
+		return parse(string(text))
 	case encoding.TextMarshaler:
 		text, err := custom.MarshalText()
 		return string(text), err
@@ -75,7 +76,7 @@ func encode(value reflect.Value, depth int) (any, error) {
 		return encodeStruct(value, depth)
 	case kind == reflect.Map:
 		return encodeMap(value, depth)
-	case isBytes(value.Type()):
+	case isBytes(value.Type()) && !marshalsItself(value.Type().Elem()):
 		return base64.StdEncoding.EncodeToString(value.Bytes()), nil
 	case kind == reflect.Slice || kind == reflect.Array:
 		items := make([]any, value.Len())
@@ -101,7 +102,7 @@ func inside(step string, err error) error {
 func encodeMap(value reflect.Value, depth int) (map[string]any, error) {
 	members := make(map[string]any, value.Len())
 	for entry := value.MapRange(); entry.Next(); {
-		key, err := encode(entry.Key(), depth)
+		key, err := encodeKey(entry.Key(), depth)
 		if err != nil {
 			return nil, err
 		}
@@ -119,6 +120,23 @@ func encodeMap(value reflect.Value, depth int) (map[string]any, error) {
 		}
 	}
 	return members, nil
+}
+
+// encodeKey follows encoding/json: a string is written as it is, and MarshalJSON is only for values.
+func encodeKey(key reflect.Value, depth int) (any, error) {
+	if key.Kind() == reflect.String {
+		return key.String(), nil
+	}
+	switch custom, hasText := methodsOf(key).(encoding.TextMarshaler); {
+	case hasText:
+		text, err := custom.MarshalText()
+		return string(text), err
+	case key.CanInt():
+		return key.Int(), nil
+	case key.CanUint():
+		return strconv.FormatUint(key.Uint(), 10), nil
+	}
+	return encode(key, depth)
 }
 
 func encodeStruct(value reflect.Value, depth int) (members map[string]any, err error) {
@@ -155,7 +173,16 @@ func (f *field) omits(value reflect.Value) bool {
 	if kind := value.Kind(); f.omitEmpty && (kind == reflect.Slice || kind == reflect.Map) {
 		return value.Len() == 0
 	}
-	return (f.omitEmpty || f.omitZero) && value.IsZero()
+	return (f.omitEmpty || f.omitZero) && value.IsZero() || f.omitZero && saysItIsZero(value)
+}
+
+// saysItIsZero asks the IsZero method of a value that is not nil, if it has one.
+func saysItIsZero(value reflect.Value) bool {
+	if value.Kind() == reflect.Pointer {
+		value = value.Elem()
+	}
+	custom, ok := methodsOf(value).(interface{ IsZero() bool })
+	return ok && custom.IsZero()
 }
 
 func isNil(value reflect.Value) bool {

@@ -7,6 +7,9 @@
 package codec
 
 import (
+	"cmp"
+	"encoding"
+	"encoding/json"
 	"reflect"
 	"slices"
 	"strings"
@@ -22,6 +25,8 @@ type field struct {
 	omitEmpty bool
 	omitZero  bool
 	quoted    bool
+	tagged    bool // Its name comes from its tag.
+	tied      bool // Another field has as good a claim to its name.
 }
 
 // layout is how a struct looks in JSON, with its embedded structs flattened.
@@ -38,6 +43,7 @@ func layoutOf(structType reflect.Type) *layout {
 	}
 	made := &layout{fields: make([]field, 0, structType.NumField())}
 	made.add(structType, nil, nil)
+	made.fields = slices.DeleteFunc(made.fields, func(f field) bool { return f.tied })
 	layouts.Store(structType, made)
 	return made
 }
@@ -53,7 +59,7 @@ func (l *layout) add(structType reflect.Type, path []int, within []reflect.Type)
 		tag := jsonTag(declared.Tag)
 		name, options, _ := strings.Cut(tag, ",")
 		inner := declared.Type
-		if inner.Kind() == reflect.Pointer && declared.IsExported() {
+		if inner.Kind() == reflect.Pointer {
 			inner = inner.Elem()
 		}
 		switch {
@@ -66,15 +72,12 @@ func (l *layout) add(structType reflect.Type, path []int, within []reflect.Type)
 			if !slices.Contains(within, inner) {
 				l.add(inner, index, append(slices.Clip(within), structType))
 			}
-		case declared.IsExported():
-			if name == "" {
-				name = declared.Name
-			}
-			added := field{name: name, index: index}
+		case declared.IsExported() || declared.Anonymous && inner.Kind() == reflect.Struct:
+			added := field{name: cmp.Or(name, declared.Name), index: index, tagged: name != ""}
 			for option := range strings.SplitSeq(options, ",") {
 				added.omitEmpty = added.omitEmpty || option == "omitempty"
 				added.omitZero = added.omitZero || option == "omitzero"
-				added.quoted = added.quoted || option == "string" && isScalar(inner.Kind())
+				added.quoted = added.quoted || option == "string" && isScalar(inner.Kind()) && !marshalsItself(inner)
 			}
 			l.put(added)
 		}
@@ -94,7 +97,7 @@ func jsonTag(tag reflect.StructTag) string {
 // methodsOf gives a pointer to the value, to look for methods on, or nil if its type can have none.
 // Making the pointer's type is slow when the program does not already hold it.
 func methodsOf(value reflect.Value) any {
-	if value.Kind() != reflect.Struct && value.Type().PkgPath() == "" {
+	if value.Kind() != reflect.Struct && value.Type().PkgPath() == "" || !value.CanInterface() {
 		return nil
 	}
 	if !value.CanAddr() {
@@ -105,12 +108,17 @@ func methodsOf(value reflect.Value) any {
 	return value.Addr().Interface()
 }
 
-// put adds a field. Of two with one name, the less deeply embedded wins.
+// put adds a field. Of two with one name, the less deeply embedded wins, and then the tagged one.
+// In a tie, neither is read or written.
 func (l *layout) put(added field) {
-	if other := l.named(added.name); other == nil {
+	switch other := l.named(added.name); {
+	case other == nil:
 		l.fields = append(l.fields, added)
-	} else if len(added.index) < len(other.index) {
-		*other = added
+	case len(added.index) == len(other.index) && added.tagged == other.tagged:
+		other.tied = true
+	case len(added.index) < len(other.index) || len(added.index) == len(other.index) && added.tagged:
+		// The order of declaration decides which field takes a name in another case.
+		l.fields = append(slices.DeleteFunc(l.fields, func(f field) bool { return f.name == added.name }), added)
 	}
 }
 
@@ -125,4 +133,12 @@ func (l *layout) named(name string) *field {
 
 func isScalar(kind reflect.Kind) bool {
 	return kind == reflect.String || reflect.Bool <= kind && kind <= reflect.Float64
+}
+
+func marshalsItself(valueType reflect.Type) bool {
+	if valueType.PkgPath() == "" {
+		return false
+	}
+	pointer := reflect.PointerTo(valueType)
+	return pointer.Implements(reflect.TypeFor[json.Marshaler]()) || pointer.Implements(reflect.TypeFor[encoding.TextMarshaler]())
 }
