@@ -1,4 +1,4 @@
-//! `cargo xtask soak`: runs the soak of `host/daemon/tests/it/soak`, with the seeds and length given.
+//! `cargo xtask soak`: runs the soak of `host/cli/tests/it/soak`, with the seeds and length given.
 
 use anyhow::{Result, ensure};
 use tholepin_devkit::process;

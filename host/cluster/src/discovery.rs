@@ -9,12 +9,12 @@ use crate::client::{Call, Cluster, version_path};
 use crate::error::Error;
 
 #[derive(Deserialize)]
-struct Served {
-    resources: Option<Vec<Entry>>,
+struct ApiResourceList {
+    resources: Option<Vec<ApiResource>>,
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct ApiResource {
     name: String,
     kind: String,
     namespaced: bool,
@@ -33,12 +33,12 @@ impl Cluster {
             Err(error) if error.code() == Some(404) => return Ok(Vec::new()),
             other => other?,
         };
-        let entries = self.decode::<Served>(&bytes)?.resources.unwrap_or_default();
-        let fits = |entry: &&Entry| {
+        let entries = self.decode::<ApiResourceList>(&bytes)?.resources.unwrap_or_default();
+        let fits = |entry: &&ApiResource| {
             !entry.name.contains('/')
                 && verbs.iter().all(|verb| entry.verbs.iter().flatten().any(|own| own == verb))
         };
-        let resource = |entry: &Entry| Resource {
+        let resource = |entry: &ApiResource| Resource {
             kind: Kind::new(api_version, &entry.kind),
             plural: entry.name.clone(),
             namespaced: entry.namespaced,

@@ -32,26 +32,26 @@ fn now() -> String {
 
 /// When each Lease was first seen at its present version.
 #[derive(Default)]
-struct Sightings {
+struct Observations {
     seen: Mutex<HashMap<Key, (String, Instant)>>,
     changed: Notify,
 }
 
-impl Sightings {
+impl Observations {
     /// When `lease` ends unless it is renewed.
     fn end_of(&self, lease: &Object) -> Instant {
         let mut seen = self.seen.lock();
-        let sighting = seen.entry(lease.key().clone()).or_insert_with(|| (String::new(), Instant::now()));
-        if sighting.0 != lease.resource_version() {
-            *sighting = (lease.resource_version().to_owned(), Instant::now());
+        let observation = seen.entry(lease.key().clone()).or_insert_with(|| (String::new(), Instant::now()));
+        if observation.0 != lease.resource_version() {
+            *observation = (lease.resource_version().to_owned(), Instant::now());
         }
         let held = !lease.field("spec.holderIdentity").is_empty();
         let seconds: u32 = lease.field("spec.leaseDurationSeconds").parse().unwrap_or(0);
-        sighting.1 + Duration::from_secs(if held { seconds.into() } else { 0 })
+        observation.1 + Duration::from_secs(if held { seconds.into() } else { 0 })
     }
 }
 
-impl Listener for Sightings {
+impl Listener for Observations {
     fn changed(&self, change: Change<'_>) {
         match change.new {
             Some(lease) => {
@@ -71,7 +71,7 @@ impl Listener for Sightings {
 pub struct Election {
     cluster: Cluster,
     watch: Watch,
-    sightings: Arc<Sightings>,
+    observations: Arc<Observations>,
     key: Key,
     identity: String,
     duration: Duration,
@@ -90,13 +90,13 @@ impl Election {
     ) -> Self {
         cluster.set_fence(Fence::Closed);
         let watch = informers.watch(&leases().kind, key.namespace(), Cache::Full, &Selector::default());
-        let sightings = Arc::<Sightings>::default();
-        let listener: Weak<Sightings> = Arc::downgrade(&sightings);
+        let observations = Arc::<Observations>::default();
+        let listener: Weak<Observations> = Arc::downgrade(&observations);
         watch.listen(listener, Topic::Everything);
         Election {
             cluster: cluster.unfenced(),
             watch,
-            sightings,
+            observations,
             key,
             identity,
             duration,
@@ -118,7 +118,7 @@ impl Election {
     /// asked, since a watch that has stalled shows no renewals either.
     pub async fn has_ended(&self, key: &Key) -> Result<bool, Error> {
         let lease = self.cluster.get(&leases(), key).await?;
-        Ok(lease.is_none_or(|lease| self.sightings.end_of(&lease) <= Instant::now()))
+        Ok(lease.is_none_or(|lease| self.observations.end_of(&lease) <= Instant::now()))
     }
 
     /// Writes `spec` to the Lease, which must still be as `current`.
@@ -165,13 +165,13 @@ impl Election {
     /// Returns once this host leads. `trouble` hears of whatever but another leader keeps it from that.
     pub async fn win(&self, mut trouble: impl FnMut(String)) {
         loop {
-            let changed = self.sightings.changed.notified();
+            let changed = self.observations.changed.notified();
             let mut look_again = Instant::now() + RETRY;
             match self.watch.get(&self.key) {
                 Ok(lease) => match lease
                     .as_ref()
                     .filter(|lease| !self.is_ours(lease))
-                    .map(|lease| self.sightings.end_of(lease))
+                    .map(|lease| self.observations.end_of(lease))
                 {
                     Some(end) if end > Instant::now() => look_again = end,
                     _ => match self.claim(lease.as_ref()).await {

@@ -1,6 +1,7 @@
 //! Tholepin's one door to the Kubernetes API: connecting, discovery, reads, writes, and the shared
 //! informers with their stores.
 
+mod access_review;
 mod backoff;
 mod client;
 mod connect;
@@ -10,7 +11,6 @@ mod forward;
 mod informer;
 mod lease;
 mod read;
-mod rights;
 mod session;
 mod store;
 mod subscriptions;
@@ -21,7 +21,7 @@ pub use backoff::Backoff;
 pub use client::{Cluster, Fence};
 pub use connect::{ConnectError, Connection};
 pub use error::Error;
-pub use informer::{Availability, CacheFigures, Change, Informers, Lines, Listener, Topic, Watch, Written};
+pub use informer::{Availability, CacheStats, Change, Expectation, Informers, Lines, Listener, Topic, Watch};
 pub use lease::Election;
 pub use subscriptions::Interest;
 pub use write::{Answer, Mode};

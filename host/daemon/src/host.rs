@@ -1,32 +1,15 @@
-//! What all of a host's plugins share.
+//! One running host: the runtime, and what the daemon needs to decide what runs on it.
 
-use std::sync::Arc;
-
-use tholepin_cluster::{Cluster, Informers};
-use tholepin_sandbox::Sandbox;
+use tholepin_runtime::shared::Runtime;
 use tokio::sync::watch;
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 
-use crate::plugin::allowed::Allowed;
-use crate::plugin::last_good::LastGood;
-use crate::recorder::Recorder;
-use crate::telemetry::Metrics;
+use crate::allowed::Allowed;
+use crate::last_good::LastGood;
 
 /// One running host.
 pub struct Host {
-    /// The API server, with the host's own rights.
-    pub cluster: Cluster,
-    /// The shared caches.
-    pub informers: Informers,
-    /// Where guests run.
-    pub sandbox: Sandbox,
-    /// The figures for `/metrics`.
-    pub metrics: Arc<Metrics>,
-    /// Recent reconciles.
-    pub recorder: Arc<Recorder>,
-    /// The namespaces that it serves. None for all.
-    pub namespaces: Option<Vec<String>>,
+    /// What its plugins run on.
+    pub runtime: Runtime,
     /// Each plugin's last good version.
     pub last_good: LastGood,
     /// The shard whose plugins it runs. None for those that name none.
@@ -37,10 +20,6 @@ pub struct Host {
     pub allowed: Allowed,
     /// Whether new versions must pass the gate.
     pub gates: bool,
-    /// The work that a clean stop waits for.
-    pub tasks: TaskTracker,
-    /// Cancelled when it is to stop.
-    pub stopping: CancellationToken,
 }
 
 impl Host {

@@ -22,7 +22,7 @@ pub fn join(host: &Host, namespace: &str, duration: Duration) -> Arc<Election> {
     let machine = machine.as_deref().map_or("tholepin", str::trim);
     let identity = format!("{machine}_{}", hex::encode(rand::random::<[u8; 8]>()));
     let key = Key::new(Some(namespace), &lease_name(host.shard.as_deref()));
-    Arc::new(Election::new(&host.cluster, &host.informers, key, identity, duration))
+    Arc::new(Election::new(&host.runtime.cluster, &host.runtime.informers, key, identity, duration))
 }
 
 /// Waits to win, leads, and returns only with the reason why the lead was lost.
@@ -36,11 +36,11 @@ pub async fn lead(host: &Host, election: &Election) -> anyhow::Error {
             said = error;
         }
     };
-    if host.stopping.run_until_cancelled(election.win(trouble)).await.is_none() {
+    if host.runtime.stopping.run_until_cancelled(election.win(trouble)).await.is_none() {
         return std::future::pending().await;
     }
     // The caches may not yet show the last leader's last writes.
-    host.informers.catch_up();
+    host.runtime.informers.catch_up();
     host.leading.send_replace(true);
     tracing::info!(lease, identity, "leading");
     anyhow!("lost the lease {lease}: {}", election.hold().await)

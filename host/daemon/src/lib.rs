@@ -1,20 +1,23 @@
-//! The Tholepin daemon: watch, cache, queue, evaluate, apply. `docs/architecture.md` is the map.
+//! Decides what runs. The runtime then runs it.
+//!
+//! ```text
+//! sources (folder, cluster) -> desired -> plugins -> rollout (obtain, load, gate) -> runtime
+//!                                                       -> status -> server, the Plugin's status
+//! ```
 
 pub mod allocator;
-pub mod apply;
-pub mod cases;
-pub mod cli;
-pub mod controller;
-pub mod evaluate;
-pub mod host;
+pub mod allowed;
+mod desired;
+mod host;
+mod last_good;
 pub mod leader;
-pub mod live;
-pub mod plugin;
-pub mod preview;
+pub mod log;
+mod plugins;
 mod process;
-pub mod queue;
-pub mod recorder;
-pub mod roles;
-pub mod shadow;
-pub mod state;
-pub mod telemetry;
+pub mod registry;
+mod rollout;
+pub mod run;
+pub mod server;
+pub mod sources;
+mod state;
+pub mod uninstall;

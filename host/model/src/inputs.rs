@@ -140,7 +140,7 @@ impl LastFailure {
 }
 
 /// Fingerprints of writes and the server's answers to them, for values that the server rewrites.
-pub type Answers = HashSet<u64>;
+pub type NoopFingerprints = HashSet<u64>;
 
 /// What one call is about, and what the host remembers of that object.
 #[derive(Clone)]
@@ -160,7 +160,7 @@ pub struct Subject {
     /// Generated names whose create may or may not have happened.
     pub unsettled: Vec<Reference>,
     /// Writes that are known to change nothing, although the object differs from them.
-    pub answers: Answers,
+    pub noop_fingerprints: NoopFingerprints,
 }
 
 impl Subject {
@@ -174,14 +174,14 @@ impl Subject {
             now_ms,
             seed,
             unsettled: Vec::new(),
-            answers: Answers::new(),
+            noop_fingerprints: NoopFingerprints::new(),
         }
     }
 }
 
 /// One controller of one version of a plugin: what is the same for all of its calls.
 #[derive(Debug)]
-pub struct Setup {
+pub struct ControllerConfig {
     /// The plugin's name.
     pub plugin: String,
     /// The plugin's field manager.
@@ -195,28 +195,28 @@ pub struct Setup {
     /// The endpoints that the manifest names.
     pub endpoints: Vec<String>,
     /// The operator's config.
-    pub config: String,
+    pub plugin_config: String,
     /// The granted namespaces. None for all.
     pub namespaces: Option<BTreeSet<String>>,
     /// The marks of its predecessor.
     pub take_over: TakeOver,
 }
 
-impl Setup {
+impl ControllerConfig {
     /// One for each controller of `manifest`.
-    pub fn all(plugin: &str, manifest: &Manifest, spec: &Spec) -> Vec<Arc<Setup>> {
-        let setup = |(index, controller): (usize, &Controller)| Setup {
+    pub fn all(plugin: &str, manifest: &Manifest, spec: &Spec) -> Vec<Arc<ControllerConfig>> {
+        let config = |(index, controller): (usize, &Controller)| ControllerConfig {
             plugin: plugin.to_owned(),
             manager: names::manager(plugin),
             index,
             controller: controller.clone(),
             accesses: controller.accesses(),
             endpoints: manifest.endpoints.iter().map(|endpoint| endpoint.name.clone()).collect(),
-            config: spec.config_json(),
+            plugin_config: spec.config_json(),
             namespaces: spec.namespaces.as_ref().map(|names| names.iter().cloned().collect()),
             take_over: spec.take_over.clone(),
         };
-        manifest.controllers.iter().enumerate().map(setup).map(Arc::new).collect()
+        manifest.controllers.iter().enumerate().map(config).map(Arc::new).collect()
     }
 
     /// The kind that it reconciles.
@@ -227,23 +227,6 @@ impl Setup {
     /// What it declares about `kind`.
     pub fn access(&self, kind: &Kind) -> Option<&Access> {
         self.accesses.iter().find(|access| access.kind == *kind)
-    }
-
-    /// Whether `object` waits for the plugin's clean-up, or for a predecessor's in its place.
-    pub fn holds(&self, object: &Object) -> bool {
-        let inherited = self.take_over.finalizers.iter().any(|name| object.has_finalizer(name));
-        object.has_finalizer(&names::finalizer(&self.plugin))
-            || (inherited && self.controller.parents.selects(object))
-    }
-
-    /// The state in which an object that exists is passed to the plugin. None if it is not.
-    pub fn standing(&self, object: &Object) -> Option<State> {
-        match (object.is_deleting(), self.controller.parents.selects(object)) {
-            (false, true) => Some(State::Live),
-            _ if !self.controller.finalizer || !self.holds(object) => None,
-            (true, _) => Some(State::Deleting),
-            (false, false) => Some(State::Unselected),
-        }
     }
 
     /// Whether the object lies within the granted namespaces. A Namespace lies in itself.

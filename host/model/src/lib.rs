@@ -1,14 +1,18 @@
 //! Tholepin's values and decisions. Nothing here does I/O: what a call observes comes through
 //! [`inputs::Inputs`], and what it wants leaves as [`plan::Writes`].
 
+pub mod built_in;
 pub mod crd;
 pub mod difference;
 pub mod document;
 pub mod failure;
+pub mod fields;
+pub mod finalizers;
 pub mod inputs;
 pub mod manifest;
 pub mod names;
 pub mod object;
+pub mod ownership;
 pub mod plan;
 pub mod reads;
 pub mod secrets;
@@ -17,3 +21,4 @@ pub mod spec;
 pub mod spelling;
 pub mod text;
 pub mod units;
+pub mod yaml;

@@ -8,11 +8,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::failure::Failure;
-use crate::inputs::{Answers, Inputs, Setup, Subject};
+use crate::inputs::{ControllerConfig, Inputs, NoopFingerprints, Subject};
 use crate::manifest::{Access, Cache};
-use crate::names;
 use crate::object::{Key, Kind, Object, Query, Resource};
-use crate::plan::ownership;
+use crate::{names, ownership};
 
 /// An object that a call found missing in the cache.
 #[derive(Clone, Debug)]
@@ -48,13 +47,13 @@ struct Seen {
     /// Each in the order of its keys.
     lists: HashMap<(Kind, Query), Arc<[Arc<Object>]>>,
     absences: Vec<Absence>,
-    answers: Answers,
+    noop_fingerprints: NoopFingerprints,
 }
 
 /// The reads of one call.
 pub struct Reads {
     /// The controller that is called.
-    pub setup: Arc<Setup>,
+    pub config: Arc<ControllerConfig>,
     /// What it is called about.
     pub subject: Subject,
     pub(crate) inputs: Arc<dyn Inputs>,
@@ -63,13 +62,13 @@ pub struct Reads {
 
 impl Reads {
     /// The reads of a call that has not begun.
-    pub fn new(setup: Arc<Setup>, subject: Subject, inputs: Arc<dyn Inputs>) -> Arc<Reads> {
-        Arc::new(Reads { setup, subject, inputs, seen: Mutex::default() })
+    pub fn new(config: Arc<ControllerConfig>, subject: Subject, inputs: Arc<dyn Inputs>) -> Arc<Reads> {
+        Arc::new(Reads { config, subject, inputs, seen: Mutex::default() })
     }
 
     /// What discovery says about the reconciled kind.
     pub fn parent_resource(&self) -> Result<Arc<Resource>, Failure> {
-        let kind = self.setup.kind();
+        let kind = self.config.kind();
         self.inputs
             .resource(kind)?
             .ok_or_else(|| Failure::read_failed(format!("the kind {kind} does not exist")))
@@ -77,7 +76,7 @@ impl Reads {
 
     /// The declaration of `kind`, or else which list of the manifest to add it to.
     pub(crate) fn declared(&self, kind: &Kind, list: &str) -> Result<&Access, String> {
-        self.setup.access(kind).ok_or_else(|| format!("add {} to {list:?} in its manifest", kind.spelt()))
+        self.config.access(kind).ok_or_else(|| format!("add {} to {list:?} in its manifest", kind.spelt()))
     }
 
     /// The key that a plugin means by this namespace and name.
@@ -97,7 +96,7 @@ impl Reads {
         if !names::is_object_name(name) {
             return Err(format!("{name:?} cannot name an object"));
         }
-        if !self.setup.grants(&resource.kind, &key) {
+        if !self.config.grants(&resource.kind, &key) {
             let namespace = key.namespace().unwrap_or(name);
             return Err(format!(
                 "the plugin is not granted the namespace {namespace}: add it to spec.namespaces"
@@ -163,7 +162,7 @@ impl Reads {
             Some(_) => self.inputs.list(&access.kind, &question.1).await?,
             None => Vec::new(),
         };
-        objects.retain(|object| self.setup.grants(&access.kind, object.key()));
+        objects.retain(|object| self.config.grants(&access.kind, object.key()));
         objects.sort_by(|a, b| a.key().cmp(b.key()));
         let list: Arc<[Arc<Object>]> = objects.into();
         self.seen.lock().lists.insert(question, list.clone());
@@ -175,21 +174,21 @@ impl Reads {
         let parent = &self.subject.object;
         let named =
             self.list(access, Query { owner: Some(parent.uid().to_owned()), ..Query::default() }).await?;
-        Ok(named.iter().filter(|child| ownership::is_child(&self.setup, parent, child)).cloned().collect())
+        Ok(named.iter().filter(|child| ownership::is_child(&self.config, parent, child)).cloned().collect())
     }
 
     /// Whether the server is known to answer a write so, noting that the knowledge is still of use.
-    pub(crate) fn knows_answer(&self, fingerprint: u64) -> bool {
-        let known = self.subject.answers.contains(&fingerprint);
+    pub(crate) fn is_known_noop(&self, fingerprint: u64) -> bool {
+        let known = self.subject.noop_fingerprints.contains(&fingerprint);
         if known {
-            self.seen.lock().answers.insert(fingerprint);
+            self.seen.lock().noop_fingerprints.insert(fingerprint);
         }
         known
     }
 
     /// The remembered answers that this call made use of.
-    pub fn answers_used(&self) -> Answers {
-        self.seen.lock().answers.clone()
+    pub fn noop_fingerprints_used(&self) -> NoopFingerprints {
+        self.seen.lock().noop_fingerprints.clone()
     }
 
     /// What the plugin found missing in the cache.

@@ -5,15 +5,14 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use sha2::{Digest, Sha256};
 
 use crate::failure::Failure;
 use crate::inputs::{Entropy, Request, Response};
 use crate::manifest::{Access, Cache};
 use crate::object::{FieldSelector, Key, Kind, Object, Query, Reference, Selector};
-use crate::plan::{self, ChildOptions};
+use crate::plan::{ChildOptions, NameGenerator};
 use crate::reads::{Place, Reads};
-use crate::{document, names, text};
+use crate::{document, names, plan, text};
 
 /// The most bytes of objects and replies that one call can read.
 pub const MAX_BYTES_READ: usize = 512 << 20;
@@ -71,10 +70,8 @@ fn stays_below(path: &str) -> bool {
 pub struct Snapshot {
     reads: Arc<Reads>,
     entropy: Entropy,
-    /// Apart from the guest's stream, so that names do not depend on what its runtime draws.
-    name_entropy: Entropy,
-    /// Generated names to use before new ones.
-    unsettled: Vec<Reference>,
+    /// Makes the names of the call's `create` actions.
+    pub names: NameGenerator,
     bytes_read: usize,
     reads_made: usize,
 }
@@ -83,16 +80,7 @@ impl Snapshot {
     /// A snapshot that reads through `reads`.
     pub fn new(reads: Arc<Reads>) -> Self {
         let entropy = Entropy::new(reads.subject.now_ms, reads.subject.seed);
-        // Names are public, so they come from a hash of the seed, which gives nothing of it away.
-        let name_entropy = Entropy::new(0, Sha256::digest(reads.subject.seed).into());
-        Snapshot {
-            entropy,
-            name_entropy,
-            unsettled: reads.subject.unsettled.clone(),
-            reads,
-            bytes_read: 0,
-            reads_made: 0,
-        }
+        Snapshot { entropy, names: NameGenerator::new(&reads.subject), reads, bytes_read: 0, reads_made: 0 }
     }
 
     /// The call's clock and random bytes.
@@ -102,7 +90,7 @@ impl Snapshot {
 
     /// The controller's place in the manifest.
     pub fn controller(&self) -> u32 {
-        self.reads.setup.index as u32
+        self.reads.config.index as u32
     }
 
     /// The object to reconcile.
@@ -117,13 +105,13 @@ impl Snapshot {
 
     /// The object as it was last reconciled.
     pub fn previous(&self) -> Option<String> {
-        let previous = self.reads.subject.previous.as_ref().filter(|_| self.reads.setup.controller.previous);
+        let previous = self.reads.subject.previous.as_ref().filter(|_| self.reads.config.controller.previous);
         previous.map(|object| object.json().to_owned())
     }
 
     /// The operator's config.
     pub fn config(&self) -> String {
-        self.reads.setup.config.clone()
+        self.reads.config.plugin_config.clone()
     }
 
     /// Why the last reconcile failed.
@@ -159,7 +147,7 @@ impl Snapshot {
     /// The object's children of one kind.
     pub async fn children(&mut self, kind: &str) -> Result<Vec<String>, Failure> {
         let (kind, reads): (Kind, _) = (argument("children", kind)?, self.reads.clone());
-        let access = reads.setup.access(&kind).filter(|access| access.owned).ok_or_else(|| {
+        let access = reads.config.access(&kind).filter(|access| access.owned).ok_or_else(|| {
             let entry = kind.spelt();
             Failure::invalid_read(format!(
                 "cannot read children of kind {kind}: add {entry} to \"owns\" in its manifest"
@@ -227,7 +215,7 @@ impl Snapshot {
             if !names::is_dns_label(namespace) {
                 return Err(format!("{namespace:?} cannot name a namespace"));
             }
-            if self.reads.setup.namespaces.as_ref().is_some_and(|granted| !granted.contains(namespace)) {
+            if self.reads.config.namespaces.as_ref().is_some_and(|granted| !granted.contains(namespace)) {
                 return Err(format!(
                     "the plugin is not granted the namespace {namespace}: add it to spec.namespaces"
                 ));
@@ -251,7 +239,7 @@ impl Snapshot {
             )))
         };
         let method = method.unwrap_or_else(|| "GET".into()).to_ascii_uppercase();
-        if !self.reads.setup.endpoints.iter().any(|declared| declared == endpoint) {
+        if !self.reads.config.endpoints.iter().any(|declared| declared == endpoint) {
             return refuse("add it to \"endpoints\" in its manifest".into());
         }
         if !stays_below(&path) {
@@ -271,33 +259,6 @@ impl Snapshot {
         let reply = self.reads.inputs.fetch(request).await?;
         self.charge(reply.as_ref().map_or(0, |response| response.body.len()))?;
         Ok(reply)
-    }
-
-    /// A name for a new child that starts with `prefix`, or else with the reconciled object's name.
-    pub(crate) fn generate_name(
-        &mut self,
-        kind: &Kind,
-        namespace: Option<&str>,
-        prefix: Option<&str>,
-    ) -> String {
-        // As the API server's: no vowels, so no words, and at most 63 characters.
-        const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
-        const SUFFIX: usize = 5;
-        let parent = self.reads.subject.object.key();
-        let prefix = prefix.map_or_else(|| format!("{}-", parent.name), str::to_owned);
-        let mut name = prefix[..prefix.floor_char_boundary(63 - SUFFIX)].to_owned();
-        let fits = |old: &Reference| {
-            old.to_kind() == *kind
-                && (old.namespace.is_none() || old.namespace.as_deref() == namespace.or(parent.namespace()))
-                && old.name.strip_prefix(&name).is_some_and(|suffix| suffix.len() == SUFFIX)
-        };
-        if let Some(index) = self.unsettled.iter().position(fits) {
-            return self.unsettled.remove(index).name;
-        }
-        let mut bytes = [0; SUFFIX];
-        self.name_entropy.fill(&mut bytes);
-        name.extend(bytes.map(|byte| char::from(ALPHABET[usize::from(byte) % ALPHABET.len()])));
-        name
     }
 }
 

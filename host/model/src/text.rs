@@ -24,6 +24,14 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(line)
 }
 
+/// An error as it is printed. A compiler's report keeps its lines; nothing in it may steer the terminal.
+pub fn error_report(error: &impl std::fmt::Display) -> String {
+    let message = format!("{error:#}");
+    let lines: Vec<_> =
+        message.lines().map(|line| printable(&line.replace('\t', "    ")).into_owned()).collect();
+    format!("error: {}", lines.join("\n"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -20,11 +20,11 @@ use wasmtime::Engine;
 
 use crate::code::Code;
 use crate::limits::{CACHE_BYTES, CACHE_FILES};
+use crate::seal::{Seal, copy_and_hash};
 
 const KEY_FILE: &str = "key";
 const SUFFIX: &str = ".cwasm";
 const PARTIAL_PREFIX: &str = ".partial-";
-const SEAL_BYTES: usize = 32;
 
 /// A partial file this old has no writer, even in another process that shares the folder.
 const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
@@ -130,24 +130,6 @@ impl Cache {
     }
 }
 
-/// What one file of the cache must end in.
-pub(crate) struct Seal {
-    key: Arc<hmac::Key>,
-    name: String,
-}
-
-impl Seal {
-    pub(crate) fn check(&self, mut file: &File) -> io::Result<()> {
-        let length = file.metadata()?.len().saturating_sub(SEAL_BYTES as u64);
-        file.rewind()?;
-        let contents = copy_and_hash(file.take(length), io::sink(), &self.name)?;
-        let mut seal = Vec::new();
-        file.read_to_end(&mut seal)?;
-        hmac::verify(&self.key, contents.as_ref(), &seal)
-            .map_err(|_| io::Error::other("it is damaged, or this host did not write it"))
-    }
-}
-
 fn make_private(dir: &Path) -> io::Result<()> {
     fs::create_dir_all(dir)?;
     let metadata = fs::metadata(dir)?;
@@ -199,22 +181,4 @@ fn key(dir: &Path) -> io::Result<hmac::Key> {
 
 fn partial_file(dir: &Path) -> io::Result<NamedTempFile> {
     tempfile::Builder::new().prefix(PARTIAL_PREFIX).tempfile_in(dir)
-}
-
-/// The hash covers the file's name, so that one module's code cannot pass for another's.
-fn copy_and_hash(mut from: impl Read, mut to: impl Write, name: &str) -> io::Result<ring::digest::Digest> {
-    let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
-    hash.update(name.as_bytes());
-    let mut buffer = vec![0; 64 << 10];
-    loop {
-        match from.read(&mut buffer) {
-            Ok(0) => return Ok(hash.finish()),
-            Ok(length) => {
-                hash.update(&buffer[..length]);
-                to.write_all(&buffer[..length])?;
-            }
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-        }
-    }
 }

@@ -1,9 +1,8 @@
 //! One call, in a fresh instance. [`Call::store`] is the whole policy that it runs under.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use parking_lot::Mutex;
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::Entropy;
 use tholepin_model::plan::Plan;
@@ -15,10 +14,11 @@ use crate::contract::Controller;
 use crate::limits::{ARGUMENT_BYTES, HANDLES, LINE_BYTES, Limits};
 use crate::memory::{Meter, Share};
 use crate::module::Module;
-use crate::output::{LogLine, Output, clip};
+use crate::output::{LogLine, clip};
 use crate::scheduler::{LONG_CALL, Lane, Scheduler};
+use crate::state::{State, Waits};
 use crate::verdict;
-use crate::wasi::Wasi;
+use crate::wasi_context::Wasi;
 
 /// All that came of a call.
 #[derive(Debug)]
@@ -42,46 +42,11 @@ impl<T> Outcome<T> {
 
 /// What a call says about its plugin's next ones.
 #[derive(Default)]
-pub(crate) struct Conduct {
+pub(crate) struct CallStats {
     /// It ran out of time by its own doing, not by waiting for the host.
     pub(crate) overran: bool,
     pub(crate) was_long: bool,
     pub(crate) wanted_memory: u64,
-}
-
-/// What host functions reach during a call.
-pub(crate) struct State {
-    pub(crate) snapshot: Option<Snapshot>,
-    pub(crate) entropy: Entropy,
-    pub(crate) table: ResourceTable,
-    pub(crate) output: Arc<Mutex<Output>>,
-    pub(crate) wasi: Wasi,
-    pub(crate) waits: Waits,
-    /// Bytes of plans and failures so far.
-    pub(crate) built: usize,
-    memory: Meter,
-}
-
-/// The time that a call has spent waiting for the host's answers.
-#[derive(Default)]
-pub(crate) struct Waits {
-    past: Duration,
-    current: Option<(&'static str, Instant)>,
-}
-
-impl Waits {
-    pub(crate) async fn on<T>(&mut self, method: &'static str, answer: impl Future<Output = T>) -> T {
-        let started = Instant::now();
-        self.current = Some((method, started));
-        let answer = answer.await;
-        self.current = None;
-        self.past += started.elapsed();
-        answer
-    }
-
-    fn total(&self) -> Duration {
-        self.past + self.current.map_or(Duration::ZERO, |(_, started)| started.elapsed())
-    }
 }
 
 /// One of a plugin's exports, with its arguments.
@@ -177,10 +142,10 @@ impl Call {
         mut self,
         export: E,
         scheduler: &Scheduler,
-    ) -> (Outcome<E::Output>, Conduct) {
+    ) -> (Outcome<E::Output>, CallStats) {
         let linked = match self.module.wake(scheduler.runtime()) {
             Ok(linked) => linked,
-            Err(failure) => return (Outcome::failed(failure), Conduct::default()),
+            Err(failure) => return (Outcome::failed(failure), CallStats::default()),
         };
         let mut store = self.store(linked.engine());
         let work = async {
@@ -195,7 +160,7 @@ impl Call {
         let state = store.into_data();
         let (log, last_words) = std::mem::take(&mut *state.output.lock()).finish();
         let waited = state.waits.total() > self.limits.timeout / 2;
-        let conduct = Conduct {
+        let stats = CallStats {
             overran: ended.is_err() && !waited,
             was_long: guest_time > LONG_CALL,
             wanted_memory: state.memory.wanted,
@@ -205,6 +170,6 @@ impl Call {
             Ok(Err(error)) => Err(verdict::aborted(&error, &last_words, state.memory.refused, self.limits)),
             Err(_) => Err(verdict::timed_out(state.waits.current.map(|(method, _)| method), self.limits)),
         };
-        (Outcome { result, log, guest_time, peak_memory: state.memory.used }, conduct)
+        (Outcome { result, log, guest_time, peak_memory: state.memory.used }, stats)
     }
 }

@@ -10,7 +10,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use crate::cache::Seal;
+use crate::seal::Seal;
 
 /// Differs after any change to a file.
 type Stamp = (u64, i64, i64);

@@ -10,11 +10,12 @@ use wasmtime::component::{HasSelf, Linker, Resource};
 
 use self::bindings::tholepin::controller::environment::{self, Level};
 use self::bindings::tholepin::controller::reconciling::{self, Response};
-pub(crate) use self::bindings::{Controller, ControllerPre};
-use crate::call::State;
 use crate::limits::{BUILT_BYTES, LINE_BYTES, RANDOM_BYTES, quantity};
 use crate::output::clip;
+use crate::state::State;
 use crate::verdict;
+
+pub(crate) use self::bindings::{Controller, ControllerPre};
 
 mod bindings {
     wasmtime::component::bindgen!({
@@ -172,7 +173,7 @@ impl reconciling::HostPlan for State {
 
     fn create(&mut self, plan: Resource<Plan>, object: String, options: String) -> Result<String> {
         self.charge(&[&object, &options])?;
-        Ok(self.table.get_mut(&plan)?.create(present(&mut self.snapshot)?, &object, &options)?)
+        Ok(self.table.get_mut(&plan)?.create(&mut present(&mut self.snapshot)?.names, &object, &options)?)
     }
 
     fn keep(&mut self, plan: Resource<Plan>, reference: String) -> Result<()> {

@@ -16,10 +16,10 @@ use tholepin_model::snapshot::Snapshot;
 use tokio::sync::Semaphore;
 use tracing::Instrument;
 
-use crate::Sandbox;
-use crate::call::{Call, Conduct, Describe, Export, Outcome, Reconcile};
+use crate::call::{Call, CallStats, Describe, Export, Outcome, Reconcile};
 use crate::limits::{Limits, PLUGIN_SLOTS};
 use crate::module::Module;
+use crate::sandbox::Sandbox;
 use crate::scheduler::Lane;
 
 /// Overruns, with no quiet spell between them, that demote a plugin.
@@ -89,8 +89,8 @@ impl Guest {
         };
         let task = self.sandbox.scheduler.threads(lane).spawn(task.in_current_span());
         match AssertUnwindSafe(task).catch_unwind().await {
-            Ok((outcome, conduct)) => {
-                self.judge(&conduct);
+            Ok((outcome, stats)) => {
+                self.judge(&stats);
                 outcome
             }
             Err(_) => {
@@ -99,10 +99,10 @@ impl Guest {
         }
     }
 
-    fn judge(&self, conduct: &Conduct) {
+    fn judge(&self, stats: &CallStats) {
         let mut record = self.record.lock();
         let before = record.lane();
-        record.note(conduct, Instant::now(), self.limits.timeout.saturating_mul(QUIET_TIMEOUTS));
+        record.note(stats, Instant::now(), self.limits.timeout.saturating_mul(QUIET_TIMEOUTS));
         match (before, record.lane()) {
             (Lane::Normal, Lane::Demoted) => {
                 tracing::warn!("the plugin keeps passing its time limit, so it now runs at low priority");
@@ -128,10 +128,10 @@ impl Record {
         if self.strikes >= STRIKES { Lane::Demoted } else { Lane::Normal }
     }
 
-    fn note(&mut self, conduct: &Conduct, now: Instant, quiet_spell: Duration) {
-        self.expected_memory = conduct.wanted_memory.max(self.expected_memory - self.expected_memory / 64);
-        self.last_was_long = conduct.was_long;
-        if conduct.overran {
+    fn note(&mut self, stats: &CallStats, now: Instant, quiet_spell: Duration) {
+        self.expected_memory = stats.wanted_memory.max(self.expected_memory - self.expected_memory / 64);
+        self.last_was_long = stats.was_long;
+        if stats.overran {
             self.strikes = self.strikes.saturating_add(1);
             self.last_overrun = Some(now);
         } else if self.last_overrun.is_some_and(|last| now.duration_since(last) >= quiet_spell) {
@@ -147,8 +147,8 @@ mod tests {
     fn lane_after(calls: &[(u64, bool)]) -> Lane {
         let (mut record, start) = (Record::default(), Instant::now());
         for &(second, overran) in calls {
-            let conduct = Conduct { overran, ..Conduct::default() };
-            record.note(&conduct, start + Duration::from_secs(second), Duration::from_secs(30));
+            let stats = CallStats { overran, ..CallStats::default() };
+            record.note(&stats, start + Duration::from_secs(second), Duration::from_secs(30));
         }
         record.lane()
     }

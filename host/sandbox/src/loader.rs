@@ -15,28 +15,29 @@ use wasmtime::Engine;
 use wasmtime::component::{Component, Linker};
 
 use crate::cache::Cache;
-use crate::call::State;
 use crate::code::Code;
 use crate::compile::Compiler;
 use crate::engine::Layout;
 use crate::error::{Error, one_line};
 use crate::limits::MODULE_BYTES;
 use crate::module::Module;
-use crate::{Settings, contract, wasi};
+use crate::settings::Settings;
+use crate::state::State;
+use crate::{contract, wasi};
 
 type Load = BoxFuture<'static, Result<Arc<Module>, Error>>;
 
 /// Both are weak: a module goes with its last user, and a load stops when nobody waits for it.
-enum Entry {
+enum ModuleSlot {
     Loading(WeakShared<Load>),
     Loaded(Weak<Module>),
 }
 
-impl Entry {
+impl ModuleSlot {
     fn join(&self) -> Option<Shared<Load>> {
         match self {
-            Entry::Loading(load) => load.upgrade(),
-            Entry::Loaded(module) => Some(std::future::ready(Ok(module.upgrade()?)).boxed().shared()),
+            ModuleSlot::Loading(load) => load.upgrade(),
+            ModuleSlot::Loaded(module) => Some(std::future::ready(Ok(module.upgrade()?)).boxed().shared()),
         }
     }
 }
@@ -46,7 +47,7 @@ pub(crate) struct Loader {
     compiler: Compiler,
     cache: Option<Cache>,
     runtime: Handle,
-    entries: Mutex<HashMap<String, Entry>>,
+    entries: Mutex<HashMap<String, ModuleSlot>>,
 }
 
 impl Loader {
@@ -84,7 +85,7 @@ impl Loader {
 
     fn join_or_start(self: &Arc<Self>, digest: String, wasm: Bytes) -> Shared<Load> {
         let mut entries = self.entries.lock();
-        if let Some(load) = entries.get(&digest).and_then(Entry::join) {
+        if let Some(load) = entries.get(&digest).and_then(ModuleSlot::join) {
             return load;
         }
         if entries.len() == entries.capacity() {
@@ -93,7 +94,7 @@ impl Loader {
         let task = Arc::clone(self).build(digest.clone(), wasm).in_current_span();
         let task = AbortOnDropHandle::new(self.runtime.spawn(task));
         let load = task.map(|joined| joined.map_err(interrupted)?).boxed().shared();
-        entries.extend(load.downgrade().map(|load| (digest, Entry::Loading(load))));
+        entries.extend(load.downgrade().map(|load| (digest, ModuleSlot::Loading(load))));
         load
     }
 
@@ -110,7 +111,7 @@ impl Loader {
             }
         };
         let module = Arc::new(Module::new(&self.linker, image, digest.clone(), wasm.len() as u64)?);
-        self.entries.lock().insert(digest, Entry::Loaded(Arc::downgrade(&module)));
+        self.entries.lock().insert(digest, ModuleSlot::Loaded(Arc::downgrade(&module)));
         Ok(module)
     }
 

@@ -10,10 +10,10 @@ use tholepin_model::failure::Failure;
 use tokio::runtime::Handle;
 use wasmtime::component::{Component, Linker};
 
-use crate::call::State;
 use crate::code::Code;
 use crate::contract::ControllerPre;
 use crate::error::{Error, one_line};
+use crate::state::State;
 
 const PACKAGE: &str = "tholepin:controller";
 

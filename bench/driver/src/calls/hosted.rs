@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use serde_json::json;
 use tholepin_model::{
     failure::Failure,
-    inputs::{Inputs, Request, Response, Setup, Subject},
+    inputs::{ControllerConfig, Inputs, Request, Response, Subject},
     manifest::Manifest,
     names,
     object::{Key, Kind, Object, Query, Resource},
@@ -62,7 +62,7 @@ impl Inputs for OneChild {
 
 struct Caller {
     guest: Guest,
-    setup: Arc<Setup>,
+    config: Arc<ControllerConfig>,
     app: Arc<Object>,
     cache: Arc<OneChild>,
 }
@@ -70,7 +70,7 @@ struct Caller {
 impl Caller {
     fn reads(&self) -> Arc<Reads> {
         let subject = Subject::new(self.app.clone(), 1_767_225_600_000, [7; 32]);
-        Reads::new(self.setup.clone(), subject, self.cache.clone())
+        Reads::new(self.config.clone(), subject, self.cache.clone())
     }
 
     async fn call(&self, reach: Reach) -> Result<()> {
@@ -118,8 +118,12 @@ impl Hosted {
         let limits = Limits { memory: spec.limits.memory.0, timeout: spec.limits.timeout.0 };
         let guest = Guest::new(&sandbox, module, limits, false);
         let manifest = runtime.block_on(guest.describe(&spec.config_json())).result?;
-        let setup = Setup::all(name, &Manifest::parse(&manifest).map_err(|cause| anyhow!("{cause}"))?, &spec)
-            .remove(0);
+        let config = ControllerConfig::all(
+            name,
+            &Manifest::parse(&manifest).map_err(|cause| anyhow!("{cause}"))?,
+            &spec,
+        )
+        .remove(0);
 
         let app = samples::app_service(&group, 0);
         let child = samples::available_deployment(&app, &names::manager(name));
@@ -127,12 +131,12 @@ impl Hosted {
             Arc::new(Resource { kind, plural: plural.into(), namespaced: true, has_status: true })
         };
         let resources = [
-            resource(setup.kind().clone(), "appservices"),
+            resource(config.kind().clone(), "appservices"),
             resource(Kind::new("apps/v1", "Deployment"), "deployments"),
         ];
         let object = |value| Object::from_value(value).map(Arc::new).map_err(|cause| anyhow!("{cause}"));
         let cache = Arc::new(OneChild { resources, child: object(&child)? });
-        Ok(Self { caller: Arc::new(Caller { guest, setup, app: object(&app)?, cache }), runtime })
+        Ok(Self { caller: Arc::new(Caller { guest, config, app: object(&app)?, cache }), runtime })
     }
 
     pub fn time(&self, calls: usize, reach: Reach) -> Result<Cost> {

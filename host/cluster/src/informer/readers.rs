@@ -4,11 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Weak};
 
+use parking_lot::Mutex;
 use tholepin_model::manifest::Cache;
 use tholepin_model::object::{Key, Kind, Object, Selector};
 
-use super::Informer;
-use crate::subscriptions::hash;
+use crate::subscriptions::{Subscriptions, hash};
 
 /// One object's change. With no `new`, it was deleted or has left the watch's selector.
 #[derive(Clone, Copy, Debug)]
@@ -80,7 +80,7 @@ impl Readers {
     }
 
     pub fn listen(&mut self, id: u64, listener: Weak<dyn Listener>, topic: Topic<'_>) {
-        let Some(Reader { shape, .. }) = self.leave(id) else { return };
+        let Some(shape) = self.remove(id) else { return };
         let topic = match topic {
             Topic::Everything => Some(EVERYTHING),
             Topic::ChildrenOf(kind) => Some(children_of(&kind.api_version, &kind.kind)),
@@ -90,16 +90,12 @@ impl Readers {
         self.all.insert(id, Reader { shape, listener: Some(listener), topic });
     }
 
-    fn leave(&mut self, id: u64) -> Option<Reader> {
+    pub fn remove(&mut self, id: u64) -> Option<Shape> {
         let reader = self.all.remove(&id)?;
         if let Some(topic) = reader.topic {
             self.topics.remove(&(topic, id));
         }
-        Some(reader)
-    }
-
-    pub fn remove(&mut self, id: u64) {
-        self.leave(id);
+        Some(reader.shape)
     }
 
     /// The least that covers them all, or none if no one wants objects.
@@ -116,42 +112,32 @@ impl Readers {
         self.all.values().filter_map(|reader| reader.listener.as_ref()?.upgrade()).collect()
     }
 
-    fn hearing(&self, topic: u64) -> impl Iterator<Item = u64> {
-        self.topics.range((topic, 0)..=(topic, u64::MAX)).map(|(_, id)| *id)
-    }
-}
-
-impl Informer {
-    /// Tells of `new`, and first of the end of `old` if that was another object of the same name.
-    pub(super) fn tell_stored(&self, old: Option<&Arc<Object>>, new: &Arc<Object>) {
-        let replaced = old.filter(|old| old.uid() != new.uid());
-        if let Some(gone) = replaced {
-            self.tell(old, None, gone);
-        }
-        self.tell(old.filter(|_| replaced.is_none()), Some(new), new);
-    }
-
-    pub(super) fn tell(&self, old: Option<&Arc<Object>>, new: Option<&Arc<Object>>, last: &Arc<Object>) {
-        let readers = self.readers.lock();
+    /// The listeners who hear of a change between these `states` of an object, each with those of its
+    /// subscribers whose reads cover one of them.
+    pub fn concerned<'a>(
+        &self,
+        states: impl Iterator<Item = &'a Arc<Object>>,
+        subscriptions: &Mutex<Subscriptions>,
+    ) -> Vec<(Arc<dyn Listener>, BTreeSet<Key>)> {
         let mut concerned: BTreeMap<u64, BTreeSet<Key>> =
-            readers.hearing(EVERYTHING).map(|id| (id, BTreeSet::new())).collect();
-        for object in old.into_iter().chain(new) {
+            self.hearing(EVERYTHING).map(|id| (id, BTreeSet::new())).collect();
+        for object in states {
             if let Some(owner) = object.controller() {
-                for id in readers.hearing(children_of(&owner.api_version, &owner.kind)) {
+                for id in self.hearing(children_of(&owner.api_version, &owner.kind)) {
                     concerned.entry(id).or_default();
                 }
             }
-            self.subscriptions.lock().readers_of(object, |(id, key)| {
-                if readers.all.get(id).is_some_and(|reader| reader.shape.selector.matches(object)) {
+            subscriptions.lock().readers_of(object, |(id, key)| {
+                if self.all.get(id).is_some_and(|reader| reader.shape.selector.matches(object)) {
                     concerned.entry(*id).or_default().insert(key.clone());
                 }
             });
         }
-        let listening = |(id, keys)| Some((readers.all.get(&id)?.listener.as_ref()?.upgrade()?, keys));
-        let concerned: Vec<_> = concerned.into_iter().filter_map(listening).collect();
-        drop(readers);
-        for (listener, readers) in &concerned {
-            listener.changed(Change { old, new, last, readers });
-        }
+        let listening = |(id, keys)| Some((self.all.get(&id)?.listener.as_ref()?.upgrade()?, keys));
+        concerned.into_iter().filter_map(listening).collect()
+    }
+
+    fn hearing(&self, topic: u64) -> impl Iterator<Item = u64> {
+        self.topics.range((topic, 0)..=(topic, u64::MAX)).map(|(_, id)| *id)
     }
 }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tholepin_model::object::{Kind, Object};
 
-use super::Lines;
+use super::lines::Lines;
 use crate::client::{Call, Cluster, path};
 use crate::error::{Error, chain};
 use crate::read::Collection;

@@ -9,9 +9,10 @@ use tholepin_model::manifest::Cache;
 use tholepin_model::object::{Object, Resource};
 use tholepin_model::units::Size;
 
+use super::expectation::has_reached;
+use super::readers::Shape;
+use super::state::{Availability, Informer, Listed};
 use super::stream::{Event, Stream};
-use super::written::has_reached;
-use super::{Availability, Informer, Listed, Shape};
 use crate::backoff::Backoff;
 use crate::client::Cluster;
 use crate::error::Error;

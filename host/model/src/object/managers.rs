@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::names;
 
 #[derive(Deserialize)]
-pub(super) struct Entry<'a> {
+pub(super) struct ManagedFieldsEntry<'a> {
     #[serde(borrow, default)]
     manager: Cow<'a, str>,
     #[serde(borrow, default)]
@@ -43,7 +43,7 @@ pub struct Manager<'a> {
 }
 
 impl Managers {
-    pub(super) fn new(entries: &[Entry], controller_uid: Option<&str>) -> Self {
+    pub(super) fn new(entries: &[ManagedFieldsEntry], controller_uid: Option<&str>) -> Self {
         let reference = controller_uid.map(|uid| format!(r#""k:{{\"uid\":\"{uid}\"}}""#));
         let (mut lines, mut keyed_conditions) = (String::new(), false);
         for entry in entries {

@@ -6,7 +6,7 @@ use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::managers::Entry;
+use super::managers::ManagedFieldsEntry;
 
 /// The inside of a JSON string that needs no escapes.
 pub(super) fn unquoted(json: &str) -> &str {
@@ -24,11 +24,11 @@ impl Inner<'_> for () {
     const NAME: &'static str = "";
 }
 
-impl<'a> Inner<'a> for Vec<Entry<'a>> {
+impl<'a> Inner<'a> for Vec<ManagedFieldsEntry<'a>> {
     const NAME: &'static str = r#""managedFields""#;
 }
 
-pub(super) type Metadata<'a> = Members<'a, Vec<Entry<'a>>>;
+pub(super) type Metadata<'a> = Members<'a, Vec<ManagedFieldsEntry<'a>>>;
 
 impl<'a> Inner<'a> for Metadata<'a> {
     const NAME: &'static str = r#""metadata""#;

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::{Value, json};
 
-use super::Object;
+use super::parsed::Object;
 use crate::{document, names, text};
 
 /// One term of a selector.

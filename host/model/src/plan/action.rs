@@ -1,9 +1,11 @@
 //! The actions of a plan and their options. Their serialised form is what test cases expect.
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use super::wanted::Wanted;
+use crate::document;
 use crate::manifest::{Subresource, is_default};
 use crate::object::{Kind, Reference};
 use crate::units::Span;
@@ -270,4 +272,8 @@ impl Event {
     pub(super) fn checked(self) -> Result<Self, String> {
         check_reason(&self.reason).map(|()| self)
     }
+}
+
+pub(super) fn parse<T: DeserializeOwned>(json: &str) -> Result<T, String> {
+    document::from_json(json).map_err(|error| error.0)
 }

@@ -4,22 +4,24 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::resolve::{current_for_write, locate};
-use super::write::tree;
-use super::{ChildOptions, Operation, PatchType, Strategy, Wanted, Write, fields, ownership, wanted};
+use super::action::{ChildOptions, PatchType, Strategy, parse};
+use super::place::{current_for_write, locate};
+use super::wanted;
+use super::wanted::Wanted;
+use super::write::{Operation, Write, tree};
 use crate::failure::{Failure, RESOURCE_EXISTS};
 use crate::inputs::State;
 use crate::manifest::Cache;
-use crate::names;
 use crate::object::Object;
 use crate::reads::{Place, Reads};
+use crate::{fields, names, ownership};
 
 /// What a wanted child needs.
 pub(super) enum Need {
     /// Nothing: it is as wanted.
     Nothing,
     /// Nothing can be done now: it is terminating, or its parent is on the way out.
-    Patience,
+    Wait,
     /// A write that changes what the child is.
     Change(Write),
     /// A write that only marks it.
@@ -81,7 +83,7 @@ pub(super) fn body(
 
 /// Makes `current` a child and changes nothing else, not even what we applied to it in the past.
 fn adoption(reads: &Reads, place: &Place, current: &Arc<Object>) -> Result<Write, Failure> {
-    let manager = &reads.setup.manager;
+    let manager = &reads.config.manager;
     let mut body = fields::extract(&tree(current)?, &fields::owned(current, manager, ""));
     json_patch::merge(&mut body, &wanted::bare(&place.access.kind, &place.key));
     ownership::mark(&mut body, &reads.subject.object, &place.key);
@@ -94,7 +96,7 @@ pub(super) async fn need(
     wanted: Wanted,
     options: ChildOptions,
 ) -> Result<Need, Failure> {
-    let (setup, parent) = (&reads.setup, &reads.subject.object);
+    let (config, parent) = (&reads.config, &reads.subject.object);
     let (body, hash) = body(reads, place, wanted, options.strategy)?;
     let may_grow = reads.subject.state == State::Live;
     let whole = options.strategy == Strategy::InPlace || options.adopt;
@@ -102,29 +104,29 @@ pub(super) async fn need(
         let create = Write::at(
             &place.resource,
             &place.key,
-            &setup.manager,
+            &config.manager,
             Operation::Create { body, generated: false },
         );
-        return Ok(if may_grow { Need::Change(create) } else { Need::Patience });
+        return Ok(if may_grow { Need::Change(create) } else { Need::Wait });
     };
-    let write = |operation| Write::to(&place.resource, &current, &setup.manager, operation);
+    let write = |operation| Write::to(&place.resource, &current, &config.manager, operation);
 
-    if !ownership::is_child(setup, parent, &current) {
+    if !ownership::is_child(config, parent, &current) {
         let ownerless = current.owner_uids().next().is_none();
         return Ok(match options.strategy {
-            _ if !may_grow || (options.adopt && ownerless && current.is_deleting()) => Need::Patience,
+            _ if !may_grow || (options.adopt && ownerless && current.is_deleting()) => Need::Wait,
             _ if !options.adopt || !ownerless => Need::Taken(taken(reads, place, &current)),
             Strategy::InPlace => Need::Change(write(Operation::Apply(body))),
             _ => Need::Mark(adoption(reads, place, &current)?),
         });
     }
     if current.is_deleting() {
-        return Ok(Need::Patience);
+        return Ok(Need::Wait);
     }
     Ok(match (options.strategy, current.annotation(names::HASH_ANNOTATION)) {
         (Strategy::InPlace, _) => {
             let apply = write(Operation::Apply(body));
-            let needed = ownership::awaits_take_over(setup, &current, None) || apply.is_needed(reads)?;
+            let needed = ownership::awaits_take_over(config, &current, None) || apply.is_needed(reads)?;
             if needed { Need::Change(apply) } else { Need::Nothing }
         }
         (Strategy::Recreate, None) => {
@@ -140,26 +142,7 @@ pub(super) async fn need(
 
 /// Whether the child that `wanted` names exists and would be changed or recreated.
 pub(crate) async fn is_outdated(reads: &Reads, wanted: &str, options: ChildOptions) -> Result<bool, Failure> {
-    let wanted = super::parse(wanted).and_then(Wanted::new).map_err(Failure::invalid_read)?;
+    let wanted = parse(wanted).and_then(Wanted::new).map_err(Failure::invalid_read)?;
     let Some(place) = locate(reads, &wanted.reference(), true)? else { return Ok(false) };
     Ok(matches!(need(reads, &place, wanted, options).await?, Need::Change(write) if write.current.is_some()))
-}
-
-/// For each label-tracked child, the write that its parent's end calls for, which no garbage
-/// collector will make: a delete or, if they are `orphaned`, taking the label off.
-pub async fn farewells(reads: &Reads, orphaned: bool) -> Result<Vec<Write>, Failure> {
-    let (parent, mut writes) = (&reads.subject.object, Vec::new());
-    for access in reads.setup.accesses.iter().filter(|access| access.owned) {
-        let Some(resource) = reads.inputs.resource(&access.kind)? else { continue };
-        for child in reads.children(access).await? {
-            if !child.is_deleting() && !ownership::reference_reaches(parent, child.key()) {
-                let operation = match orphaned {
-                    true => Operation::Patch(PatchType::Merge, ownership::unmarking(parent, &child)),
-                    false => Operation::Delete(super::Propagation::Background),
-                };
-                writes.push(Write::to(&resource, &child, &reads.setup.manager, operation));
-            }
-        }
-    }
-    Ok(writes)
 }

@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::children::{self, Need};
-use super::resolve::current_for_write;
-use super::{Action, IfAbsent, OnError, Operation, Write, ownership, status, wanted};
+use super::action::{Action, IfAbsent, OnError};
+use super::children::Need;
+use super::place::current_for_write;
+use super::write::{Operation, Write};
+use super::{children, status, wanted};
 use crate::failure::Failure;
 use crate::inputs::State;
 use crate::manifest::{Subresource, Verb};
-use crate::names;
 use crate::object::{Kind, Object};
 use crate::reads::{Place, Reads};
+use crate::{names, ownership};
 
 /// What the four actions have in common.
 struct Edit {
@@ -120,12 +122,12 @@ fn undeclared(place: &Place, edit: &Edit) -> Option<Failure> {
 }
 
 fn manager(reads: &Reads, current: Option<&Arc<Object>>, edit: &Edit) -> String {
-    let (setup, parent) = (&reads.setup, &reads.subject.object);
+    let (config, parent) = (&reads.config, &reads.subject.object);
     // An apply drops what its manager applied before, so it cannot share one with `child` or `status`.
     let shares_nothing = current.is_some_and(|current| current.uid() == parent.uid())
         && edit.subresource.is_none()
-        && !ownership::is_any_child(setup, parent);
-    if shares_nothing { setup.manager.clone() } else { names::guest_manager(&setup.plugin, parent.uid()) }
+        && !ownership::is_any_child(config, parent);
+    if shares_nothing { config.manager.clone() } else { names::guest_manager(&config.plugin, parent.uid()) }
 }
 
 pub(super) async fn need(reads: &Reads, place: &Place<'_>, action: Action) -> Result<Need, Failure> {
@@ -140,7 +142,7 @@ pub(super) async fn need(reads: &Reads, place: &Place<'_>, action: Action) -> Re
     let refusal = undeclared(place, &edit).filter(|_| !on_parent);
     match refusal {
         Some(refusal) if !place.access.owned => return Err(refusal),
-        _ if gone && (on_parent || refusal.is_some()) => return Ok(Need::Patience),
+        _ if gone && (on_parent || refusal.is_some()) => return Ok(Need::Wait),
         _ => {}
     }
 
@@ -163,7 +165,7 @@ pub(super) async fn need(reads: &Reads, place: &Place<'_>, action: Action) -> Re
             _ => Need::Nothing,
         });
     };
-    let is_child = ownership::is_child(&reads.setup, parent, &current);
+    let is_child = ownership::is_child(&reads.config, parent, &current);
     if refusal.is_some() && !is_child {
         return Ok(Need::Taken(children::taken(reads, place, &current)));
     }

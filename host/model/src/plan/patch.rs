@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use super::MAX_ACTION_BYTES;
+use super::limits::MAX_ACTION_BYTES;
 
 /// As deep as an object can be read.
 const MAX_DEPTH: usize = 128;

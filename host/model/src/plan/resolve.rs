@@ -1,15 +1,20 @@
 //! Checks a whole plan and turns it into writes. It sends nothing.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 use std::time::Duration;
 
-use super::children::{self, Need};
-use super::{Action, Event, Operation, PatchType, Plan, Propagation, StatusChange, Write, edits, ownership};
+use super::action::{Action, Event, PatchType, Propagation};
+use super::builder::Plan;
+use super::children::Need;
+use super::place::{current_for_write, locate, owned};
+use super::status::StatusChange;
+use super::write::{Operation, Write};
+use super::{children, edits};
 use crate::failure::{Failure, WRITE_FAILED};
 use crate::inputs::State;
-use crate::manifest::{Access, Cache, Subresource};
-use crate::object::{Key, Kind, Object, Reference};
+use crate::manifest::{Cache, Subresource};
+use crate::object::{Key, Kind};
+use crate::ownership;
 use crate::reads::{Place, Reads};
 
 /// How often to look again at a child that no watch reports on.
@@ -38,42 +43,6 @@ pub struct Writes {
     pub taken: Option<Failure>,
     /// Writes that were left out because they would change nothing.
     pub saved: u64,
-}
-
-fn owned<'a>(reads: &'a Reads, kind: &Kind) -> Result<&'a Access, String> {
-    let access = reads.setup.access(kind).filter(|access| access.owned);
-    access.ok_or_else(|| format!("add {} to \"owns\" in its manifest", kind.spelt()))
-}
-
-/// Where a reference points. None if its kind is optional and does not exist.
-pub(super) fn locate<'a>(
-    reads: &'a Reads,
-    target: &Reference,
-    child: bool,
-) -> Result<Option<Place<'a>>, Failure> {
-    let kind = target.to_kind();
-    let refuse = |cause: String| {
-        let key = Key::new(target.namespace.as_deref(), &target.name).to_string();
-        Failure::invalid_plan(format!("cannot write {kind} {}: {cause}", crate::text::shorten(&key, 320)))
-    };
-    let access = if child { owned(reads, &kind) } else { reads.declared(&kind, "writes") }.map_err(refuse)?;
-    let Some(resource) = reads.inputs.resource(&kind)? else { return Ok(None) };
-    let key = reads.key(&resource, target.namespace.as_deref(), &target.name).map_err(refuse)?;
-    Ok(Some(Place { access, resource, key }))
-}
-
-/// The object that a write would meet. The cache is enough, unless it may hide the object behind
-/// a selector, or holds only its metadata when the `whole` is needed.
-pub(super) async fn current_for_write(
-    reads: &Reads,
-    place: &Place<'_>,
-    whole: bool,
-) -> Result<Option<Arc<Object>>, Failure> {
-    match reads.get(place, false).await? {
-        None if !place.access.selector.is_empty() => reads.get(place, true).await,
-        Some(_) if whole && place.access.cache == Cache::Metadata => reads.get(place, true).await,
-        cached => Ok(cached),
-    }
 }
 
 /// An action with its number and its object's place.
@@ -154,13 +123,13 @@ impl Resolver<'_> {
 
     fn note(&mut self, need: Need, place: &Place, label: (usize, &'static str)) {
         let waits =
-            matches!(&need, Need::Patience | Need::Change(Write { operation: Operation::Recreate(_), .. }));
+            matches!(&need, Need::Wait | Need::Change(Write { operation: Operation::Recreate(_), .. }));
         if waits && place.access.cache == Cache::None && self.reads.subject.state == State::Live {
             self.come_back(POLL);
         }
         match need {
             Need::Nothing => self.out.saved += 1,
-            Need::Patience => {}
+            Need::Wait => {}
             Need::Change(write) | Need::Mark(write) => {
                 self.out.writes.push(Write { action: Some(label), ..write })
             }
@@ -170,7 +139,7 @@ impl Resolver<'_> {
 
     async fn on_object(&mut self, action: Action, place: &Place<'_>) -> Result<Option<Need>, Failure> {
         let reads = self.reads;
-        let (parent, manager, state) = (&reads.subject.object, &reads.setup.manager, reads.subject.state);
+        let (parent, manager, state) = (&reads.subject.object, &reads.config.manager, reads.subject.state);
         let makes_child = matches!(action, Action::Child { .. } | Action::Create { .. });
         self.out.tracks_children |=
             makes_child && state == State::Live && !ownership::reference_reaches(parent, &place.key);
@@ -194,7 +163,7 @@ impl Resolver<'_> {
                 ))
             }
             Action::Orphan(_) => match current_for_write(reads, place, false).await? {
-                Some(child) if ownership::is_child(&reads.setup, parent, &child) => {
+                Some(child) if ownership::is_child(&reads.config, parent, &child) => {
                     let patch = Operation::Patch(PatchType::Merge, ownership::unmarking(parent, &child));
                     Need::Mark(Write::to(&place.resource, &child, manager, patch))
                 }
@@ -258,7 +227,7 @@ impl Resolver<'_> {
         for child in reads.children(access).await? {
             if !child.is_deleting() && self.named.insert((kind.clone(), child.key().clone())) {
                 let delete =
-                    Write::to(&resource, &child, &reads.setup.manager, Operation::Delete(propagation));
+                    Write::to(&resource, &child, &reads.config.manager, Operation::Delete(propagation));
                 self.out.prunes.push(Write { action: Some(label), ..delete });
             }
         }
@@ -268,15 +237,15 @@ impl Resolver<'_> {
     /// The writes that make the predecessors' children ours, whether or not the plan names them.
     async fn take_overs(&self) -> Result<Vec<Write>, Failure> {
         let (reads, mut writes) = (self.reads, Vec::new());
-        if reads.setup.take_over.field_managers.is_empty() || reads.subject.state != State::Live {
+        if reads.config.take_over.field_managers.is_empty() || reads.subject.state != State::Live {
             return Ok(writes);
         }
-        for access in reads.setup.accesses.iter().filter(|access| access.owned) {
+        for access in reads.config.accesses.iter().filter(|access| access.owned) {
             let Some(resource) = reads.inputs.resource(&access.kind)? else { continue };
             for child in reads.children(access).await? {
-                if !child.is_deleting() && ownership::awaits_take_over(&reads.setup, &child, None) {
-                    let take_over = Operation::TakeOver(ownership::Succession::new(&reads.setup, None));
-                    writes.push(Write::to(&resource, &child, &reads.setup.manager, take_over));
+                if !child.is_deleting() && ownership::awaits_take_over(&reads.config, &child, None) {
+                    let take_over = Operation::TakeOver(ownership::FieldTakeOver::new(&reads.config, None));
+                    writes.push(Write::to(&resource, &child, &reads.config.manager, take_over));
                 }
             }
         }

@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
-use super::write::{too_deep, tree};
-use super::{Condition, MAX_CONDITIONS, Operation, PatchType, Truth, Write, fields, wanted};
+use super::action::{Condition, PatchType, Truth, parse};
+use super::limits::MAX_CONDITIONS;
+use super::wanted;
+use super::write::{Operation, Write, too_deep, tree};
 use crate::failure::{Failure, HOST_REASONS};
 use crate::manifest::Subresource;
-use crate::names;
 use crate::object::Object;
 use crate::reads::Reads;
+use crate::{fields, names};
 
 const GENERATION: &str = "observedGeneration";
 
@@ -28,7 +30,7 @@ pub(super) fn conditions_in(fields: &Map<String, Value>) -> Result<Vec<Condition
     let condition = |entry: &Value| {
         let mut entry = entry.as_object().cloned().unwrap_or_default();
         entry.retain(|name, _| ["type", "status", "reason", "message"].contains(&name.as_str()));
-        super::parse::<Condition>(&Value::Object(entry).to_string())?.checked()
+        parse::<Condition>(&Value::Object(entry).to_string())?.checked()
     };
     let list = list.as_array().ok_or("conditions must be a list")?;
     check_count(list.len())?;
@@ -95,7 +97,7 @@ impl StatusChange {
 
     /// Shows `failure` in the controller's failure condition, if it has one.
     pub fn show_failure(&mut self, reads: &Reads, failure: &Failure) {
-        if let Some(name) = reads.setup.controller.failure_condition.clone() {
+        if let Some(name) = reads.config.controller.failure_condition.clone() {
             let (reason, message) = (failure.reason.clone(), failure.message.clone());
             self.set_condition(name.clone(), Some(Condition { name, status: Truth::False, reason, message }));
         }
@@ -103,7 +105,7 @@ impl StatusChange {
 
     /// Takes back a failure that the host showed, unless the plan sets that condition itself.
     pub(super) fn clear_failure(&mut self, reads: &Reads) {
-        let Some(name) = &reads.setup.controller.failure_condition else { return };
+        let Some(name) = &reads.config.controller.failure_condition else { return };
         if self.conditions.iter().any(|(known, _)| known == name) {
             return;
         }
@@ -135,8 +137,8 @@ impl StatusChange {
         }
         let resource = reads.parent_resource()?;
         let (manager, subresource) = match resource.has_status {
-            true => (reads.setup.manager.clone(), Some(Subresource::Status)),
-            false => (names::inline_status_manager(&reads.setup.plugin), None),
+            true => (reads.config.manager.clone(), Some(Subresource::Status)),
+            false => (names::inline_status_manager(&reads.config.plugin), None),
         };
         let live = current.json_at("status").map_or(Ok(Value::Null), serde_json::from_str);
         let live = live.map_err(|_| too_deep(current))?;
@@ -198,7 +200,7 @@ impl Draft<'_> {
         let mut status =
             self.change.fields.clone().or_else(|| self.ours.as_object().cloned()).unwrap_or_default();
         status.remove("conditions");
-        if self.reads.setup.kind().group().contains('.') {
+        if self.reads.config.kind().group().contains('.') {
             status.remove(GENERATION);
         }
         status.extend(in_status.map(|generation| (GENERATION.to_owned(), generation.into())));

@@ -4,9 +4,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use super::generated_names::NameGenerator;
 use crate::names;
 use crate::object::{Key, Kind, Reference};
-use crate::snapshot::Snapshot;
 
 /// What only the server sets. A plugin may hand these back with an object that it read.
 const SERVER_METADATA: [&str; 9] = [
@@ -78,10 +78,10 @@ impl Wanted {
         Ok(Wanted(object))
     }
 
-    pub(super) fn with_generated_name(mut object: Value, snapshot: &mut Snapshot) -> Result<Self, String> {
+    pub(super) fn with_generated_name(mut object: Value, names: &mut NameGenerator) -> Result<Self, String> {
         let (namespace, prefix) =
             (text(&object, "/metadata/namespace")?, text(&object, "/metadata/generateName")?);
-        let name = snapshot.generate_name(&kind_of(&object)?, namespace, prefix);
+        let name = names.generate(&kind_of(&object)?, namespace, prefix);
         json_patch::merge(&mut object, &json!({"metadata": {"name": name}}));
         Wanted::new(object)
     }

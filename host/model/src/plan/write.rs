@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::ownership::Succession;
-use super::{OnError, PatchType, Propagation, fields};
+use super::action::{OnError, PatchType, Propagation};
+use super::patch::json_patched;
 use crate::failure::Failure;
+use crate::fields;
 use crate::manifest::Subresource;
 use crate::object::{Key, Object, Resource};
+use crate::ownership::FieldTakeOver;
 use crate::reads::Reads;
 
 /// What a write does.
@@ -31,7 +33,7 @@ pub enum Operation {
     /// Deletes the object, if a dry run of this replacement passes. A later reconcile creates that.
     Recreate(Value),
     /// Makes the predecessors' fields ours.
-    TakeOver(Succession),
+    TakeOver(FieldTakeOver),
 }
 
 /// One change to one object.
@@ -160,7 +162,7 @@ impl Write {
             }
             (Operation::Patch(PatchType::Json, patch), _) => {
                 let live = tree(object)?;
-                super::json_patched(&live, patch).is_some_and(|patched| fields::same(&patched, &live))
+                json_patched(&live, patch).is_some_and(|patched| fields::same(&patched, &live))
             }
             (Operation::Patch(_, patch), _) => {
                 // What changes nothing as a merge patch changes nothing as a strategic one.
@@ -193,13 +195,14 @@ impl Write {
     /// Whether sending it would change anything, as far as the object and the remembered answers tell.
     pub(super) fn is_needed(&self, reads: &Reads) -> Result<bool, Failure> {
         let Some(object) = &self.current else { return Ok(true) };
-        let answered = || self.fingerprint(object).is_some_and(|fingerprint| reads.knows_answer(fingerprint));
-        Ok(!self.plainly_done(object)? && (reads.subject.answers.is_empty() || !answered()))
+        let answered =
+            || self.fingerprint(object).is_some_and(|fingerprint| reads.is_known_noop(fingerprint));
+        Ok(!self.plainly_done(object)? && (reads.subject.noop_fingerprints.is_empty() || !answered()))
     }
 
     /// What to remember of the server's `answer` to this write, if that still looks as if the
     /// write were needed: the server rewrote a value.
-    pub fn lesson(&self, answer: &Object) -> Option<u64> {
+    pub fn noop_fingerprint(&self, answer: &Object) -> Option<u64> {
         // Sent again, a JSON patch that changed something may well change more.
         let unchanged =
             self.current.as_ref().is_some_and(|old| old.resource_version() == answer.resource_version());

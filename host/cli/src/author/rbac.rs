@@ -1,0 +1,91 @@
+//! `tholepin rbac`: prints a plugin's service account and least roles, ready for `kubectl apply`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::json;
+use tholepin_model::spec::{self, Named, Spec};
+use tholepin_model::{names, yaml};
+use tholepin_runtime::evaluate::describe;
+use tholepin_tools::module_file;
+use tholepin_tools::plugin_file::{explain, plugin_from};
+use tholepin_tools::roles::{self, Needs};
+
+use crate::leader_connection::HOST_NAMESPACE;
+use crate::shell::{ClusterOptions, Format, block_on, print};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The module's file
+    module: PathBuf,
+    /// Its Plugin file, which gives the name, account, namespaces and Secrets; or only its config
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The plugin's name [default: the Plugin's, or the module's]
+    #[arg(long, value_name = "NAME")]
+    name: Option<String>,
+    /// The plugin's account [default: the Plugin's, or tholepin-system/NAME]
+    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = account)]
+    service_account: Option<Named>,
+    /// Confine it to this namespace; repeat it for several [default: the Plugin's, or all]
+    #[arg(long, short, value_name = "NAME", value_delimiter = ',')]
+    namespace: Vec<String>,
+    /// The account that the host runs as
+    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = account, default_value = "tholepin-system/tholepin")]
+    host_account: Named,
+    /// How to print them
+    #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
+    output: Format,
+    // It is asked only about custom kinds that the module does not bring.
+    #[command(flatten)]
+    cluster: ClusterOptions,
+}
+
+fn account(text: &str) -> Result<Named, &'static str> {
+    let parts = text.split_once('/').filter(|(a, b)| names::is_dns_label(a) && names::is_dns_subdomain(b));
+    let (namespace, name) = parts.ok_or("write it as NAMESPACE/NAME, in lower case")?;
+    Ok(Named { namespace: namespace.into(), name: name.into() })
+}
+
+impl Args {
+    /// The plugin's name and spec: the file's, with the flags on top.
+    fn plugin(&self) -> Result<(String, Spec)> {
+        let (named, mut spec) = match &self.config {
+            Some(path) => plugin_from(path).with_context(|| path.display().to_string())?,
+            None => (None, Spec::default()),
+        };
+        let stem = || self.module.file_stem().unwrap_or_default().to_string_lossy().replace('_', "-");
+        let name = self.name.clone().or(named).unwrap_or_else(stem);
+        spec::check_name(&name).map_err(|cause| anyhow!("{cause}, and give it with --name"))?;
+        spec.service_account = self.service_account.clone().or(spec.service_account);
+        if !self.namespace.is_empty() {
+            spec.namespaces = Some(self.namespace.clone());
+        }
+        spec.check().map_err(anyhow::Error::msg)?;
+        Ok((name, spec))
+    }
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let (name, mut spec) = args.plugin()?;
+    let by_default = || {
+        eprintln!("note: give the Plugin `serviceAccount: {{namespace: {HOST_NAMESPACE}, name: {name}}}`");
+        Named { namespace: HOST_NAMESPACE.into(), name: name.clone() }
+    };
+    let needs = block_on(async {
+        let (sandbox, module) = module_file::open(&args.module).await?;
+        let described = describe(&sandbox, module, &spec).await;
+        let manifest =
+            described.map_err(|error| explain(error, &args.module, args.config.as_deref()))?.manifest;
+        let crds = manifest.definitions().map_err(anyhow::Error::msg)?;
+        let resources = roles::resources(&args.cluster.connection(), &manifest, &crds).await;
+        let account = spec.service_account.get_or_insert_with(by_default).clone();
+        Ok((Needs::of(&manifest.controllers, &crds, &spec, |kind| resources[kind].clone()), account))
+    });
+    let (needs, account) = needs?;
+    let objects = roles::objects(&name, &needs, &account, &args.host_account);
+    print(&match args.output {
+        Format::Json => format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": objects})),
+        Format::Yaml => objects.iter().map(yaml::document).collect::<Vec<_>>().join("---\n"),
+    })
+}

@@ -1,0 +1,116 @@
+//! `tholepin run`: the daemon's flags.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use tholepin_daemon::allocator;
+use tholepin_daemon::allowed::{Allowed, Privilege};
+use tholepin_daemon::log::LogFormat;
+use tholepin_daemon::run::{ElectionOptions, Options, serve, stop_on_signal};
+use tholepin_model::units::{Size, Span};
+use tholepin_runtime::shared::RuntimeOptions;
+
+use crate::shell::{ClusterOptions, block_on, check_labels};
+
+const LEASE_DURATION: Span = Span(Duration::from_secs(15));
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The folder of modules (NAME.wasm) and Plugin files (NAME.yaml), reloaded as they change
+    #[arg(long, value_name = "DIR", required_unless_present = "cluster_plugins")]
+    plugins: Option<PathBuf>,
+    /// Run the cluster's Plugin objects
+    #[arg(long)]
+    cluster_plugins: bool,
+    /// What of the host's own those may use [default: nothing]
+    #[arg(long, value_name = "WHAT", value_enum, value_delimiter = ',', requires = "cluster_plugins")]
+    allow_host: Vec<Privilege>,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+    /// Serve only this namespace; repeat it for several [default: all]
+    #[arg(long, short, value_name = "NAME", value_delimiter = ',')]
+    namespace: Vec<String>,
+    /// Where compiled modules and last good versions are kept [default: below ~/.local/state/tholepin]
+    #[arg(long, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+    /// Where to serve /healthz, /readyz and /metrics; port 0 picks a free one [default: 127.0.0.1:8080, or a free port if that is taken]
+    #[arg(long, value_name = "ADDRESS")]
+    metrics_addr: Option<String>,
+    /// How log lines are written
+    #[arg(long, value_name = "FORMAT", value_enum, default_value_t)]
+    log_format: LogFormat,
+    /// Act only while holding a Lease, and stand by otherwise
+    #[arg(long)]
+    leader_elect: bool,
+    /// The Lease's namespace [default: the pod's, or the context's]
+    #[arg(long, value_name = "NAME")]
+    leader_elect_namespace: Option<String>,
+    /// How long a leader that has vanished is waited for, in whole seconds [default: 15s]
+    #[arg(long, value_name = "DURATION")]
+    leader_elect_lease_duration: Option<Span>,
+    /// Run the plugins labelled tholepin.dev/shard=NAME, under a Lease of that shard's [default: the unlabelled ones]
+    #[arg(long, value_name = "NAME")]
+    shard: Option<String>,
+    /// The most memory of all plugins' calls together, such as 1Gi [default: no limit]
+    #[arg(long, value_name = "SIZE")]
+    max_guest_memory: Option<Size>,
+    /// The most memory of one kind's cache; past it, that kind's readers wait [default: no limit]
+    #[arg(long, value_name = "SIZE")]
+    max_cache_size: Option<Size>,
+    /// The most memory of the flight recorder; 0 turns it off [default: 8Mi]
+    #[arg(long, value_name = "SIZE")]
+    recorder_size: Option<Size>,
+    /// Also record the headers and bodies of HTTP replies, which may hold what no one has marked as secret
+    #[arg(long)]
+    record_http_bodies: bool,
+}
+
+impl Args {
+    fn options(self) -> Result<Options> {
+        if let Some(folder) = &self.plugins {
+            let missing = || {
+                format!(
+                    "cannot read the plugins folder {} (--plugins takes a folder that exists)",
+                    folder.display()
+                )
+            };
+            std::fs::read_dir(folder).with_context(missing)?;
+        }
+        check_labels("--namespace", &self.namespace)?;
+        check_labels("--leader-elect-namespace", &self.leader_elect_namespace)?;
+        check_labels("--shard", &self.shard)?;
+        let Span(lease_duration) = self.leader_elect_lease_duration.unwrap_or(LEASE_DURATION);
+        let whole_seconds =
+            lease_duration.subsec_nanos() == 0 && (1..=3600).contains(&lease_duration.as_secs());
+        ensure!(whole_seconds, "--leader-elect-lease-duration takes whole seconds, from 1s to 1h");
+        let election = ElectionOptions { namespace: self.leader_elect_namespace, lease_duration };
+        Ok(Options {
+            connection: self.cluster.connection(),
+            plugins: self.plugins,
+            cluster_plugins: self.cluster_plugins,
+            allowed: Allowed(self.allow_host),
+            state_dir: self.state_dir,
+            metrics_addr: self.metrics_addr,
+            log_format: self.log_format,
+            election: (self.leader_elect || self.shard.is_some()).then_some(election),
+            shard: self.shard,
+            ungated: false,
+            runtime: RuntimeOptions {
+                namespaces: self.namespace,
+                cache_dir: None,
+                max_guest_memory: self.max_guest_memory,
+                max_cache_size: self.max_cache_size,
+                recorder_size: self.recorder_size,
+                record_http_bodies: self.record_http_bodies,
+            },
+        })
+    }
+}
+
+/// Runs the daemon until SIGTERM or Ctrl-C.
+pub fn run(args: Args) -> Result<()> {
+    allocator::configure();
+    let options = args.options()?;
+    block_on(async { serve(options, stop_on_signal()?).await })
+}

@@ -1,0 +1,93 @@
+//! `tholepin uninstall`: retires a plugin without its clean-up. It shows what that means and asks
+//! first.
+
+use std::io::Write as _;
+
+use anyhow::{Result, anyhow, ensure};
+use tholepin_daemon::uninstall::{Leftovers, Uninstaller};
+use tholepin_model::spec;
+use tholepin_model::text::printable;
+
+use crate::shell::{ClusterOptions, block_on};
+
+/// How many objects are shown by name.
+const SHOWN: usize = 50;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The plugin: a cluster Plugin, or one whose file has been taken out of a host's folder
+    name: String,
+    /// Go ahead without asking
+    #[arg(long, short)]
+    yes: bool,
+    /// Only show what would happen
+    #[arg(long, conflicts_with = "yes")]
+    dry_run: bool,
+    #[command(flatten)]
+    cluster: ClusterOptions,
+}
+
+fn preview(name: &str, leftovers: &Leftovers) -> String {
+    let mut lines = vec![match leftovers.plugin.is_some() {
+        true => format!("The Plugin {name} will be suspended and deleted."),
+        false => {
+            format!("There is no Plugin {name}. If it is in a host's folder, take it out of there first.")
+        }
+    }];
+    if !leftovers.held.is_empty() {
+        lines.push(
+            "These objects will lose its finalizer. Its clean-up will never run for them, so what it".into(),
+        );
+        lines.push("made for them outside the cluster or in other namespaces will outlive them:".into());
+    }
+    lines.extend(leftovers.held.iter().take(SHOWN).map(|(resource, object)| {
+        let fate = if object.is_deleting() { " (is being deleted, and will no longer wait)" } else { "" };
+        format!("  {} {}{fate}", resource.kind, printable(&object.key().to_string()))
+    }));
+    lines.extend(leftovers.held.len().checked_sub(SHOWN + 1).map(|more| format!("  and {} more", more + 1)));
+    if !leftovers.written.is_empty() {
+        lines.push("It has made or changed these other objects, which stay as they are:".into());
+    }
+    lines.extend(leftovers.written.iter().map(|(kind, count)| format!("  {count} {kind}")));
+    if !leftovers.unsearched.is_empty() {
+        lines.push(format!("These could not be searched: {}.", leftovers.unsearched.join(", ")));
+    }
+    lines.join("\n")
+}
+
+fn confirm() -> Result<()> {
+    eprint!("Uninstall it? [y/N] ");
+    let (_, mut answer) = (std::io::stderr().flush(), String::new());
+    if std::io::stdin().read_line(&mut answer)? == 0 {
+        eprintln!();
+    }
+    let agreed = ["y", "yes"].contains(&answer.trim().to_lowercase().as_str());
+    agreed.then_some(()).ok_or_else(|| anyhow!("nothing was changed: answer y, or pass --yes"))
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let name = args.name.as_str();
+    spec::check_name(name).map_err(anyhow::Error::msg)?;
+    block_on(async {
+        let uninstaller = Uninstaller::new(args.cluster.connect().await?, name);
+        let leftovers = uninstaller.leftovers().await?;
+        println!("{}", preview(name, &leftovers));
+        if leftovers.plugin.is_none() && leftovers.held.is_empty() {
+            ensure!(
+                leftovers.unsearched.is_empty(),
+                "no finalizer of {name} was found in what could be searched"
+            );
+            println!("No object carries its finalizer, so there is nothing to do.");
+            return Ok(());
+        }
+        if args.dry_run {
+            return Ok(());
+        }
+        if !args.yes {
+            confirm()?;
+        }
+        let released = uninstaller.uninstall(leftovers).await?;
+        println!("Uninstalled {name}. Finalizers removed from objects: {released}.");
+        Ok(())
+    })
+}

@@ -1,0 +1,127 @@
+//! What is in `deploy/`. No kubelet runs here, so the binary stands in for the chart's pod.
+
+use tholepin_devkit::control_plane::Options;
+use tholepin_devkit::tools;
+
+use super::*;
+
+pub const HOST_ACCOUNT: &str = "tholepin-system/tholepin";
+pub const SYSTEM: &str = "tholepin-system";
+
+fn deployed(path: &str) -> String {
+    std::fs::read_to_string(repository().join("deploy").join(path)).unwrap()
+}
+
+fn helm(arguments: &[&str]) -> Command {
+    let mut command = tools::program("helm", "kubernetes-helm").unwrap().command();
+    command.current_dir(repository()).env("KUBECONFIG", "/dev/null").args(arguments);
+    command
+}
+
+fn rendered(values: &[&str]) -> Vec<Value> {
+    let mut template =
+        helm(&["template", "tholepin", "deploy/chart", "--namespace", SYSTEM, "--include-crds"]);
+    documents(&output_of(template.args(values.iter().map(|value| format!("--set={value}")))))
+}
+
+/// A control plane of its own, with the chart installed by Helm under the strictest pod security.
+pub fn installed(values: &[&str]) -> World {
+    let controllers = vec!["clusterrole-aggregation".to_owned()];
+    let world = World::private_with(Options { controllers, ..Options::default() });
+    let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
+    world.create(&NAMESPACE.object(SYSTEM, json!({"metadata": {"labels": labels}})));
+    let mut install = helm(&["install", "tholepin", "deploy/chart", "--namespace", SYSTEM]);
+    let values = values.iter().map(|value| format!("--set={value}"));
+    output_of(install.args(values).env("KUBECONFIG", kubeconfig_file(&world)));
+    world.wait_for_crd("plugins.tholepin.dev");
+    world
+}
+
+/// Runs the binary as the chart's pod would, but for its port and the place of its volume.
+pub fn start_pod(world: &World) -> Host {
+    let system = world.within(SYSTEM);
+    let template = system.field(DEPLOYMENT, "tholepin", "/spec/template");
+    let request = Some(("application/json", &json!({"spec": {"expirationSeconds": 24 * 3600}})));
+    let account = format!("{}/token", template["spec"]["serviceAccountName"].as_str().unwrap());
+    let token = system.send("POST", &system.path(SERVICE_ACCOUNT, &account), request).unwrap();
+    let mut host =
+        world.host().in_cluster().without("--plugins").without("--namespace").without("--log-format");
+    host.file("serviceaccount/token", token["status"]["token"].as_str().unwrap());
+    host.file("serviceaccount/namespace", SYSTEM);
+    let container = &template["spec"]["containers"][0];
+    let mut arguments =
+        container["args"].as_array().unwrap().iter().map(|argument| argument.as_str().unwrap());
+    assert_eq!(arguments.next(), Some("run"));
+    for argument in
+        arguments.filter(|a| !["--metrics-addr=:8080", "--state-dir=/var/lib/tholepin"].contains(a))
+    {
+        host = host.switch(argument);
+    }
+    let host = leading(host);
+    for probe in ["livenessProbe", "readinessProbe"] {
+        assert_eq!(host.probe(container[probe]["httpGet"]["path"].as_str().unwrap()).0, 200);
+    }
+    // The pod is admitted too, which a Deployment's template alone does not show.
+    system.create(&POD.object("tholepin", template));
+    host
+}
+
+#[test]
+fn plain_manifests_are_the_rendered_chart_and_its_crd_is_the_hosts() {
+    let (mut plain, mut chart) = (documents(&deployed("tholepin.yaml")), rendered(&[]));
+    [&mut plain, &mut chart].into_iter().for_each(|objects| objects.sort_by_key(Value::to_string));
+    let renew =
+        "helm template tholepin deploy/chart -n tholepin-system --include-crds > deploy/tholepin.yaml";
+    assert!(plain == chart, "run: {renew}");
+    assert_eq!(deployed("chart/crds/plugin.crd.yaml"), tholepin_daemon::sources::cluster::DEFINITION);
+    assert_eq!(documents(&deployed("chart/Chart.yaml"))[0]["appVersion"], env!("CARGO_PKG_VERSION"));
+    output_of(&mut helm(&["lint", "--strict", "deploy/chart"]));
+}
+
+#[test]
+fn chart_is_redundant_and_confined_by_default() {
+    let objects = rendered(&[]);
+    let only = |kind: &str| objects.iter().find(|object| object["kind"] == kind).unwrap();
+    let (deployment, budget) = (&only("Deployment")["spec"], &only("PodDisruptionBudget")["spec"]);
+    let pod = &deployment["template"]["spec"];
+
+    assert_eq!(deployment["replicas"], 2);
+    assert_eq!(budget["selector"], deployment["selector"]);
+    assert_eq!(pod["securityContext"]["runAsNonRoot"], true);
+    assert_eq!(pod["containers"][0]["securityContext"]["readOnlyRootFilesystem"], true);
+    let rules: String = objects.iter().map(|object| object["rules"].to_string()).collect();
+    assert!(!["*", "secrets", "impersonate"].iter().any(|word| rules.contains(word)), "{rules}");
+    assert_has(&error_of(&mut helm(&["template", "deploy/chart", "--set=replica=3"])), &["replica"]);
+}
+
+#[test]
+fn each_shard_gets_its_own_deployment() {
+    let objects = rendered(&["shards={,blue}", "prometheusRule=true", "podMonitor=true"]);
+    let deployments: Vec<_> = objects.iter().filter(|object| object["kind"] == "Deployment").collect();
+
+    assert_eq!(deployments.iter().copied().map(name_of).collect::<Vec<_>>(), ["tholepin", "tholepin-blue"]);
+    assert_ne!(deployments[0]["spec"]["selector"], deployments[1]["spec"]["selector"]);
+    assert_has(&deployments[1].to_string(), &["--shard=blue"]);
+    let rule = objects.iter().find(|object| object["kind"] == "PrometheusRule").unwrap();
+    assert_eq!(rule["spec"], documents(&deployed("chart/alerts.yaml"))[0]);
+}
+
+#[test]
+fn alert_rules_pass_promtool_and_name_only_metrics_that_a_host_has() {
+    let promtool = tools::debian("promtool", &["prometheus", "promtool"]).unwrap();
+    for arguments in
+        [["check", "rules", "deploy/chart/alerts.yaml"], ["test", "rules", "deploy/alerts.test.yaml"]]
+    {
+        output_of(promtool.command().current_dir(repository()).args(arguments));
+    }
+
+    let world = World::new();
+    let host = world.run("mirror", &Module::script(), mirror("t"));
+    let (rules, metrics) = (deployed("chart/alerts.yaml"), host.metrics());
+    let words = rules.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    for name in
+        words.filter(|word| ["tholepin_", "workqueue_", "leader_"].iter().any(|p| word.starts_with(p)))
+    {
+        assert!(!metrics.values(name, &[]).is_empty(), "no host has {name}");
+    }
+}

@@ -1,0 +1,135 @@
+//! What the operator asks of one plugin, from whichever source.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use tholepin_model::spec::Spec;
+
+use super::last_good::Record;
+
+/// By plugin.
+pub type DesiredPlugins = BTreeMap<String, DesiredPlugin>;
+
+/// One plugin as its source has it. A plugin is loaded again whenever this changes.
+#[derive(Clone, Debug)]
+pub struct DesiredPlugin {
+    /// What defines it, such as a file's name.
+    pub origin: String,
+    /// What it asks for, or why that cannot be read.
+    pub wanted: Result<DesiredVersion, String>,
+    /// Which state of its source it is.
+    pub revision: Revision,
+    /// It comes from a cluster object, not from the operator's folder.
+    pub from_cluster: bool,
+    /// The last good version, as the object's status has it.
+    pub inherited: Option<Record>,
+    /// Another host runs it, and this one only keeps `inherited` warm.
+    pub mirrors: bool,
+}
+
+/// What tells one state of a `Plugin` from the next, beside its spec.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Revision {
+    /// A cluster object's generation.
+    pub generation: i64,
+    /// Its `reconcile-at` annotation.
+    pub reconcile_at: Option<String>,
+}
+
+impl DesiredPlugin {
+    /// A wish from a file.
+    pub fn new(origin: String, wanted: Result<DesiredVersion, String>) -> Self {
+        DesiredPlugin {
+            origin,
+            wanted,
+            revision: Revision::default(),
+            from_cluster: false,
+            inherited: None,
+            mirrors: false,
+        }
+    }
+}
+
+/// A leader's own status writes change `inherited`, and are no reason to load anything.
+impl PartialEq for DesiredPlugin {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.origin, self.mirrors) == (&other.origin, other.mirrors)
+            && match self.mirrors {
+                true => self.inherited == other.inherited,
+                false => (&self.wanted, &self.revision) == (&other.wanted, &other.revision),
+            }
+    }
+}
+
+/// A spec, and where its module is.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DesiredVersion {
+    /// The spec.
+    pub spec: Spec,
+    /// The module.
+    pub module: ModuleAt,
+}
+
+/// Where a module is.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ModuleAt {
+    /// In a file.
+    File {
+        /// Its path.
+        path: PathBuf,
+        /// Tells one state of it from the next.
+        stamp: Option<Stamp>,
+    },
+    /// In a registry, under this reference.
+    Registry(String),
+}
+
+impl DesiredVersion {
+    /// `spec`, with its module at `module`.
+    pub fn new(spec: Spec, module: ModuleAt) -> Self {
+        DesiredVersion { spec, module }
+    }
+
+    /// Where the module is, for a message.
+    pub fn place(&self) -> String {
+        match &self.module {
+            ModuleAt::File { path, .. } => path.display().to_string(),
+            ModuleAt::Registry(reference) => reference.clone(),
+        }
+    }
+}
+
+/// Changes whenever a file does, through any links.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp([i64; 6]);
+
+impl Stamp {
+    pub fn of(path: &Path) -> Option<Stamp> {
+        let file = std::fs::metadata(path).ok().filter(|file| file.is_file())?;
+        Some(Stamp([
+            file.ino() as i64,
+            file.len() as i64,
+            file.mtime(),
+            file.mtime_nsec(),
+            file.ctime(),
+            file.ctime_nsec(),
+        ]))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FileKind {
+    Module,
+    Plugin,
+}
+
+/// What a file of this name is, and its stem. None for anything else, such as an editor's leftovers.
+pub fn classify(name: &str) -> Option<(FileKind, &str)> {
+    let (stem, extension) = name.rsplit_once('.').filter(|_| !name.starts_with(['.', '#', '~']))?;
+    match extension.to_ascii_lowercase().as_str() {
+        "wasm" => Some((FileKind::Module, stem)),
+        "yaml" | "yml" | "json" => Some((FileKind::Plugin, stem)),
+        _ => None,
+    }
+}

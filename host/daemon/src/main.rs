@@ -1,5 +1,0 @@
-//! The `tholepin` command.
-
-fn main() -> std::process::ExitCode {
-    tholepin::cli::main()
-}

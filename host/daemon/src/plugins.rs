@@ -1,0 +1,112 @@
+//! All of a host's plugins. Each has a task of its own, so one that is slow to load delays no other.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tracing::Instrument;
+
+use crate::desired::{DesiredPlugin, DesiredPlugins};
+use crate::host::Host;
+use crate::rollout::lifecycle;
+use crate::rollout::status::Status;
+
+/// A source of plugins. Where two have one name, the earlier here has it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Origin {
+    /// The plugins folder.
+    Folder,
+    /// The cluster's `Plugin` objects.
+    Cluster,
+}
+
+struct Handle {
+    origin: Origin,
+    desired: watch::Sender<Option<DesiredPlugin>>,
+    status: watch::Receiver<Status>,
+}
+
+struct State {
+    /// None for a source that has not been read yet.
+    desired_plugins: BTreeMap<Origin, Option<DesiredPlugins>>,
+    handles: BTreeMap<String, Handle>,
+}
+
+/// All of a host's plugins.
+pub struct Plugins {
+    host: Arc<Host>,
+    state: Mutex<State>,
+}
+
+impl Plugins {
+    /// No plugins yet, from these sources.
+    pub fn new(host: Arc<Host>, origins: impl IntoIterator<Item = Origin>) -> Arc<Self> {
+        let desired_plugins = origins.into_iter().map(|origin| (origin, None)).collect();
+        Arc::new(Plugins { host, state: Mutex::new(State { desired_plugins, handles: BTreeMap::new() }) })
+    }
+
+    /// Makes these the plugins that `origin` asks for.
+    pub fn set(&self, origin: Origin, desired_plugins: DesiredPlugins) {
+        let State { desired_plugins: all, handles } = &mut *self.state.lock();
+        let first_reading = all.insert(origin, Some(desired_plugins)).flatten().is_none();
+        let mut chosen: BTreeMap<&String, (Origin, &DesiredPlugin)> = BTreeMap::new();
+        // A source counts once those before it are known, since they may have its names.
+        for (origin, desired_plugins) in
+            all.iter().map_while(|(origin, desired_plugins)| Some((*origin, desired_plugins.as_ref()?)))
+        {
+            for (name, desired) in desired_plugins {
+                chosen.entry(name).or_insert((origin, desired));
+            }
+        }
+        let mut removed_meanwhile = Vec::new();
+        if first_reading && all.values().all(Option::is_some) {
+            let recorded = self.host.last_good.records().into_keys();
+            removed_meanwhile
+                .extend(recorded.filter(|name| !chosen.contains_key(name) && !handles.contains_key(name)));
+        }
+        handles.retain(|name, handle| {
+            let (origin, desired) = chosen.remove(name).unzip();
+            let stays =
+                desired.is_some() || handle.desired.borrow().is_some() || !handle.status.borrow().removed;
+            handle.origin = origin.unwrap_or(handle.origin);
+            if handle.desired.borrow().as_ref() != desired {
+                handle.desired.send_replace(desired.cloned());
+            }
+            stays
+        });
+        let added = chosen.into_iter().map(|(name, (origin, desired))| (name, origin, Some(desired)));
+        for (name, origin, desired) in added.chain(removed_meanwhile.iter().map(|name| (name, origin, None)))
+        {
+            let ((desired, desired_plugins), (report, status)) =
+                (watch::channel(desired.cloned()), watch::channel(Status::default()));
+            let span = tracing::error_span!(parent: None, "plugin", plugin = name);
+            self.host.runtime.tasks.spawn(
+                lifecycle::run(name.clone(), self.host.clone(), desired_plugins, report).instrument(span),
+            );
+            handles.insert(name.clone(), Handle { origin, desired, status });
+        }
+    }
+
+    fn statuses_where(&self, wanted: impl Fn(&Handle) -> bool) -> BTreeMap<String, Status> {
+        let state = self.state.lock();
+        let chosen = state.handles.iter().filter(|(_, handle)| wanted(handle));
+        chosen.map(|(name, handle)| (name.clone(), handle.status.borrow().clone())).collect()
+    }
+
+    /// How each plugin that is wished for is doing.
+    pub fn statuses(&self) -> BTreeMap<String, Status> {
+        self.statuses_where(|handle| handle.desired.borrow().is_some())
+    }
+
+    /// How those of one source are doing, the ones that are being removed included.
+    pub fn statuses_of(&self, origin: Origin) -> BTreeMap<String, Status> {
+        self.statuses_where(|handle| handle.origin == origin)
+    }
+
+    /// Whether every source has been read, and every plugin runs or has said why not.
+    pub fn are_settled(&self) -> bool {
+        let read = self.state.lock().desired_plugins.values().all(Option::is_some);
+        read && self.statuses().values().all(|status| status.settled)
+    }
+}

@@ -1,0 +1,10 @@
+//! Modules in an OCI registry. What is pulled is checked against its digests, is no larger than a
+//! module may be, and comes over TLS unless plain HTTP was asked for. No error holds a credential.
+
+mod layout;
+pub mod login;
+mod pull;
+mod repository;
+
+pub(crate) use pull::pull;
+pub use repository::{Advice, Repository, Route, parse};

@@ -1,0 +1,100 @@
+//! What a call would do, in a form in which two versions' calls can be compared.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+use tholepin_model::failure::Failure;
+use tholepin_model::fields;
+use tholepin_model::plan::{Operation, PatchType, Stamps, Write};
+use tholepin_runtime::shadow::{ShadowOutcome, Shadowed};
+
+/// One thing that a call would do. Its text names objects and keys, never values.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effect {
+    /// Something would be lost.
+    Delete(String),
+    /// Something would be made or changed, in the way that the digest stands for.
+    Change(String, [u8; 32]),
+}
+
+/// All that one call would do.
+#[derive(Default)]
+pub struct Effects {
+    pub all: BTreeSet<Effect>,
+    pub failure: Option<Failure>,
+    /// The call was cut short at a request that was not sent.
+    pub partial: bool,
+}
+
+/// The keys that a write would take out of a Secret. A generated password cannot be made again.
+fn dropped_keys(write: &Write) -> Vec<String> {
+    let secret = write.current.as_ref().filter(|_| write.resource.kind.is_core("Secret"));
+    let Some((secret, live)) = secret.and_then(|secret| Some((secret, secret.value().ok()?))) else {
+        return Vec::new();
+    };
+    let mut after = live.clone();
+    let at_stake = match &write.operation {
+        Operation::Apply(body) => {
+            after = body.clone();
+            fields::extract(&live, &fields::owned(secret, &write.manager, ""))
+        }
+        Operation::Patch(PatchType::Json, operations) => {
+            // One that does not apply leaves the Secret as it is.
+            after = tholepin_model::plan::json_patched(&live, operations).unwrap_or(after);
+            live
+        }
+        Operation::Patch(_, patch) => {
+            if patch["data"].get("$patch").is_some() {
+                after["data"] = Value::Null;
+            }
+            json_patch::merge(&mut after, patch);
+            live
+        }
+        _ => return Vec::new(),
+    };
+    let keys = at_stake["data"].as_object().into_iter().flatten().map(|(key, _)| key);
+    keys.filter(|key| after["data"].get(key).is_none()).cloned().collect()
+}
+
+impl Effects {
+    pub fn of(Shadowed { reads, outcome, secrets }: Shadowed) -> Effects {
+        let mut effects = Effects::default();
+        match outcome {
+            ShadowOutcome::Failure(failure) => effects.failure = Some(failure),
+            ShadowOutcome::Unsent(request) => {
+                let path = secrets.mask().text(&request.path).into_owned();
+                let what = format!("{} {path} on the endpoint {}", request.method, request.endpoint);
+                let digest = fields::digest(&json!([request.query, String::from_utf8_lossy(&request.body)]));
+                effects.all.insert(if request.method == "DELETE" {
+                    Effect::Delete(what)
+                } else {
+                    Effect::Change(what, digest)
+                });
+                effects.partial = true;
+            }
+            ShadowOutcome::Writes(writes) => {
+                let status = writes.status.write(&reads, &reads.subject.object, Stamps::ALL).ok().flatten();
+                writes
+                    .writes
+                    .iter()
+                    .chain(&writes.prunes)
+                    .chain(&status)
+                    .for_each(|write| effects.add(write));
+                effects.failure = writes.taken;
+            }
+        }
+        effects
+    }
+
+    fn add(&mut self, write: &Write) {
+        let object = format!("{} {}", write.resource.kind, write.key);
+        if write.deletes() {
+            self.all.insert(Effect::Delete(object));
+            return;
+        }
+        self.all.extend(
+            dropped_keys(write).into_iter().map(|key| Effect::Delete(format!("the key {key} of {object}"))),
+        );
+        self.all.insert(Effect::Change(object, fields::digest(&write.guarded_body(None))));
+    }
+}

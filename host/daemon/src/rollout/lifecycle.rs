@@ -1,0 +1,384 @@
+//! One plugin's life: load what is wished, wait for its caches, pass the gate, and take over.
+//! Until it has, the last good version runs, from the state folder if need be.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use bytes::Bytes;
+use tholepin_cluster::Backoff;
+use tholepin_model::spec::Spec;
+use tholepin_runtime::controller::{ControllerState, Loop};
+use tholepin_runtime::live::View;
+use tholepin_runtime::plugin::crds::Reach;
+use tholepin_runtime::plugin::{LoadError, PreparedPlugin};
+use tokio::sync::watch;
+
+use super::gate::Verdict;
+use super::status::{Problem, Status};
+use super::{gate, obtain};
+use crate::desired::{DesiredPlugin, DesiredVersion, classify};
+use crate::host::Host;
+use crate::last_good::Record;
+
+const RETRY: Backoff = Backoff { first: Duration::from_millis(250), longest: Duration::from_secs(30) };
+/// How long to spend on counting what a plugin that was removed while no host ran has left behind.
+const LAST_LOOK: Duration = Duration::from_secs(60);
+
+/// Why the wished version does not run, and whether that may pass by itself.
+struct RolloutError {
+    problem: Problem,
+    transient: bool,
+}
+
+impl From<LoadError> for RolloutError {
+    fn from(LoadError { error, transient }: LoadError) -> Self {
+        RolloutError { problem: Problem::NotLoaded(format!("{error:#}")), transient }
+    }
+}
+
+struct Lifecycle {
+    name: String,
+    host: Arc<Host>,
+    status: watch::Sender<Status>,
+    /// Whether its controllers may take keys.
+    enabled: watch::Sender<bool>,
+    suspended: bool,
+    /// The version that runs, or that would if nothing newer could.
+    last_good: Option<Record>,
+    /// It has been this host's to run, so what this host remembers of it is the newest.
+    has_led: bool,
+    running: Option<(PreparedPlugin, Vec<Loop>)>,
+    controller_states: Vec<Arc<ControllerState>>,
+}
+
+/// Keeps the plugin as `updates` has it, until that is none or the host stops.
+pub async fn run(
+    name: String,
+    host: Arc<Host>,
+    mut updates: watch::Receiver<Option<DesiredPlugin>>,
+    status: watch::Sender<Status>,
+) {
+    let (stopping, mut leading) = (host.runtime.stopping.clone(), host.leading.subscribe());
+    let last_good = host.last_good.record(&name);
+    let mut life = Lifecycle {
+        suspended: last_good.as_ref().is_some_and(|record| record.spec.suspend),
+        last_good,
+        name,
+        host,
+        status,
+        enabled: watch::Sender::new(false),
+        has_led: false,
+        running: None,
+        controller_states: Vec::new(),
+    };
+    loop {
+        let desired = updates.borrow_and_update().clone();
+        leading.mark_unchanged();
+        let follow = async {
+            match &desired {
+                Some(desired) => life.follow(desired).await,
+                None => life.remove().await,
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            () = follow => {}
+            changed = updates.changed() => if changed.is_err() { return },
+            _ = leading.changed(), if desired.is_some() => {}
+            () = stopping.cancelled() => return,
+        }
+    }
+}
+
+fn same_version(prepared: &PreparedPlugin, record: &Record) -> bool {
+    prepared.plugin.digest == record.digest && prepared.plugin.spec == record.spec
+}
+
+impl Lifecycle {
+    /// Works toward `desired`, and then keeps the status true.
+    async fn follow(&mut self, desired: &DesiredPlugin) {
+        self.inherit(desired);
+        // Suspending is an emergency stop, so it does not wait for a version to load.
+        self.suspended = desired.wanted.as_ref().map_or(self.suspended, |wanted| wanted.spec.suspend);
+        let leads = self.host.is_leading() && !desired.mirrors;
+        self.has_led |= leads;
+        let enabled = leads && !self.suspended;
+        self.enabled.send_if_modified(|known| std::mem::replace(known, enabled) != enabled);
+
+        for attempt in 1.. {
+            let outcome = match &desired.wanted {
+                _ if desired.mirrors => self.start_last_good(desired).await.map_err(RolloutError::from),
+                Ok(wanted) => self.roll_out(desired, wanted).await,
+                Err(error) => Err(LoadError::permanent(anyhow!("{error}")).into()),
+            };
+            let Err(RolloutError { problem, transient }) = outcome else { break };
+            let fell_back = desired.mirrors || self.fall_back(desired, attempt == 1).await;
+            self.report(desired, Some(problem));
+            if !transient && fell_back {
+                return;
+            }
+            tokio::time::sleep(RETRY.delay(attempt)).await;
+        }
+        loop {
+            let Some((running, _)) = &self.running else { return self.report(desired, None) };
+            let wait = running.wait();
+            self.report(
+                desired,
+                wait.as_ref().filter(|wait| !wait.is_brief()).map(|wait| Problem::Waiting(wait.to_string())),
+            );
+            running.wait_changed(wait.as_ref()).await;
+        }
+    }
+
+    /// Takes a cluster `Plugin`'s word for its last good version: another host may have run it since.
+    fn inherit(&mut self, desired: &DesiredPlugin) {
+        if self.has_led || !desired.from_cluster {
+            return;
+        }
+        let own = self.last_good.take().filter(|record| record.origin == desired.origin);
+        self.last_good = desired.inherited.clone().or(own);
+        let current = |(running, _): &(PreparedPlugin, _)| {
+            self.last_good.as_ref().is_some_and(|record| same_version(running, record))
+        };
+        if !self.running.as_ref().is_none_or(current) {
+            self.stop();
+        }
+        self.publish();
+    }
+
+    async fn roll_out(
+        &mut self,
+        desired: &DesiredPlugin,
+        wanted: &DesiredVersion,
+    ) -> Result<(), RolloutError> {
+        let host = self.host.clone();
+        host.allowed.check(desired, &wanted.spec).map_err(LoadError::permanent)?;
+        let obtained = obtain::for_desired(&host, desired, wanted, self.last_good.as_ref()).await;
+        let (record, bytes) = obtained.map_err(|error| LoadError::transient(error).at(wanted.place()))?;
+        if let Some((running, _)) =
+            self.running.as_ref().filter(|(running, _)| same_version(running, &record))
+        {
+            self.finish_crds(running).await?;
+            self.keep(record, &bytes);
+            return Ok(());
+        }
+
+        let prepared = self.prepare(&wanted.spec, bytes.clone(), Some(Reach::Needed)).await;
+        let prepared = prepared.map_err(|failed| failed.at(wanted.place()))?;
+        while let Some(wait) = prepared.synced().await {
+            if !self.last_good.as_ref().is_some_and(|old| same_version(&prepared, old)) {
+                self.fall_back(desired, true).await;
+            }
+            self.report(desired, Some(Problem::Waiting(wait.to_string())));
+            prepared.wait_changed(Some(&wait)).await;
+        }
+        if host.gates && self.last_good.as_ref().is_some_and(|old| gate::applies(old, &record)) {
+            self.pass_gate(desired, &prepared, &record, &bytes).await?;
+        }
+        self.finish_crds(&prepared).await?;
+        self.keep(record, &bytes);
+        self.take_over(prepared);
+        Ok(())
+    }
+
+    /// Loads a module. Only the leader changes CRDs.
+    async fn prepare(
+        &self,
+        spec: &Spec,
+        module: Bytes,
+        reach: Option<Reach>,
+    ) -> Result<PreparedPlugin, LoadError> {
+        PreparedPlugin::new(
+            &self.host.runtime,
+            &self.name,
+            spec,
+            module,
+            reach.filter(|_| self.host.is_leading()),
+        )
+        .await
+    }
+
+    /// A standby leaves the CRDs as they are until it leads.
+    async fn finish_crds(&self, prepared: &PreparedPlugin) -> Result<(), LoadError> {
+        if self.host.is_leading() { prepared.finish_crds().await } else { Ok(()) }
+    }
+
+    async fn pass_gate(
+        &mut self,
+        desired: &DesiredPlugin,
+        new: &PreparedPlugin,
+        record: &Record,
+        bytes: &Bytes,
+    ) -> Result<(), RolloutError> {
+        let old = match &self.running {
+            Some((running, _)) => running.clone(),
+            None => match self.prepare_last_good(desired, Some((&record.digest, bytes))).await {
+                Ok((old, _)) => old,
+                Err(LoadError { error, transient }) => {
+                    return Err(RolloutError {
+                        problem: Problem::Held(Verdict::blind(record, &error)),
+                        transient,
+                    });
+                }
+            },
+        };
+        old.synced().await;
+        let began = std::time::Instant::now();
+        let verdict = loop {
+            let verdict = gate::judge(&old, new).await;
+            // Caches that went away meanwhile would have hidden objects from the judgement.
+            let Some(wait) = new.wait() else { break verdict };
+            new.wait_changed(Some(&wait)).await;
+        };
+        if verdict.reasons.is_empty() {
+            let (Verdict { judged, not_judged, deletes, changes, .. }, took) =
+                (verdict, format!("{:.2?}", began.elapsed()));
+            tracing::info!(judged, not_judged, deletes, changes, took, "new version passed the gate");
+            return Ok(());
+        }
+        if self.running.is_none() {
+            self.take_over(old);
+        }
+        Err(RolloutError { problem: Problem::Held(verdict), transient: false })
+    }
+
+    /// Loads the last good version. `at_hand` is a module that has been obtained already, by digest.
+    async fn prepare_last_good(
+        &self,
+        desired: &DesiredPlugin,
+        at_hand: Option<(&str, &Bytes)>,
+    ) -> Result<(PreparedPlugin, Bytes), LoadError> {
+        let record = self.last_good.as_ref().context("there is none").map_err(LoadError::permanent)?;
+        self.host.allowed.check(desired, &record.spec).map_err(LoadError::permanent)?;
+        let bytes = match at_hand.filter(|(digest, _)| *digest == record.digest) {
+            Some((_, bytes)) => bytes.clone(),
+            None => obtain::recorded(&self.host, record)
+                .await
+                .map_err(|error| LoadError { error, transient: record.pin.is_some() })?,
+        };
+        let reach = Some(Reach::Absent).filter(|_| !desired.mirrors);
+        let prepared = self.prepare(&record.spec, bytes.clone(), reach).await?;
+        prepared.synced().await;
+        Ok((prepared, bytes))
+    }
+
+    /// Starts the last good version, if nothing runs and there is one.
+    async fn start_last_good(&mut self, desired: &DesiredPlugin) -> Result<(), LoadError> {
+        if let Some(record) = self.last_good.clone().filter(|_| self.running.is_none()) {
+            let (prepared, bytes) = self.prepare_last_good(desired, None).await?;
+            self.keep(record, &bytes);
+            self.take_over(prepared);
+        }
+        Ok(())
+    }
+
+    /// As [`Lifecycle::start_last_good`]. False if it failed and is worth another try.
+    async fn fall_back(&mut self, desired: &DesiredPlugin, warn: bool) -> bool {
+        let Err(failed) = self.start_last_good(desired).await else { return true };
+        if warn {
+            tracing::warn!(error = format!("{:#}", failed.error), "cannot start the last good version");
+        }
+        !failed.transient
+    }
+
+    /// Makes `record` the last good version.
+    fn keep(&mut self, record: Record, module: &[u8]) {
+        tokio::task::block_in_place(|| self.host.last_good.save(&self.name, record.clone(), module));
+        self.last_good = Some(record);
+        self.publish();
+    }
+
+    fn take_over(&mut self, prepared: PreparedPlugin) {
+        // The old loops take no more keys, and listen on until the new ones do.
+        let old = self.stop();
+        let PreparedPlugin { plugin, views, .. } = &prepared;
+        let state_for = |view: &Arc<View>| {
+            let known =
+                self.controller_states.iter().find(|state| state.kind.same_objects(view.config.kind()));
+            known.cloned().unwrap_or_else(|| {
+                ControllerState::new(&self.name, view.config.kind(), &self.host.runtime.metrics)
+            })
+        };
+        self.controller_states = views.iter().map(state_for).collect();
+        let start =
+            |(view, state)| Loop::start(&self.host.runtime, plugin, view, state, self.enabled.subscribe());
+        let loops = views.iter().zip(&self.controller_states).map(start).collect();
+        plugin.telemetry.metrics.reloads.inc_by(old.is_some().into());
+        let digest = plugin.digest.clone();
+        self.running = Some((prepared, loops));
+        self.publish();
+        tracing::info!(digest, "plugin running");
+    }
+
+    /// Has the running version take no more keys, and gives it.
+    fn stop(&mut self) -> Option<(PreparedPlugin, Vec<Loop>)> {
+        let (old, loops) = self.running.take()?;
+        loops.iter().for_each(Loop::halt);
+
+        Some((old, loops))
+    }
+
+    fn publish(&self) {
+        self.status.send_modify(|status| {
+            status.running = self.running.as_ref().map(|(running, _)| running.clone());
+            (status.last_good, status.controller_states, status.removed) =
+                (self.last_good.clone(), self.controller_states.clone(), false);
+        });
+    }
+
+    /// Says how `desired` has fared, and logs what keeps it from running if that is news.
+    fn report(&self, desired: &DesiredPlugin, problem: Option<Problem>) {
+        self.status.send_modify(|status| {
+            match problem.as_ref().filter(|_| status.problem != problem) {
+                Some(Problem::NotLoaded(error)) => tracing::error!(error, running = status.digest(), "plugin not loaded"),
+                Some(Problem::Waiting(error)) => tracing::warn!(error, "plugin waiting"),
+                Some(Problem::Held(verdict)) => {
+                    let Verdict { judged, not_judged, deletes, changes, failures, approve, .. } = verdict;
+                    let running = status.digest();
+                    tracing::warn!(error = %verdict, judged, not_judged, deletes, changes, failures, approve, running, "plugin held");
+                }
+                None => {}
+            }
+            (status.settled, status.removed, status.suspended, status.problem) = (true, false, self.suspended, problem);
+            status.revision = Some(desired.revision.clone()).filter(|_| !desired.mirrors);
+        });
+    }
+
+    /// Stops the plugin, and waits for its reconciles in flight. It deletes nothing and cleans up nothing.
+    async fn remove(&mut self) {
+        let stopped = self.stop().map(|(running, _)| running);
+        self.publish();
+        // Until then its work is kept, so that if it comes back no key runs twice at once.
+        for state in &self.controller_states {
+            state.queue.idle().await;
+        }
+        let last = match stopped {
+            Some(running) => Some(running),
+            None => tokio::time::timeout(LAST_LOOK, self.look_as_last_good()).await.ok().flatten(),
+        };
+        let held = last.map_or(0, |last| last.objects_held());
+        if held > 0 {
+            let name = &self.name;
+            tracing::warn!(
+                objects = held,
+                "{held} objects still carry its finalizer, and cannot be deleted unless it runs elsewhere: \
+                 put the plugin back, or run `tholepin uninstall {name}`"
+            );
+        }
+        (self.last_good, self.has_led) = (None, false);
+        tokio::task::block_in_place(|| self.host.last_good.forget(&self.name));
+        self.controller_states.clear();
+        self.status.send_replace(Status { settled: true, removed: true, ..Status::default() });
+        tracing::info!("plugin removed");
+    }
+
+    /// What the last good version of a plugin from the folder would see. It does not run.
+    async fn look_as_last_good(&self) -> Option<PreparedPlugin> {
+        let record = self.last_good.as_ref().filter(|record| classify(&record.origin).is_some())?;
+        let module = tokio::task::block_in_place(|| self.host.last_good.module(&record.digest))?;
+        let prepared = self.prepare(&record.spec, module, None).await.ok()?;
+        prepared.synced().await;
+        Some(prepared)
+    }
+}

@@ -1,0 +1,6 @@
+//! Takes one plugin from the version that runs to the one that is desired.
+
+pub mod gate;
+pub mod lifecycle;
+mod obtain;
+pub mod status;

@@ -1,0 +1,71 @@
+//! Gets a module's bytes: from a file, a registry or the state folder.
+
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+use bytes::Bytes;
+use serde_json::json;
+use tholepin_model::fields;
+use tholepin_runtime::files::read_up_to;
+use tholepin_sandbox::limits::MODULE_BYTES;
+
+use crate::desired::{DesiredPlugin, DesiredVersion, ModuleAt};
+use crate::host::Host;
+use crate::last_good::{Pin, Record, digest_of};
+use crate::registry;
+
+async fn read(path: &Path) -> anyhow::Result<Bytes> {
+    let path = path.to_owned();
+    let bytes = tokio::task::spawn_blocking(move || read_up_to(&path, MODULE_BYTES)).await?;
+    bytes.map(Bytes::from).context("cannot read the module")
+}
+
+/// The module that `wanted` names, and the record that it would have as the last good one. A tag is
+/// resolved again only if the spec or `reconcile-at` differs from those of `last_good`.
+pub async fn for_desired(
+    host: &Host,
+    desired: &DesiredPlugin,
+    wanted: &DesiredVersion,
+    last_good: Option<&Record>,
+) -> anyhow::Result<(Record, Bytes)> {
+    let spec = &wanted.spec;
+    let reference = match &wanted.module {
+        ModuleAt::Registry(reference) => reference,
+        ModuleAt::File { path, .. } => {
+            let bytes = read(path).await?;
+            return Ok((Record::new(&desired.origin, &digest_of(&bytes), spec), bytes));
+        }
+    };
+    let resolved_for = hex::encode(&fields::digest(&json!([spec, desired.revision.reconcile_at]))[..16]);
+    let still_holds = |old: &&Record| {
+        let by_digest = reference.contains('@') && old.spec.module == spec.module;
+        old.pin.as_ref().is_some_and(|pin| by_digest || pin.resolved_for == resolved_for)
+    };
+    let (reference, bytes) =
+        match last_good.filter(still_holds).and_then(|old| Some((old, old.pin.as_ref()?))) {
+            Some((old, pin)) => (pin.reference.clone(), recorded(host, old).await?),
+            None => registry::pull(host, spec, reference).await?,
+        };
+    let mut record = Record::new(&desired.origin, &digest_of(&bytes), spec);
+    record.pin = Some(Pin { reference, resolved_for });
+    Ok((record, bytes))
+}
+
+/// The very module that `record` names: from the state folder, or else from where it once came.
+pub async fn recorded(host: &Host, record: &Record) -> anyhow::Result<Bytes> {
+    if let Some(bytes) = tokio::task::block_in_place(|| host.last_good.module(&record.digest)) {
+        return Ok(bytes);
+    }
+    let (spec, lost) = (&record.spec, "its module is missing from the state folder, or damaged");
+    let bytes =
+        match (&record.pin, spec.module.file.as_deref().map(Path::new).filter(|path| path.is_absolute())) {
+            (Some(pin), _) => registry::pull(host, spec, &pin.reference).await?.1,
+            (None, path) => read(path.context(lost)?).await.context(lost)?,
+        };
+    ensure!(
+        digest_of(&bytes) == record.digest,
+        "{lost}, and its source no longer has the digest {}",
+        record.digest
+    );
+    Ok(bytes)
+}

@@ -1,0 +1,93 @@
+//! How one plugin is doing.
+
+use std::fmt;
+use std::sync::Arc;
+
+use tholepin_model::inputs::LastFailure;
+use tholepin_runtime::controller::ControllerState;
+use tholepin_runtime::plugin::PreparedPlugin;
+
+use super::gate::Verdict;
+use crate::desired::Revision;
+use crate::last_good::Record;
+
+/// What keeps a plugin from running as it is wished.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Problem {
+    /// The wished version was refused.
+    NotLoaded(String),
+    /// A kind that it needs cannot be read.
+    Waiting(String),
+    /// The gate holds the wished version.
+    Held(Verdict),
+}
+
+impl Problem {
+    /// One word for it.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Problem::NotLoaded(_) => "NotLoaded",
+            Problem::Waiting(_) => "Waiting",
+            Problem::Held(_) => "Held",
+        }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Problem::NotLoaded(why) | Problem::Waiting(why) => f.write_str(why),
+            Problem::Held(verdict) => verdict.fmt(f),
+        }
+    }
+}
+
+/// How one plugin is doing.
+#[derive(Clone, Default)]
+pub struct Status {
+    /// Its first wish has led somewhere: it runs, or has a problem.
+    pub settled: bool,
+    /// It is no longer wished for, and has stopped.
+    pub removed: bool,
+    /// Its spec asks it to reconcile nothing.
+    pub suspended: bool,
+    /// The wish that `problem` is about.
+    pub revision: Option<Revision>,
+    /// What is wrong.
+    pub problem: Option<Problem>,
+    /// The version that runs.
+    pub running: Option<PreparedPlugin>,
+    /// The version that runs, or that would if it could.
+    pub last_good: Option<Record>,
+    /// The work of its controllers.
+    pub controller_states: Vec<Arc<ControllerState>>,
+}
+
+impl Status {
+    /// The digest of the module that runs.
+    pub fn digest(&self) -> Option<&str> {
+        self.running.as_ref().map(|running| running.plugin.digest.as_str())
+    }
+
+    /// The first failing object whose write was refused for want of a right, with the refusal.
+    pub fn forbidden(&self) -> Option<String> {
+        /// How many failing objects of each kind are searched.
+        const SEARCHED: usize = 64;
+        let lacks_right =
+            |failure: &LastFailure| failure.code == Some(403) && failure.message.contains("forbidden: User");
+        let (object, failure) =
+            self.failing(SEARCHED).1.into_iter().find(|(_, failure)| lacks_right(failure))?;
+        Some(format!("{object}: {}", failure.message))
+    }
+
+    /// How many objects are failing, and the first `most` of each kind, each by its kind and key.
+    pub fn failing(&self, most: usize) -> (usize, Vec<(String, LastFailure)>) {
+        let (mut count, mut first) = (0, Vec::new());
+        for state in &self.controller_states {
+            let (all, some) = state.failing(most);
+            count += all;
+            first.extend(some.into_iter().map(|(key, failure)| (format!("{} {key}", state.kind), failure)));
+        }
+        (count, first)
+    }
+}

@@ -1,0 +1,198 @@
+//! Wires the daemon together, runs it, and stops it in good order.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use tholepin_cluster::{Backoff, Cluster, Connection};
+use tholepin_runtime::files::user_cache;
+use tholepin_runtime::shared::{Runtime, RuntimeOptions};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::allowed::Allowed;
+use crate::host::Host;
+use crate::last_good::LastGood;
+use crate::log::{LogFormat, start_logging};
+use crate::plugins::{Origin, Plugins};
+use crate::sources::folder::Folder;
+use crate::sources::{cluster, folder_watch};
+use crate::{leader, server, state};
+
+/// How long a stop waits for reconciles in flight: within a pod's usual grace period.
+const DRAIN: Duration = Duration::from_secs(25);
+const RESIGN: Duration = Duration::from_secs(3);
+const RECONNECT: Backoff = Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(10) };
+
+/// How the daemon runs.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Which cluster to talk to.
+    pub connection: Connection,
+    /// The folder of modules and `Plugin` files.
+    pub plugins: Option<PathBuf>,
+    /// Whether to run the cluster's `Plugin` objects.
+    pub cluster_plugins: bool,
+    /// What of the host's own those may use.
+    pub allowed: Allowed,
+    /// The state folder. None for the default.
+    pub state_dir: Option<PathBuf>,
+    /// Where to serve probes and metrics. None for the default.
+    pub metrics_addr: Option<String>,
+    /// How log lines are written.
+    pub log_format: LogFormat,
+    /// Set if it may act only while it holds a Lease.
+    pub election: Option<ElectionOptions>,
+    /// The shard whose plugins it runs.
+    pub shard: Option<String>,
+    /// Lets every new version through.
+    pub ungated: bool,
+    /// The settings of the runtime. Without a `cache_dir`, compiled modules go with the state folder.
+    pub runtime: RuntimeOptions,
+}
+
+/// The Lease of a host that holds an election.
+#[derive(Clone, Debug)]
+pub struct ElectionOptions {
+    /// Its namespace. None for the pod's, or the context's.
+    pub namespace: Option<String>,
+    /// How long a leader that has vanished is waited for.
+    pub lease_duration: Duration,
+}
+
+impl Options {
+    fn host(&self, cluster: Cluster, stopping: CancellationToken) -> anyhow::Result<Arc<Host>> {
+        let (state_dir, cache_dir) = match &self.state_dir {
+            Some(folder) => (folder.clone(), Some(folder.join("cache"))),
+            None => (
+                state::default_folder(cluster.server(), self.plugins.as_deref(), self.shard.as_deref()),
+                user_cache(),
+            ),
+        };
+        let cache_dir = self.runtime.cache_dir.clone().or(cache_dir);
+        Ok(Arc::new(Host {
+            runtime: Runtime::new(cluster, RuntimeOptions { cache_dir, ..self.runtime.clone() }, stopping)?,
+            last_good: LastGood::open(&state_dir),
+            shard: self.shard.clone(),
+            leading: tokio::sync::watch::Sender::new(self.election.is_none()),
+            allowed: self.allowed.clone(),
+            gates: !self.ungated,
+        }))
+    }
+}
+
+/// A token that SIGTERM and Ctrl-C cancel. A second Ctrl-C ends the process at once.
+pub fn stop_on_signal() -> anyhow::Result<CancellationToken> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let stop = CancellationToken::new();
+    let guard = stop.clone().drop_guard();
+    tokio::spawn(async move {
+        tokio::select! {
+            _ = terminate.recv() => drop(guard),
+            _ = interrupt.recv() => drop(guard),
+        }
+        interrupt.recv().await;
+        std::process::exit(130);
+    });
+    Ok(stop)
+}
+
+async fn listen(address: Option<&str>) -> anyhow::Result<TcpListener> {
+    let Some(address) = address else {
+        let free = async |_| TcpListener::bind("127.0.0.1:0").await;
+        return Ok(futures::TryFutureExt::or_else(TcpListener::bind("127.0.0.1:8080"), free).await?);
+    };
+    // `:8080` is how other controllers spell every interface.
+    let whole = if address.starts_with(':') { format!("0.0.0.0{address}") } else { address.to_owned() };
+    TcpListener::bind(whole)
+        .await
+        .with_context(|| format!("cannot listen on {address} (--metrics-addr takes a free HOST:PORT)"))
+}
+
+/// Returns once the API server answers. Each new reason why it does not is one warning.
+async fn reach(cluster: &Cluster) {
+    let mut said = String::new();
+    for attempt in 1.. {
+        let error = match cluster.version().await {
+            Ok(version) => return tracing::info!(server = cluster.server(), version, "connected"),
+            // It answered, and only keeps its version to itself.
+            Err(error) if error.code() == Some(403) => return,
+            Err(error) => error,
+        };
+        if said != error.to_string() {
+            said = error.to_string();
+            tracing::warn!(server = cluster.server(), %error, "waiting for the API server");
+        }
+        tokio::time::sleep(RECONNECT.delay(attempt).max(error.retry_after().unwrap_or_default())).await;
+    }
+}
+
+/// Runs the daemon until `stop` is cancelled, then lets the reconciles in flight finish.
+pub async fn serve(options: Options, stop: CancellationToken) -> anyhow::Result<()> {
+    let cluster = Cluster::connect(&options.connection).await?;
+    let listener = listen(options.metrics_addr.as_deref()).await?;
+    start_logging(options.log_format);
+
+    crate::process::allow_all_files();
+    let _trimmer = AbortOnDropHandle::new(tokio::spawn(crate::allocator::return_free_pages()));
+    let host = options.host(cluster, stop.clone())?;
+    let origins = [
+        options.plugins.as_ref().map(|_| Origin::Folder),
+        options.cluster_plugins.then_some(Origin::Cluster),
+    ];
+    let plugins = Plugins::new(host.clone(), origins.into_iter().flatten());
+    tracing::info!(address = %listener.local_addr()?, "serving probes and metrics");
+    let _server =
+        AbortOnDropHandle::new(tokio::spawn(server::serve(listener, host.clone(), plugins.clone())));
+    if stop.run_until_cancelled(reach(&host.runtime.cluster)).await.is_none() {
+        return Ok(());
+    }
+
+    let election = options.election.as_ref().map(|lease| {
+        let namespace = lease.namespace.as_deref().unwrap_or(host.runtime.cluster.default_namespace());
+        leader::join(&host, namespace, lease.lease_duration)
+    });
+    // Each source has a task of its own, so that a slow disk cannot hold up the Lease.
+    let mut sources = tokio::task::JoinSet::new();
+    if let Some(path) = options.plugins.clone() {
+        let (folder, plugins) =
+            (Folder::new(path, host.shard.clone(), host.last_good.records()), plugins.clone());
+        sources.spawn(folder_watch::watch(folder, move |desired_plugins| {
+            plugins.set(Origin::Folder, desired_plugins)
+        }));
+    }
+    if options.cluster_plugins {
+        sources.spawn(cluster::serve(host.clone(), plugins.clone(), election.clone()));
+    }
+
+    let drained = async {
+        stop.cancelled().await;
+        tracing::info!("stopping");
+        sources.abort_all();
+        host.runtime.tasks.close();
+        if tokio::time::timeout(DRAIN, host.runtime.tasks.wait()).await.is_err() {
+            tracing::warn!(
+                reconciles = host.runtime.tasks.len(),
+                "stopped without waiting longer; the next start takes them up"
+            );
+        }
+    };
+    let Some(election) = election else {
+        drained.await;
+        return Ok(());
+    };
+    tokio::select! {
+        lost = leader::lead(&host, &election) => return Err(lost),
+        () = drained => {}
+    }
+    // A write that is still under way must have the rest of the Lease to land in.
+    if host.runtime.tasks.is_empty()
+        && !matches!(tokio::time::timeout(RESIGN, election.resign()).await, Ok(Ok(())))
+    {
+        tracing::warn!("cannot hand the lease over; a standby takes it when it ends");
+    }
+    Ok(())
+}

@@ -1,0 +1,8 @@
+//! The HTTP server: probes, `/metrics`, `/status` and `/recordings`.
+
+mod metrics;
+mod recordings;
+pub mod report;
+mod routes;
+
+pub use routes::serve;

@@ -1,0 +1,179 @@
+//! Retires a plugin without its clean-up. The only object that it deletes is the `Plugin`, and it can
+//! be run again after a failure.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::json;
+use tholepin_cluster::{Cluster, Mode};
+use tholepin_model::names;
+use tholepin_model::object::{Key, Object, Resource};
+use tholepin_model::plan::{Operation, PatchType, Propagation, Write};
+
+use crate::sources::cluster;
+
+const MANAGER: &str = "tholepin-uninstall";
+/// How long a host is given to confirm that the plugin is suspended. There may be none left.
+const SUSPENSION: Duration = Duration::from_secs(20);
+const AT_ONCE: usize = 8;
+const CONFLICTS: usize = 10;
+
+type Held = (Arc<Resource>, Arc<Object>);
+
+/// What a plugin has left in the cluster.
+#[derive(Default)]
+pub struct Leftovers {
+    /// Its `Plugin` object, if it has one.
+    pub plugin: Option<Arc<Object>>,
+    /// The objects that carry one of its finalizers.
+    pub held: Vec<Held>,
+    /// By kind, how many other objects it has made or set fields of.
+    pub written: BTreeMap<String, usize>,
+    /// What could not be searched.
+    pub unsearched: Vec<String>,
+    /// The kinds that were searched.
+    resources: Vec<Arc<Resource>>,
+}
+
+/// Uninstalls one plugin.
+pub struct Uninstaller {
+    cluster: Cluster,
+    name: String,
+    finalizers: [String; 2],
+}
+
+impl Uninstaller {
+    /// One for the plugin named `name`.
+    pub fn new(cluster: Cluster, name: &str) -> Self {
+        let finalizers = [names::finalizer(name), names::children_finalizer(name)];
+        Uninstaller { cluster, name: name.into(), finalizers }
+    }
+
+    /// What the plugin has left in the cluster. It changes nothing.
+    pub async fn leftovers(&self) -> Result<Leftovers> {
+        let plugin = self.plugin().await?;
+        let (resources, silent) = self.cluster.all_resources().await?;
+        // Events are many, and only a record.
+        let resources: Vec<_> =
+            resources.into_iter().filter(|r| r.kind.kind != "Event").map(Arc::new).collect();
+        let mut leftovers = self.search(&resources).await;
+        leftovers.unsearched.extend(silent);
+        Ok(Leftovers { plugin, resources, ..leftovers })
+    }
+
+    async fn plugin(&self) -> Result<Option<Arc<Object>>> {
+        match self.cluster.get(&cluster::resource(), &Key::new(None, &self.name)).await {
+            // The cluster does not have the kind.
+            Err(error) if error.code() == Some(404) => Ok(None),
+            other => other.context("cannot read its Plugin"),
+        }
+    }
+
+    /// Every kind is searched, since an earlier version may have reconciled others than the last.
+    async fn search(&self, resources: &[Arc<Resource>]) -> Leftovers {
+        let (mut leftovers, manager) = (Leftovers::default(), names::manager(&self.name));
+        let as_guest = format!("{manager}/");
+        for resource in resources {
+            let note = |object: Object| {
+                if self.finalizers.iter().any(|finalizer| object.has_finalizer(finalizer)) {
+                    leftovers.held.push((resource.clone(), Arc::new(object)));
+                } else if object.managers().iter().any(|m| m.name == manager || m.name.starts_with(&as_guest))
+                {
+                    *leftovers.written.entry(resource.kind.to_string()).or_default() += 1;
+                }
+            };
+            match self.cluster.survey(resource, None, note).await {
+                Err(error) if error.code() != Some(404) => {
+                    leftovers.unsearched.push(resource.kind.to_string())
+                }
+                _ => {}
+            }
+        }
+        leftovers
+    }
+
+    /// Takes these finalizers off `object`, whatever else changes meanwhile.
+    async fn release(&self, (resource, mut object): Held, finalizers: &[String]) -> Result<()> {
+        let what = format!("cannot remove the finalizer of {} {}", resource.kind, object.key());
+        for _ in 0..CONFLICTS {
+            let Some(write) = Write::finalizers(&resource, &object, MANAGER, None, finalizers) else {
+                return Ok(());
+            };
+            match self.cluster.write(&write, Some(&object), Mode::Real).await {
+                Err(error) if matches!(error.code(), Some(404 | 409)) => {}
+                other => return other.map(drop).context(what),
+            }
+            let Some(now) = self.cluster.get(&resource, object.key()).await? else { return Ok(()) };
+            object = now;
+        }
+        bail!("{what}: it keeps changing")
+    }
+
+    async fn release_all(&self, held: Vec<Held>) -> Result<()> {
+        stream::iter(held)
+            .map(Ok)
+            .try_for_each_concurrent(AT_ONCE, |held| self.release(held, &self.finalizers))
+            .await
+    }
+
+    async fn change(&self, operation: Operation) -> Result<()> {
+        let write = Write::at(&cluster::resource(), &Key::new(None, &self.name), MANAGER, operation);
+        match self.cluster.write(&write, None, Mode::Real).await {
+            Err(error) if error.code() != Some(404) => Err(error).with_context(|| format!("cannot {write}")),
+            _ => Ok(()),
+        }
+    }
+
+    /// A plugin that still ran would put its finalizers back.
+    async fn suspend(&self) -> Result<()> {
+        self.change(Operation::Patch(PatchType::Merge, json!({"spec": {"suspend": true}}))).await?;
+        let confirmed = async {
+            while self.plugin().await?.is_some_and(|plugin| !cluster::is_observed(&plugin)) {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+            Ok(())
+        };
+        tokio::time::timeout(SUSPENSION, confirmed).await.unwrap_or_else(|_| {
+            eprintln!("warning: no host has confirmed the suspension, so none is taken to run it");
+            Ok(())
+        })
+    }
+
+    /// Removes the plugin and its finalizers, and gives the number of objects that it released.
+    pub async fn uninstall(&self, Leftovers { plugin, held, mut resources, .. }: Leftovers) -> Result<usize> {
+        let reconciled = plugin.as_deref().map(cluster::reconciled_kinds).unwrap_or_default();
+        resources.retain(|resource| {
+            reconciled.iter().any(|kind| kind.same_objects(&resource.kind))
+                || held.iter().any(|(held, _)| held == resource)
+        });
+        let has_plugin = plugin.is_some();
+        if has_plugin {
+            self.suspend().await?;
+        }
+        // A reconcile that was under way can add one more. Only a plugin that runs keeps adding them.
+        let (mut rounds, mut released) = (0..3, 0);
+        loop {
+            let Leftovers { held, unsearched, .. } = self.search(&resources).await;
+            ensure!(unsearched.is_empty(), "cannot list {} across the cluster", unsearched.join(", "));
+            if held.is_empty() {
+                break;
+            }
+            let running =
+                "its finalizers come back, so a host still runs it: take it out of that host's folder first";
+            rounds.next().context(running)?;
+            released += held.len();
+            self.release_all(held).await?;
+        }
+        if has_plugin {
+            // In this order, since a host puts its finalizer back on a Plugin that is not being deleted.
+            self.change(Operation::Delete(Propagation::Background)).await?;
+            if let Some(plugin) = self.plugin().await? {
+                self.release((cluster::resource(), plugin), &[names::PLUGIN_FINALIZER.to_owned()]).await?;
+            }
+        }
+        Ok(released)
+    }
+}

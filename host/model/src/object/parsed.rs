@@ -1,0 +1,360 @@
+//! One state of one object: its JSON text, and where in that text its metadata is.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::kind::{Key, Kind};
+use super::managers::Managers;
+use super::members::{Members, Metadata, unquoted};
+use crate::names;
+
+/// A stretch of an object's JSON text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Stretch(u32, u32);
+
+/// The owner that an object names as its controller.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Owner<'a> {
+    /// The owner's API version.
+    #[serde(borrow)]
+    pub api_version: Cow<'a, str>,
+    /// The owner's kind.
+    #[serde(borrow)]
+    pub kind: Cow<'a, str>,
+    /// The owner's name.
+    #[serde(borrow)]
+    pub name: Cow<'a, str>,
+    /// The owner's uid.
+    pub uid: &'a str,
+    controller: Option<bool>,
+}
+
+fn controller_in(owners: &str) -> Option<Owner<'_>> {
+    serde_json::from_str::<Vec<Owner>>(owners).ok()?.into_iter().find(|owner| owner.controller == Some(true))
+}
+
+/// One state of one object. It never changes.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Object {
+    json: Box<str>,
+    key: Key,
+    managers: Managers,
+    generation: i64,
+    /// From the start to the end of `metadata`, which comes before all but the kind.
+    head: Stretch,
+    uid: Stretch,
+    resource_version: Stretch,
+    labels: Stretch,
+    annotations: Stretch,
+    finalizers: Stretch,
+    owners: Stretch,
+    controller_uid: Stretch,
+    deleting: bool,
+}
+
+impl Object {
+    /// Reads an object of `kind`, whatever kind its text names: the items of a list name none.
+    pub fn parse(kind: &Kind, text: &str) -> serde_json::Result<Object> {
+        let mut members: Members<Metadata> = serde_json::from_str(text)?;
+        members.texts.retain(|(name, _)| !matches!(unquoted(name), "apiVersion" | "kind"));
+        let metadata = members.inner.take().unwrap_or_default();
+        let name =
+            metadata.string("name")?.ok_or_else(|| serde::de::Error::missing_field("metadata.name"))?;
+
+        let start =
+            [r#"{"apiVersion":""#, &kind.api_version, r#"","kind":""#, &kind.kind, r#"","metadata":{"#];
+        // Exactly, since a block that is shrunk leaves a gap beside an object that stays for long.
+        let length = start.iter().map(|part| part.len()).sum::<usize>() + 1;
+        let mut json = String::with_capacity(length + metadata.written_length() + members.written_length());
+        json.extend(start);
+        let mut object = Object {
+            json: Box::default(),
+            key: Key::new(metadata.string("namespace")?.as_deref(), &name),
+            managers: Managers::default(),
+            generation: metadata.get("generation").and_then(|number| number.parse().ok()).unwrap_or(0),
+            head: Stretch::default(),
+            uid: Stretch::default(),
+            resource_version: Stretch::default(),
+            labels: Stretch::default(),
+            annotations: Stretch::default(),
+            finalizers: Stretch::default(),
+            owners: Stretch::default(),
+            controller_uid: Stretch::default(),
+            deleting: metadata.get("deletionTimestamp").is_some(),
+        };
+        for (name, value) in &metadata.texts {
+            json.extend([if json.ends_with('{') { "" } else { "," }, name, ":"]);
+            let stretch = Stretch(json.len() as u32, (json.len() + value.len()) as u32);
+            json.push_str(value);
+            match unquoted(name) {
+                "uid" => object.uid = stretch,
+                "resourceVersion" => object.resource_version = stretch,
+                "labels" => object.labels = stretch,
+                "annotations" => object.annotations = stretch,
+                "finalizers" => object.finalizers = stretch,
+                "ownerReferences" => object.owners = stretch,
+                _ => {}
+            }
+        }
+        json.push('}');
+        object.head = Stretch(0, json.len() as u32);
+        for (name, value) in &members.texts {
+            json.extend([",", name, ":", value]);
+        }
+        json.push('}');
+        object.json = json.into();
+
+        if let Some(uid) = object.controller().map(|owner| owner.uid) {
+            let start = uid.as_ptr().addr() - object.json.as_ptr().addr();
+            object.controller_uid = Stretch(start as u32, (start + uid.len()) as u32);
+        }
+        object.managers = Managers::new(&metadata.inner.unwrap_or_default(), object.controller_uid());
+        Ok(object)
+    }
+
+    /// Reads an object that names its own kind.
+    pub fn from_value(value: &Value) -> serde_json::Result<Object> {
+        let part = |name| value[name].as_str().ok_or_else(|| serde::de::Error::missing_field(name));
+        let kind = Kind::new(part("apiVersion")?, part("kind")?);
+        kind.check().map_err(serde::de::Error::custom)?;
+        Object::parse(&kind, &value.to_string())
+    }
+
+    /// What is known of its `managedFields`: our entries, and of the others what decisions rest on.
+    pub fn managed_fields(&self) -> Vec<Value> {
+        self.managers.entries(self.controller_uid())
+    }
+
+    /// The same object with these `managedFields`, which its text does not hold.
+    pub fn with_managed_fields(self, entries: &[Value]) -> serde_json::Result<Object> {
+        let text = serde_json::to_string(entries)?;
+        let managers = Managers::new(&serde_json::from_str::<Vec<_>>(&text)?, self.controller_uid());
+        Ok(Object { managers, ..self })
+    }
+
+    fn text(&self, stretch: Stretch) -> &str {
+        self.json.get(stretch.0 as usize..stretch.1 as usize).unwrap_or_default()
+    }
+
+    /// The object as JSON, without `managedFields`.
+    pub fn json(&self) -> &str {
+        &self.json
+    }
+
+    /// The object's kind and `metadata` alone, as JSON.
+    pub fn metadata_json(&self) -> String {
+        format!("{}}}", self.text(self.head))
+    }
+
+    /// The object as a tree. It fails only on one that is nested too deeply.
+    pub fn value(&self) -> serde_json::Result<Value> {
+        serde_json::from_str(&self.json)
+    }
+
+    /// Its kind.
+    pub fn kind(&self) -> Kind {
+        let mut strings = self.json.split('"').skip(3).step_by(4);
+        Kind::new(strings.next().unwrap_or_default(), strings.next().unwrap_or_default())
+    }
+
+    /// Its namespace and name.
+    pub fn key(&self) -> &Key {
+        &self.key
+    }
+
+    /// Its uid.
+    pub fn uid(&self) -> &str {
+        unquoted(self.text(self.uid))
+    }
+
+    /// Its resource version.
+    pub fn resource_version(&self) -> &str {
+        unquoted(self.text(self.resource_version))
+    }
+
+    /// Its generation, or 0 for a kind that counts none.
+    pub fn generation(&self) -> i64 {
+        self.generation
+    }
+
+    /// Whether it has a deletion timestamp.
+    pub fn is_deleting(&self) -> bool {
+        self.deleting
+    }
+
+    /// Who wrote it.
+    pub fn managers(&self) -> &Managers {
+        &self.managers
+    }
+
+    /// The strings of a stretch in which none can hold a quote, as labels and finalizers cannot.
+    fn strings(&self, stretch: Stretch) -> impl Iterator<Item = &str> {
+        self.text(stretch).split('"').skip(1).step_by(2)
+    }
+
+    /// Its labels' keys and values.
+    pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        let mut strings = self.strings(self.labels);
+        std::iter::from_fn(move || Some((strings.next()?, strings.next()?)))
+    }
+
+    /// The value of one label.
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels().find(|(name, _)| *name == key).map(|(_, value)| value)
+    }
+
+    /// Its annotations.
+    pub fn annotations(&self) -> BTreeMap<String, String> {
+        serde_json::from_str(self.text(self.annotations)).unwrap_or_default()
+    }
+
+    /// The value of one annotation.
+    pub fn annotation(&self, key: &str) -> Option<String> {
+        let annotations = Some(self.text(self.annotations)).filter(|text| text.contains(key))?;
+        serde_json::from_str::<Members>(annotations).ok()?.string(key).ok()?
+    }
+
+    /// Whether its user has asked that it not be reconciled.
+    pub fn is_paused(&self) -> bool {
+        self.annotation(names::PAUSED_ANNOTATION).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+    }
+
+    /// Whether `other` has the same annotations.
+    pub fn same_annotations(&self, other: &Object) -> bool {
+        self.text(self.annotations) == other.text(other.annotations)
+    }
+
+    /// Its finalizers, in order.
+    pub fn finalizers(&self) -> impl Iterator<Item = &str> {
+        self.strings(self.finalizers)
+    }
+
+    /// Whether it has this finalizer.
+    pub fn has_finalizer(&self, finalizer: &str) -> bool {
+        self.finalizers().any(|held| held == finalizer)
+    }
+
+    /// The owner that it names as its controller.
+    pub fn controller(&self) -> Option<Owner<'_>> {
+        Some(self.text(self.owners)).filter(|owners| !owners.is_empty()).and_then(controller_in)
+    }
+
+    /// The uid of its controller.
+    pub fn controller_uid(&self) -> Option<&str> {
+        Some(self.text(self.controller_uid)).filter(|uid| !uid.is_empty())
+    }
+
+    /// The uids that it names as its parent's: in the controller reference and the tracking label.
+    pub fn owner_uids(&self) -> impl Iterator<Item = &str> {
+        self.controller_uid().into_iter().chain(self.label(names::OWNER_LABEL))
+    }
+
+    /// The JSON at a dotted path.
+    pub fn json_at(&self, path: &str) -> Option<&str> {
+        path.split('.')
+            .try_fold(&*self.json, |json, name| serde_json::from_str::<Members>(json).ok()?.get(name))
+    }
+
+    /// The value at a dotted path, as a field selector sees it: text, and empty when it is not set.
+    pub fn field(&self, path: &str) -> String {
+        match self.json_at(path) {
+            Some(json) if json.starts_with('"') => serde_json::from_str(json).unwrap_or_default(),
+            Some(json) => json.to_owned(),
+            None => String::new(),
+        }
+    }
+
+    /// About how many bytes of memory it takes.
+    pub fn size(&self) -> usize {
+        size_of::<Object>() + self.json.len() + self.managers.size() + self.key.name.len()
+    }
+}
+
+/// Names the object and no more, so that a Secret's values cannot reach a log by way of `{:?}`.
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}@{}", self.kind(), self.key, self.resource_version())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn pod() -> Object {
+        let owns_reference = json!({"f:metadata": {"f:ownerReferences": {"k:{\"uid\":\"p-1\"}": {}}}});
+        let item = json!({
+            "metadata": {
+                "name": "web", "namespace": "team", "uid": "u-1", "resourceVersion": "7", "generation": 3,
+                "labels": {"app": "web", "empty": ""},
+                "annotations": {"note": "a \"quoted\"\nline"},
+                "finalizers": ["a/b", "c/d"],
+                "ownerReferences": [
+                    {"apiVersion": "v1", "kind": "ConfigMap", "name": "x", "uid": "other"},
+                    {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "rs", "uid": "p-1", "controller": true},
+                ],
+                "managedFields": [
+                    {"manager": "tholepin/a", "operation": "Apply", "fieldsV1": owns_reference},
+                    {"manager": "kubelet", "operation": "Update", "subresource": "status", "fieldsV1": {"f:status": {}}},
+                ],
+            },
+            "spec": {"nodeName": "n1", "priority": 9007199254740993u64},
+        });
+        Object::parse(&Kind::new("v1", "Pod"), &item.to_string()).unwrap()
+    }
+
+    #[test]
+    fn a_list_item_gains_its_kind_and_loses_its_managed_fields() {
+        let value = pod().value().unwrap();
+        assert_eq!((&value["apiVersion"], &value["kind"]), (&json!("v1"), &json!("Pod")));
+        assert_eq!(value["metadata"].get("managedFields"), None);
+        assert_eq!(value["spec"]["priority"], json!(9007199254740993u64));
+        assert_eq!(pod().kind(), Kind::new("v1", "Pod"));
+    }
+
+    #[test]
+    fn the_header_is_read_from_the_text() {
+        let pod = pod();
+        assert_eq!(
+            (pod.key().to_string().as_str(), pod.uid(), pod.resource_version()),
+            ("team/web", "u-1", "7")
+        );
+        assert_eq!(pod.labels().collect::<Vec<_>>(), [("app", "web"), ("empty", "")]);
+        assert_eq!(pod.annotation("note").unwrap(), "a \"quoted\"\nline");
+        assert_eq!(pod.finalizers().collect::<Vec<_>>(), ["a/b", "c/d"]);
+        assert_eq!(pod.controller_uid(), Some("p-1"));
+        assert_eq!(
+            (pod.field("spec.nodeName"), pod.field("spec.absent.deeper")),
+            ("n1".into(), String::new())
+        );
+        assert_eq!(serde_json::from_str::<Value>(&pod.metadata_json()).unwrap().get("spec"), None);
+    }
+
+    #[test]
+    fn only_our_managers_keep_their_fields() {
+        let pod = pod();
+        let entries: Vec<_> =
+            pod.managers().iter().map(|m| (m.name, m.owns_controller, m.fields.is_some())).collect();
+        assert_eq!(entries, [("tholepin/a", true, true), ("kubelet", false, false)]);
+    }
+
+    #[test]
+    fn what_is_known_of_the_managers_survives_being_saved() {
+        let bare = Object::parse(&pod().kind(), pod().json()).unwrap();
+        assert_eq!(bare.with_managed_fields(&pod().managed_fields()).unwrap(), pod());
+    }
+
+    #[test]
+    fn a_deeply_nested_object_is_kept_and_fails_only_as_a_tree() {
+        let text =
+            format!(r#"{{"metadata":{{"name":"deep"}},"spec":{}{}}}"#, "[".repeat(9000), "]".repeat(9000));
+        assert!(Object::parse(&Kind::new("v1", "Pod"), &text).unwrap().value().is_err());
+    }
+}

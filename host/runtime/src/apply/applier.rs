@@ -1,0 +1,242 @@
+//! One write: its rate limit, its answer, and what a refusal means.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tholepin_cluster::{Answer, Error, Expectation, Mode};
+use tholepin_model::failure::{Failure, WRITE_FAILED};
+use tholepin_model::manifest::Subresource;
+use tholepin_model::object::{Key, Object, Reference, Resource};
+use tholepin_model::plan::{Operation, Stamps, Write};
+use tholepin_model::secrets::Secrets;
+
+use super::unconfirmed::UnconfirmedWrite;
+use crate::live::View;
+use crate::plugin::LoadedPlugin;
+use tholepin_model::inputs::NoopFingerprints;
+
+const NAMESPACE_ENDING: &str = "because it is being terminated";
+
+/// Why a plan did not reach its end.
+#[derive(Clone, Debug)]
+pub enum Stop {
+    /// The world is newer than the snapshot. That is routine.
+    Conflict,
+    /// Something failed.
+    Failed(Failure),
+}
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        Stop::Failed(failure)
+    }
+}
+
+/// A write that the server took.
+pub struct Sent {
+    /// The write.
+    pub write: Write,
+    /// The object that it met.
+    pub before: Option<Arc<Object>>,
+    /// The object that it left, or none after a delete.
+    pub after: Option<Arc<Object>>,
+    /// The whole `managedFields` of the object that it met, if the applier `reads_managed_fields`.
+    pub managed_fields: Option<serde_json::Value>,
+}
+
+/// What the writes of one reconcile leave for the next to know.
+#[derive(Default)]
+pub struct WriteLog {
+    /// The writes that the server took.
+    pub sent: Vec<Sent>,
+    /// What the caches must show first.
+    pub expectations: Vec<Expectation>,
+    /// The writes that may or may not have happened.
+    pub unconfirmed: Vec<UnconfirmedWrite>,
+    /// How the server rewrote what was sent.
+    pub noop_fingerprints: NoopFingerprints,
+    /// Generated names whose create may or may not have happened.
+    pub unsettled: Vec<Reference>,
+    /// Generated names that are now known to be in use.
+    pub settled: Vec<Reference>,
+    /// Each object that was written, by uid, as the last write left it.
+    latest: HashMap<String, Arc<Object>>,
+}
+
+impl WriteLog {
+    /// `object` as this reconcile's own writes have left it.
+    pub fn latest(&self, object: &Arc<Object>) -> Arc<Object> {
+        self.latest.get(object.uid()).unwrap_or(object).clone()
+    }
+}
+
+/// Sends the writes of one reconcile.
+pub struct Applier<'a> {
+    /// Whose writes they are.
+    pub plugin: &'a LoadedPlugin,
+    /// The caches that will show them.
+    pub view: &'a View,
+    /// What is known of the reconciled kind's schema.
+    pub stamps: &'a Mutex<Stamps>,
+    /// Whether they are meant.
+    pub mode: Mode,
+    /// What must not show in a failure.
+    pub secrets: Arc<Secrets>,
+    /// Whether to find out, at the cost of a read before each write, who else writes its object.
+    pub reads_managed_fields: bool,
+    /// What they leave behind.
+    pub log: WriteLog,
+}
+
+/// Whether a create was refused because its namespace is being deleted.
+pub(super) fn namespace_is_ending(failure: &Failure) -> bool {
+    failure.code == Some(403) && failure.message.contains(NAMESPACE_ENDING)
+}
+
+fn generated_name(write: &Write) -> Option<Reference> {
+    matches!(write.operation, Operation::Create { generated: true, .. }).then(|| Reference {
+        api_version: write.resource.kind.api_version.clone(),
+        kind: write.resource.kind.kind.clone(),
+        namespace: write.key.namespace().map(str::to_owned),
+        name: write.key.name.to_string(),
+    })
+}
+
+fn failure(write: &Write, error: &Error) -> Failure {
+    let mut failure = Failure::transient(WRITE_FAILED, format!("cannot {write}: {error}"));
+    failure.code = error.code();
+    failure.retry_after_ms = error.retry_after().map(|delay| delay.as_millis() as u64);
+    if namespace_is_ending(&failure) {
+        failure.retry_after_ms = Some(30_000);
+    }
+    match write.action {
+        Some((number, name)) => failure.within(format_args!("action {number} ({name})")),
+        None => failure,
+    }
+}
+
+impl Applier<'_> {
+    /// Sends one write, guarded by the object as this reconcile last saw or left it.
+    pub async fn send(&mut self, write: &Write) -> Result<(), Stop> {
+        let before = write.current.as_ref().map(|current| self.log.latest(current));
+        let mut managed_fields = None;
+        if self.reads_managed_fields
+            && let Ok(Some(mut whole)) = self.plugin.cluster.get_whole(&write.resource, &write.key).await
+        {
+            managed_fields = Some(whole["metadata"]["managedFields"].take());
+        }
+        self.plugin.throttle.pace().await;
+        if self.mode == Mode::Real {
+            self.plugin.telemetry.metrics.writes_sent.inc();
+        }
+        let after = match self.plugin.cluster.write(write, before.as_deref(), self.mode).await {
+            Ok(Answer::Stored(_)) if write.subresource == Some(Subresource::Scale) => {
+                self.look(&write.resource, &write.key).await?
+            }
+            Ok(Answer::Stored(object)) => Some(object),
+            Ok(Answer::Deleted) => None,
+            Err(error) if error.code() == Some(404) && write.deletes() && error.says(&write.key.name) => None,
+            Err(error) => return Err(self.refused(write, before.as_ref(), &error).await),
+        };
+        self.expect(before.as_ref(), after.as_ref());
+        if let Some(after) = after.as_ref().filter(|_| self.mode == Mode::Real) {
+            self.log.noop_fingerprints.extend(write.noop_fingerprint(after));
+            self.log.latest.insert(after.uid().to_owned(), after.clone());
+        }
+        self.log.settled.extend(generated_name(write));
+        self.log.sent.push(Sent { write: write.clone(), before, after, managed_fields });
+        Ok(())
+    }
+
+    async fn refused(&mut self, write: &Write, before: Option<&Arc<Object>>, error: &Error) -> Stop {
+        let may_have_moved = match error.code() {
+            Some(409) => true,
+            // A wrong uid is refused as invalid, and a patch of what has gone as not found.
+            Some(404 | 422) => before.is_some(),
+            _ => false,
+        };
+        if may_have_moved && let Ok(now) = self.look(&write.resource, &write.key).await {
+            let moved = match (before, &now) {
+                (Some(before), Some(now)) if error.code() == Some(409) => {
+                    before.resource_version() != now.resource_version()
+                }
+                (Some(before), Some(now)) => before.uid() != now.uid(),
+                _ => true,
+            };
+            if moved {
+                // While the name is free, an earlier try may still land on it.
+                self.log.settled.extend(generated_name(write).filter(|_| now.is_some()));
+                return self.conflict(before, now.as_ref());
+            }
+        }
+        if error.fate_unknown() || may_have_moved {
+            self.log.unsettled.extend(generated_name(write));
+        }
+        if error.fate_unknown() {
+            self.log.unconfirmed.push(UnconfirmedWrite::new(write, before));
+        }
+        // The server quotes the values that it refuses.
+        let mut failure = failure(write, error);
+        self.secrets.hide_in([&mut failure.message]);
+        Stop::Failed(failure)
+    }
+
+    /// The object as the API server has it now.
+    pub(super) async fn look(&self, resource: &Resource, key: &Key) -> Result<Option<Arc<Object>>, Failure> {
+        let found = self.plugin.cluster.get(resource, key).await;
+        found
+            .map_err(|error| Failure::read_failed(format!("cannot confirm {} {key}: {error}", resource.kind)))
+    }
+
+    /// Stops the plan, so that the next reconcile sees `now` where this one saw `seen`.
+    pub(super) fn conflict(&mut self, seen: Option<&Arc<Object>>, now: Option<&Arc<Object>>) -> Stop {
+        self.expect(seen, now);
+        Stop::Conflict
+    }
+
+    /// Has the next reconcile wait for the event of this change, if one will come.
+    fn expect(&mut self, before: Option<&Arc<Object>>, after: Option<&Arc<Object>>) {
+        let shown = |object: &&Arc<Object>| self.view.would_show(&object.kind(), object);
+        let expectation = match (before.filter(shown), after) {
+            (None, Some(after)) if shown(&after) => Expectation::stored(after),
+            (Some(before), Some(after)) if before.uid() == after.uid() || shown(&after) => {
+                Expectation::stored(after)
+            }
+            (Some(before), _) => Expectation::deleted(before),
+            _ => return,
+        };
+        self.log.expectations.push(expectation);
+    }
+
+    /// Reads the object of each unconfirmed write. One that has changed shows that the write, or another,
+    /// has landed, and is a conflict.
+    pub async fn verify(&mut self, unconfirmed: &mut Vec<UnconfirmedWrite>) -> Result<(), Stop> {
+        let mut outcome = Ok(());
+        for index in (0..unconfirmed.len()).rev() {
+            let UnconfirmedWrite { resource, key, before, .. } = &unconfirmed[index];
+            let is_over = unconfirmed[index].is_over();
+            let now = match self.plugin.cluster.get(resource, key).await {
+                Ok(now) => now,
+                // With no right to look, asking again would stop the object for good.
+                Err(error) if error.code() == Some(403) => {
+                    unconfirmed.remove(index);
+                    continue;
+                }
+                Err(error) => {
+                    let why = format!("cannot tell whether {} {key} was written: {error}", resource.kind);
+                    let retry_after_ms = error.retry_after().map(|delay| delay.as_millis() as u64);
+                    return Err(Failure { retry_after_ms, ..Failure::read_failed(why) }.into());
+                }
+            };
+            let [was, is] = [before, &now].map(|object| object.as_ref().map(|it| it.resource_version()));
+            if was != is {
+                outcome = Err(self.conflict(before.as_ref(), now.as_ref()));
+            }
+            if was != is || is_over {
+                unconfirmed.remove(index);
+            }
+        }
+        outcome
+    }
+}

@@ -1,0 +1,148 @@
+//! Carries out a whole plan in its order: writes, prunes, the status and the release.
+
+use tholepin_model::failure::{Failure, READ_FAILED, WRITE_FAILED};
+use tholepin_model::finalizers;
+use tholepin_model::inputs::State;
+use tholepin_model::manifest::Subresource;
+use tholepin_model::object::Object;
+use tholepin_model::ownership::{self, FieldTakeOver};
+use tholepin_model::plan::{OnError, Operation, StatusChange, Write, Writes};
+use tholepin_model::reads::Reads;
+
+use super::applier::{Applier, Stop, namespace_is_ending};
+
+impl Applier<'_> {
+    /// Carries out a whole plan, but for its events. A failure shows in the failure condition.
+    pub async fn carry_out(&mut self, reads: &Reads, writes: &Writes) -> Result<(), Stop> {
+        let deferred = match self.write_objects(reads, writes).await {
+            Ok(deferred) => deferred,
+            Err(Stop::Failed(failure)) => {
+                return Err(self.fail(reads, StatusChange::default(), failure).await);
+            }
+            Err(conflict) => return Err(conflict),
+        };
+        if let Some(failure) = deferred {
+            return Err(self.fail(reads, writes.status.clone(), failure).await);
+        }
+        if let Err(stop) = self.write_status(reads, &writes.status).await {
+            let Stop::Failed(failure) = stop else { return Err(stop) };
+            return Err(self.fail(reads, StatusChange::default(), failure).await);
+        }
+        if writes.release {
+            self.change_finalizers(&reads.subject.object, &finalizers::release(&reads.config)).await?;
+        }
+        Ok(())
+    }
+
+    /// Writes `status` with `failure` shown in it, as far as that is possible.
+    pub async fn fail(&mut self, reads: &Reads, mut status: StatusChange, failure: Failure) -> Stop {
+        if reads.subject.state != State::Gone {
+            status.show_failure(reads, &failure);
+            // A permanent failure is not retried, so it must not count as one until it shows.
+            match self.write_status(reads, &status).await {
+                Err(Stop::Conflict) if failure.permanent => return Stop::Conflict,
+                Err(Stop::Failed(unshown)) if failure.permanent && may_pass(&unshown) => {
+                    let retry_after_ms = unshown.retry_after_ms;
+                    return Stop::Failed(Failure { permanent: false, retry_after_ms, ..failure });
+                }
+                _ => {}
+            }
+        }
+        Stop::Failed(failure)
+    }
+
+    /// The plan's writes and prunes. Gives the first failure of those that let the rest go on.
+    async fn write_objects(&mut self, reads: &Reads, writes: &Writes) -> Result<Option<Failure>, Stop> {
+        if writes.tracks_children {
+            self.change_finalizers(&reads.subject.object, &finalizers::track_children(&reads.config)).await?;
+        }
+        let mut deferred = writes.taken.clone();
+        for write in &writes.writes {
+            match self.send(write).await {
+                Err(Stop::Failed(failure)) if namespace_is_ending(&failure) => {
+                    // It goes with its namespace, and holding up its release would hold that up too.
+                    if reads.subject.state == State::Live {
+                        deferred.get_or_insert(failure);
+                    }
+                }
+                Err(Stop::Failed(failure)) if write.on_error == OnError::Continue => {
+                    deferred.get_or_insert(failure);
+                }
+                other => other?,
+            }
+        }
+        if deferred.is_none() {
+            for write in &writes.prunes {
+                self.send(write).await?;
+            }
+        }
+        Ok(deferred)
+    }
+
+    /// Makes sure, where a stale cache could do harm, that the API server agrees with the snapshot:
+    /// before a delete, an adoption or, if the parent `may_be_ending`, a create.
+    pub async fn confirm(&mut self, reads: &Reads, writes: &Writes, may_be_ending: bool) -> Result<(), Stop> {
+        let seen = &reads.subject.object;
+        let deletes = !writes.prunes.is_empty() || writes.writes.iter().any(Write::deletes);
+        let claims = |write: &Write| match &write.current {
+            None => may_be_ending,
+            Some(other) => {
+                write.action.is_some_and(|(_, name)| name == "child")
+                    && !ownership::is_child(&reads.config, seen, other)
+            }
+        };
+        if reads.subject.state != State::Gone && (deletes || writes.writes.iter().any(claims)) {
+            let now = self.look(&*reads.parent_resource()?, seen.key()).await?;
+            if !now.as_ref().is_some_and(|now| asks_the_same(seen, now)) {
+                return Err(self.conflict(Some(seen), now.as_ref()));
+            }
+        }
+        for absence in if deletes { reads.absences() } else { Vec::new() } {
+            let found = self.look(&absence.resource, &absence.key).await?;
+            if let Some(found) = found.filter(|found| self.view.would_show(&absence.resource.kind, found)) {
+                return Err(self.conflict(None, Some(&found)));
+            }
+        }
+        Ok(())
+    }
+
+    async fn write_status(&mut self, reads: &Reads, status: &StatusChange) -> Result<(), Stop> {
+        let (config, part) = (&reads.config, Some(Subresource::Status));
+        let mut parent = self.log.latest(&reads.subject.object);
+        if !status.is_empty() && ownership::awaits_take_over(config, &parent, part) {
+            let take_over = Operation::TakeOver(FieldTakeOver::new(config, part));
+            self.send(&Write::to(&reads.parent_resource()?, &parent, &config.manager, take_over)).await?;
+            parent = self.log.latest(&parent);
+        }
+        loop {
+            let stamps = *self.stamps.lock();
+            let Some(write) = status.write(reads, &parent, stamps)? else {
+                self.plugin.telemetry.metrics.writes_saved.inc_by(u64::from(!status.is_empty()));
+                return Ok(());
+            };
+            match self.send(&write).await {
+                Err(Stop::Failed(failure)) => {
+                    *self.stamps.lock() = stamps.after(&failure.message).ok_or(failure)?
+                }
+                other => return other,
+            }
+        }
+    }
+}
+
+/// Whether a write failed for the moment, and not for what it holds or who sent it.
+fn may_pass(failure: &Failure) -> bool {
+    [WRITE_FAILED, READ_FAILED].contains(&&*failure.reason)
+        && failure.code.is_none_or(|code| matches!(code, 401 | 409 | 429 | 500..))
+}
+
+/// Whether `now` differs from `seen` in nothing that its user controls.
+fn asks_the_same(seen: &Object, now: &Object) -> bool {
+    seen.uid() == now.uid()
+        && (seen.resource_version() == now.resource_version()
+            || (seen.generation() > 0
+                && seen.generation() == now.generation()
+                && seen.is_deleting() == now.is_deleting()
+                && seen.labels().eq(now.labels())
+                && seen.same_annotations(now)))
+}

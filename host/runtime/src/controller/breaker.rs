@@ -1,0 +1,233 @@
+//! The loop breaker. An object that is written again and again while nothing that it depends on
+//! changes is reconciled more and more slowly, and never dropped. A change by its user ends that.
+//!
+//! A status that follows a busy child is not a loop, so a write to the status counts only when the
+//! last reconcile's own writes brought it about, or when someone else has changed our fields.
+//!
+//! An object whose plugin keeps asking to come back at once is slowed too, whether it writes or not.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tholepin_cluster::Backoff;
+use tholepin_model::manifest::Subresource;
+use tholepin_model::object::{Key, Object};
+use tholepin_model::plan::Operation;
+use tholepin_model::units::Span;
+use tholepin_model::{difference, fields};
+
+use crate::apply::Sent;
+use crate::queue::{Cause, Timer};
+
+/// The reason of the Warning event.
+pub const REASON: &str = "ReconcileLoop";
+/// This many needless writes of one object are a loop.
+const ROUNDS: u32 = 10;
+/// Writes that are further apart than this, beside our own delay, are not in a row.
+const GAP: Duration = Duration::from_secs(20);
+const SLOWING: Backoff = Backoff { first: Duration::from_secs(1), longest: Duration::from_secs(60) };
+/// The most objects that are followed for one parent.
+const FOLLOWED: usize = 32;
+/// To come back sooner than this is to come back at once.
+const HASTY: Span = Span(Duration::from_millis(100));
+/// So many times in a row are work in steps. More are a loop.
+const HASTY_ROUNDS: u32 = 500;
+/// The delay from then on. It does not grow, so that long work in steps still ends.
+const UNHURRIED: Span = Span(Duration::from_secs(1));
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// Stands for all that the object's user controls.
+fn asked(object: &Object) -> u64 {
+    let plugin = Some(object.resource_version()).filter(|_| object.generation() == 0);
+    let labels: Vec<_> = object.labels().collect();
+    hash((object.generation(), plugin, labels, object.json_at("metadata.annotations"), object.is_deleting()))
+}
+
+/// Stands for the fields that we own through this write's manager. Whoever changes one takes it.
+fn owned(sent: &Sent, object: Option<&Object>) -> u64 {
+    hash(object.and_then(|object| {
+        object.managers().applied(&sent.write.manager, Subresource::name(sent.write.subresource))
+    }))
+}
+
+/// The writes in a row to one object.
+struct Streak {
+    object: u64,
+    on_status: bool,
+    /// What the last of them left us owning.
+    owned: u64,
+    count: u32,
+    at: Instant,
+    /// The last reconcile wrote it.
+    latest: bool,
+}
+
+/// One object's writes of late.
+#[derive(Default)]
+pub(super) struct Breaker {
+    asked: u64,
+    /// The fields that we own on the object itself.
+    own_fields: u64,
+    streaks: Vec<Streak>,
+    /// Reconciles in a row that only their forerunner brought about, and that made and deleted objects.
+    churn: u32,
+    /// Reconciles in a row that asked to come back at once.
+    hasty: u32,
+    not_before: Option<Instant>,
+}
+
+impl Breaker {
+    /// Takes note of `object` as a reconcile finds it, and says how long that must wait.
+    pub fn delay(&mut self, object: &Object, manager: &str) -> Option<Duration> {
+        // A change to a field of ours is a rival's, not the user's.
+        if asked(object) != self.asked && hash(object.managers().applied(manager, "")) == self.own_fields {
+            *self = Breaker::default();
+        }
+        self.not_before?.checked_duration_since(Instant::now())
+    }
+
+    /// Takes note of a reconcile that ended with the timer `asked`. Gives the timer to set and, the
+    /// first time that the two differ, what to tell the user.
+    pub fn pace(&mut self, asked: Timer) -> (Timer, Option<String>) {
+        let is_hasty = matches!(asked, Timer::Set(delay) if delay < HASTY.0);
+        self.hasty = if is_hasty { self.hasty.saturating_add(1) } else { 0 };
+        if self.hasty <= HASTY_ROUNDS {
+            return (asked, None);
+        }
+        let why = (self.hasty == HASTY_ROUNDS + 1).then(|| {
+            format!(
+                "requeues are slowed to one in {UNHURRIED}, because the plugin passed the limit of {HASTY_ROUNDS} in a row \
+                 that are sooner than {HASTY}: ask for a longer delay, or read what it waits for"
+            )
+        });
+        (Timer::Set(UNHURRIED.0), why)
+    }
+
+    /// Whether the next write may be the one that shows a loop, so that it is worth knowing who else writes.
+    pub fn is_suspicious(&self) -> bool {
+        self.streaks.iter().any(|streak| streak.count + 1 >= ROUNDS)
+    }
+
+    fn written<'a>(&'a self, kind: &str, key: &Key) -> impl Iterator<Item = &'a Streak> + use<'a> {
+        let object = hash((kind, key));
+        self.streaks.iter().filter(move |streak| streak.object == object)
+    }
+
+    /// Takes note of a reconcile that left `object` so. Gives what to tell its user, if this is a loop.
+    pub fn note(
+        &mut self,
+        object: &Object,
+        manager: &str,
+        causes: &[Cause],
+        sent: &[Sent],
+    ) -> Option<String> {
+        (self.asked, self.own_fields) = (asked(object), hash(object.managers().applied(manager, "")));
+        let slowed_until = self.not_before;
+        let all_caused = |by_related: &dyn Fn(&str, &Key) -> bool| {
+            causes.iter().all(|cause| match cause {
+                Cause::Related(kind, key) => by_related(kind, key),
+                Cause::Object | Cause::Conflict => true,
+                Cause::Timer | Cause::Others => slowed_until.is_some(),
+                _ => false,
+            })
+        };
+        let by_our_objects = all_caused(&|kind, key| self.written(kind, key).next().is_some());
+        let by_last_writes = all_caused(&|kind, key| self.written(kind, key).any(|streak| streak.latest))
+            && self.streaks.iter().any(|streak| streak.latest);
+
+        let now = Instant::now();
+        self.streaks.retain(|streak| {
+            now.saturating_duration_since(streak.at.max(slowed_until.unwrap_or(streak.at))) < GAP
+        });
+        self.streaks.iter_mut().for_each(|streak| streak.latest = false);
+        let mut worst: Option<(u32, &Sent, bool)> = None;
+        for sent in sent.iter().take(FOLLOWED) {
+            let on_status = sent.write.action.is_none() && sent.write.key == *object.key();
+            let target = hash((&sent.write.resource.kind.kind, &sent.write.key));
+            let index = self
+                .streaks
+                .iter()
+                .position(|streak| (streak.object, streak.on_status) == (target, on_status));
+            let old = index.map(|index| self.streaks.remove(index));
+            let contested = old.as_ref().is_some_and(|old| old.owned != owned(sent, sent.before.as_deref()));
+            let needless = contested || if on_status { by_last_writes } else { by_our_objects };
+            let count = old.filter(|_| needless).map_or(1, |old| old.count.saturating_add(1));
+            let owned = owned(sent, sent.after.as_deref());
+            self.streaks.insert(0, Streak { object: target, on_status, owned, count, at: now, latest: true });
+            worst = worst.filter(|(most, ..)| *most >= count).or(Some((count, sent, contested)));
+        }
+        self.streaks.truncate(FOLLOWED);
+        self.streaks.shrink_to_fit();
+
+        let made = sent.iter().find(|sent| matches!(sent.write.operation, Operation::Create { .. }));
+        let churned = made.filter(|_| by_last_writes && sent.iter().any(|sent| sent.write.deletes()));
+        self.churn = churned.map_or(0, |_| self.churn.saturating_add(1));
+        let (count, why) = match (worst, churned) {
+            (Some((count, sent, contested)), _) if count >= ROUNDS => (count, describe(sent, contested)),
+            (_, Some(made)) if self.churn >= ROUNDS => (
+                self.churn,
+                format!(
+                    "metadata.name keeps changing: each reconcile makes a new {} and deletes the last",
+                    made.write.resource.kind
+                ),
+            ),
+            _ => return None,
+        };
+        self.not_before = Some(now + SLOWING.delay(count + 1 - ROUNDS));
+        Some(format!("reconciles are slowed, because they keep writing with no change from the user: {why}"))
+    }
+}
+
+/// The managers, other than ours, whose fields `sent` changed.
+fn other_managers(sent: &Sent, before: &Value, after: &Value) -> Vec<String> {
+    let entries = sent.managed_fields.iter().filter_map(Value::as_array).flatten();
+    let changed = |recorded: &&Value| {
+        fields::extract(before, &recorded["fieldsV1"]) != fields::extract(after, &recorded["fieldsV1"])
+    };
+    let names = entries.filter(changed).filter_map(|recorded| recorded["manager"].as_str());
+    names.filter(|name| *name != sent.write.manager).map(|name| format!("{name:?}")).collect()
+}
+
+/// Which field keeps changing, and who else changes it. It holds no value.
+fn describe(sent: &Sent, contested: bool) -> String {
+    let target = format!("{} {}", sent.write.resource.kind, sent.write.key);
+    let tree =
+        |object: &Option<std::sync::Arc<Object>>| object.as_ref().and_then(|object| object.value().ok());
+    let Some((before, after)) = tree(&sent.before).zip(tree(&sent.after)) else {
+        return format!("{target} keeps being deleted and made again");
+    };
+    let paths: Vec<String> =
+        difference::between(&before, &after).into_iter().map(|field| field.path).take(3).collect();
+    let fields = if paths.is_empty() { "a field".to_owned() } else { paths.join(", ") };
+    match other_managers(sent, &before, &after).join(" and ") {
+        names if !names.is_empty() => format!(
+            "{fields} of {target} is also set by the field manager {names}: let only one of them set it"
+        ),
+        _ if contested => format!("someone else keeps removing {fields} of {target}"),
+        _ => format!(
+            "{fields} of {target} is different in each plan: derive it from what the plugin reads, not from the time, chance or a map's order"
+        ),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quick_requeues_are_slowed_only_past_the_limit_and_until_one_is_not_quick() {
+        let (mut breaker, quick) = (Breaker::default(), Timer::Set(Duration::from_millis(5)));
+        for rest in [Timer::Clear, Timer::Set(HASTY.0)] {
+            assert!((0..HASTY_ROUNDS).all(|_| breaker.pace(quick) == (quick, None)));
+            assert!(matches!(breaker.pace(quick), (Timer::Set(delay), Some(_)) if delay == UNHURRIED.0));
+            assert_eq!(breaker.pace(quick), (Timer::Set(UNHURRIED.0), None));
+            assert_eq!(breaker.pace(rest), (rest, None));
+        }
+    }
+}

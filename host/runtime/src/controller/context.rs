@@ -1,0 +1,67 @@
+//! What the listeners, the workers and the reconciles of one controller share.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tholepin_model::finalizers;
+use tholepin_model::object::{Key, Object};
+use tholepin_model::plan::Stamps;
+use tokio::sync::watch;
+
+use super::state::{ControllerState, ObjectState};
+use crate::live::View;
+use crate::plugin::LoadedPlugin;
+use crate::queue::{Cause, Lane, Timer};
+
+/// One controller of a loaded plugin.
+pub(super) struct Controller {
+    pub plugin: Arc<LoadedPlugin>,
+    pub view: Arc<View>,
+    pub state: Arc<ControllerState>,
+    pub stamps: Mutex<Stamps>,
+    /// Whether it may reconcile: its host leads, and it is not suspended.
+    pub enabled: watch::Receiver<bool>,
+}
+
+impl Controller {
+    pub fn new(
+        plugin: &Arc<LoadedPlugin>,
+        view: &Arc<View>,
+        state: &Arc<ControllerState>,
+        enabled: watch::Receiver<bool>,
+    ) -> Arc<Controller> {
+        let (plugin, view, state) = (plugin.clone(), view.clone(), state.clone());
+        Arc::new(Controller { plugin, view, state, stamps: Mutex::new(Stamps::ALL), enabled })
+    }
+
+    /// Whether the object carries a finalizer of this plugin's.
+    pub fn is_held(&self, object: &Object) -> bool {
+        finalizers::is_held_by(&self.plugin.name, object)
+    }
+
+    /// Queues every object that concerns the controller, and every one that it still remembers.
+    pub fn enqueue_all(&self, cause: Cause) {
+        if !*self.enabled.borrow() {
+            return;
+        }
+        let selects = |object: &Object| self.view.config.controller.parents.selects(object);
+        let parents =
+            self.view.parents().into_iter().filter(|parent| selects(parent) || self.is_held(parent));
+        let keys: BTreeSet<Key> =
+            parents.map(|parent| parent.key().clone()).chain(self.state.known_keys()).collect();
+        keys.iter().for_each(|key| self.state.queue.add(key, Lane::Backlog, cause.clone()));
+    }
+
+    /// Drops all that is kept for an object that is no longer there, or no longer ours.
+    pub fn forget(&self, key: &Key, object_state: &mut ObjectState) -> Timer {
+        *object_state = ObjectState {
+            expectations: std::mem::take(&mut object_state.expectations),
+            ..ObjectState::default()
+        };
+        self.view.replace_interests(key, HashSet::new());
+        self.state.failures.lock().remove(key);
+        self.state.orphaning.lock().remove(key);
+        Timer::Clear
+    }
+}

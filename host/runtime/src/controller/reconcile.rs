@@ -1,0 +1,137 @@
+//! One reconcile, from top to bottom: gather, call, check, write, schedule.
+
+use std::sync::Arc;
+
+use tholepin_model::finalizers;
+use tholepin_model::inputs::State;
+use tholepin_model::object::Object;
+use tholepin_model::plan::{StatusChange, Writes};
+
+use super::context::Controller;
+use super::reconciliation::Reconciliation;
+use super::state::{ObjectState, Tombstone};
+use crate::apply::Stop;
+use crate::evaluate::evaluate;
+use crate::queue::{Cause, Item, Lane, Timer};
+
+/// After this many failures a tombstone is dropped, so that it cannot block its name for ever.
+const TOMBSTONE_ATTEMPTS: u32 = 10;
+
+/// What a key stands for.
+struct Target {
+    object: Arc<Object>,
+    /// Set if `object` is the last state of one that is gone or no longer selected.
+    tombstone: Option<State>,
+}
+
+/// Reconciles the key of `item`, and says when it is due again.
+pub(super) async fn reconcile(controller: &Controller, item: &Item, object_state: &mut ObjectState) -> Timer {
+    let (plugin, config) = (&controller.plugin, &controller.view.config);
+    let Target { object, tombstone } = match target(controller, item, object_state) {
+        Ok(target) => target,
+        Err(skipped) => return skipped,
+    };
+    let mut run = Reconciliation::begin(controller, item, object_state, &object);
+
+    let result: Result<Option<Writes>, Stop> = async {
+        // Gather. The finalizer goes on first, so that whatever the call makes is cleaned up.
+        let (object, state) = match tombstone {
+            Some(state) => {
+                run.check_tombstone(&object, state).await.map(|(object, state)| (object, Some(state)))?
+            }
+            None => {
+                run.applier.verify(&mut run.object_state.unconfirmed).await?;
+                run.applier.change_finalizers(&object, &finalizers::before_call(config, &object)).await?;
+                (run.applier.log.latest(&object), finalizers::lifecycle_state(config, &object))
+            }
+        };
+        let mut plan = None;
+        if let Some(state) = state {
+            let gathered = run.gather(&object, state);
+
+            // Call the plugin, and check its plan.
+            let mut evaluation = evaluate(&plugin.guest, &gathered.reads, gathered.inspector()).await;
+            run.note_call(&gathered, &mut evaluation);
+
+            // Write.
+            let writes = match evaluation.result {
+                Ok(writes) => plan.insert(writes),
+                Err(failure) => {
+                    return Err(run.applier.fail(&gathered.reads, StatusChange::default(), failure).await);
+                }
+            };
+            run.applier.confirm(&gathered.reads, writes, gathered.may_be_ending).await?;
+            run.applier.carry_out(&gathered.reads, writes).await?;
+        }
+        let orphans = controller.state.orphaning.lock().contains(&item.key);
+        run.applier
+            .clean_up_tracked_children(run.live.clone(), &object, state.zip(plan.as_ref()), orphans)
+            .await?;
+        Ok(plan)
+    }
+    .await;
+
+    // Schedule.
+    let is_skipped = matches!(result, Ok(None));
+    let is_final = match &result {
+        Ok(plan) => plan.as_ref().is_none_or(|plan| plan.retry.is_none()),
+        Err(Stop::Failed(failure)) => failure.permanent,
+        Err(Stop::Conflict) => false,
+    };
+    let timer = run.schedule(&object, result).await;
+    if tombstone.is_some() {
+        object_state.called = false;
+        if is_final || object_state.attempts >= TOMBSTONE_ATTEMPTS {
+            return drop_tombstone(controller, item, object_state);
+        }
+    } else if is_skipped
+        && !config.controller.parents.selects(&object)
+        && object.finalizers().next().is_none()
+    {
+        return controller.forget(&item.key, object_state);
+    }
+    timer
+}
+
+/// The object to reconcile. If there is none for now, the error says when the key is due again.
+fn target(controller: &Controller, item: &Item, object_state: &mut ObjectState) -> Result<Target, Timer> {
+    let (key, config) = (&item.key, &controller.view.config);
+    if let Some(Tombstone { object, state }) = controller.state.first_tombstone(key) {
+        if !config.controller.tombstones || !config.grants(config.kind(), key) {
+            return Err(drop_tombstone(controller, item, object_state));
+        }
+        if object_state.called {
+            // The live object's failures are not the tombstone's.
+            object_state.attempts = 0;
+        }
+        return Ok(Target { object, tombstone: Some(state) });
+    }
+    let object = match controller.view.parent(key) {
+        Ok(Some(object)) => object,
+        Ok(None) => return Err(controller.forget(key, object_state)),
+        // No key is handed out again until the kind can be read.
+        Err(_) => {
+            item.causes.iter().for_each(|cause| controller.state.queue.add(key, item.lane, cause.clone()));
+            return Err(Timer::Keep);
+        }
+    };
+    if object_state.echo.as_deref() == Some(object.resource_version()) && item.causes == [Cause::Object] {
+        return Err(Timer::Keep);
+    }
+    if object.is_paused() {
+        return Err(Timer::Clear);
+    }
+    if *object_state.uid == *object.uid()
+        && let Some(delay) = object_state.breaker.delay(&object, &config.manager)
+    {
+        return Err(Timer::Set(delay));
+    }
+    Ok(Target { object, tombstone: None })
+}
+
+fn drop_tombstone(controller: &Controller, item: &Item, object_state: &mut ObjectState) -> Timer {
+    controller.state.drop_first_tombstone(&item.key);
+    // Whatever has its name now starts fresh, after the caches have shown the tombstone's writes.
+    controller.state.queue.add(&item.key, Lane::Fresh, Cause::Object);
+    controller.forget(&item.key, object_state)
+}

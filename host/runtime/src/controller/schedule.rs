@@ -1,0 +1,186 @@
+//! What follows from a reconcile: its log lines, events and figures, what is remembered of it, and
+//! when the object is due again.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tholepin_cluster::Backoff;
+use tholepin_model::failure::Failure;
+use tholepin_model::inputs::{LastFailure, State};
+use tholepin_model::object::Object;
+use tholepin_model::plan::{Event, Writes};
+use tholepin_model::spec::LogLevel;
+
+use super::breaker;
+use super::reconciliation::Reconciliation;
+use crate::apply::Stop;
+use crate::metrics::ReconcileResult;
+use crate::queue::{Cause, Lane, Timer};
+
+const BACKOFF: Backoff = Backoff { first: Duration::from_millis(5), longest: Duration::from_secs(300) };
+/// This many conflicts in a row are answered at once. More mean a fight, which haste only feeds.
+const ROUTINE_CONFLICTS: u32 = 4;
+const CONFLICT_BACKOFF: Backoff =
+    Backoff { first: Duration::from_millis(5), longest: Duration::from_secs(5) };
+
+impl Reconciliation<'_> {
+    /// Ends the reconcile of `object`, which came to `result`, and says when the object is due again.
+    pub(super) async fn schedule(
+        mut self,
+        object: &Arc<Object>,
+        result: Result<Option<Writes>, Stop>,
+    ) -> Timer {
+        self.live.finish();
+        self.learn(result.is_ok());
+        self.record(&result);
+        if self.reads.is_some() {
+            self.watch_for_loop(object).await;
+        }
+        let controller_state = &self.controller.state;
+        let (verdict, timer) = match result {
+            Ok(Some(writes)) => self.succeeded(object, writes).await,
+            Err(Stop::Failed(failure)) => (ReconcileResult::Error, self.failed(object, &failure).await),
+            Err(Stop::Conflict) => (ReconcileResult::Requeue, self.conflicted()),
+            Ok(None) => {
+                (self.object_state.attempts, self.object_state.conflicts) = (0, 0);
+                controller_state.failures.lock().remove(&self.item.key);
+                return Timer::Clear;
+            }
+        };
+        controller_state.metrics.note(verdict, self.began.elapsed());
+        if self.object_state.conflicts > 0 {
+            return timer;
+        }
+        let (timer, why) = self.object_state.breaker.pace(timer);
+        self.warn_of_loop(object, why).await;
+        timer
+    }
+
+    fn record(&mut self, result: &Result<Option<Writes>, Stop>) {
+        let Some(mut recorded) = self.recorded.take() else { return };
+        recorded.writes = self.applier.log.sent.iter().map(|sent| sent.write.to_string()).collect();
+        match result {
+            Ok(_) => {}
+            Err(Stop::Conflict) => recorded.conflict = true,
+            Err(Stop::Failed(failure)) => recorded.failure = Some(failure.clone()),
+        }
+        self.controller.plugin.telemetry.recorder.keep(recorded);
+    }
+
+    async fn watch_for_loop(&mut self, object: &Arc<Object>) {
+        let (log, manager) = (&self.applier.log, &self.controller.view.config.manager);
+        let why = self.object_state.breaker.note(&log.latest(object), manager, &self.item.causes, &log.sent);
+        self.warn_of_loop(object, why).await;
+    }
+
+    async fn warn_of_loop(&mut self, object: &Arc<Object>, why: Option<String>) {
+        if let Some(why) = why {
+            let plugin = &self.controller.plugin;
+            plugin.telemetry.log(LogLevel::Warn, format_args!("{why}"));
+            self.object_state.events.record(plugin, object, &Event::warning(breaker::REASON, &why)).await;
+        }
+    }
+
+    /// Moves what the writes left behind into the object's memory.
+    fn learn(&mut self, whole: bool) {
+        let (plugin, log, object_state) =
+            (&self.controller.plugin, &mut self.applier.log, &mut *self.object_state);
+        for sent in &log.sent {
+            let routine = sent.write.action.is_none() && sent.write.key == self.item.key;
+            plugin
+                .telemetry
+                .log(if routine { LogLevel::Debug } else { LogLevel::Info }, format_args!("{}", sent.write));
+        }
+        // Only a reconcile that ran to its end shows which answers are still of use.
+        if let Some(reads) = self.reads.as_ref().filter(|_| whole) {
+            object_state.noop_fingerprints = reads.noop_fingerprints_used();
+        }
+        object_state.noop_fingerprints.extend(log.noop_fingerprints.drain());
+        object_state.unsettled.retain(|name| !log.settled.contains(name) && !log.unsettled.contains(name));
+        object_state.unsettled.append(&mut log.unsettled);
+        object_state.unconfirmed.retain(|old| !log.unconfirmed.iter().any(|new| new.is_about_the_same(old)));
+        object_state.unconfirmed.append(&mut log.unconfirmed);
+        object_state.expectations.append(&mut log.expectations);
+        object_state.echo = None;
+    }
+
+    /// Counts one more attempt that did not settle the object, and gives the delay before the next.
+    fn back_off(&mut self, object: &Arc<Object>) -> Duration {
+        let on_object = || {
+            self.applier
+                .log
+                .sent
+                .iter()
+                .filter(|sent| sent.before.as_ref().is_some_and(|o| o.uid() == object.uid()))
+        };
+        // A write that was not pinned may have brought someone else's change along.
+        if on_object().next().is_some() && on_object().all(|sent| sent.write.pinned) {
+            self.object_state.echo = Some(self.applier.log.latest(object).resource_version().into());
+        }
+        (self.object_state.attempts, self.object_state.conflicts) =
+            (self.object_state.attempts.saturating_add(1), 0);
+        self.controller.state.metrics.retries.inc();
+        BACKOFF.delay(self.object_state.attempts)
+    }
+
+    async fn succeeded(&mut self, object: &Arc<Object>, writes: Writes) -> (ReconcileResult, Timer) {
+        let (controller, plugin) = (self.controller, &self.controller.plugin);
+        let subject = self.reads.as_ref().map(|reads| &reads.subject);
+        let state = subject.map_or(State::Live, |subject| subject.state);
+        self.object_state.previous = subject
+            .filter(|_| controller.view.config.controller.previous)
+            .map(|subject| subject.object.clone());
+        controller.state.failures.lock().remove(&self.item.key);
+        plugin.telemetry.metrics.writes_saved.inc_by(writes.saved);
+        for event in &writes.events {
+            self.object_state.events.record(plugin, object, event).await;
+        }
+        if let Some(reason) = &writes.retry {
+            plugin.telemetry.log(LogLevel::Debug, format_args!("will retry: {reason}"));
+            let delay = self.back_off(object);
+            return (
+                ReconcileResult::Requeue,
+                Timer::Set(writes.requeue_after.map_or(delay, |asked| asked.min(delay))),
+            );
+        }
+        (self.object_state.attempts, self.object_state.conflicts) = (0, 0);
+        if state == State::Deleting && !writes.release && writes.requeue_after.is_none() {
+            plugin.telemetry.log(
+                LogLevel::Info,
+                format_args!("clean-up did not release the object, which waits for a change in what it read"),
+            );
+        }
+        match writes.requeue_after {
+            Some(delay) => (ReconcileResult::RequeueAfter, Timer::Set(delay.max(BACKOFF.first))),
+            None => (ReconcileResult::Success, Timer::Clear),
+        }
+    }
+
+    async fn failed(&mut self, object: &Arc<Object>, failure: &Failure) -> Timer {
+        let (controller_state, plugin) = (&self.controller.state, &self.controller.plugin);
+        let delay = self.back_off(object);
+        controller_state
+            .failures
+            .lock()
+            .insert(self.item.key.clone(), LastFailure::new(failure, self.object_state.attempts));
+        plugin.telemetry.note_failure(failure, self.object_state.attempts);
+        self.object_state
+            .events
+            .record(plugin, object, &Event::warning(&failure.reason, &failure.message))
+            .await;
+        if failure.permanent {
+            controller_state.metrics.terminal_errors.inc();
+            return Timer::Clear;
+        }
+        Timer::Set(failure.retry_after().unwrap_or(delay).max(BACKOFF.first))
+    }
+
+    fn conflicted(&mut self) -> Timer {
+        self.object_state.conflicts += 1;
+        if self.object_state.conflicts > ROUTINE_CONFLICTS {
+            return Timer::Set(CONFLICT_BACKOFF.delay(self.object_state.conflicts - ROUTINE_CONFLICTS));
+        }
+        self.controller.state.queue.add(&self.item.key, Lane::Fresh, Cause::Conflict);
+        Timer::Keep
+    }
+}

@@ -1,0 +1,137 @@
+//! What a controller has to do and what it remembers of each object. It outlives reloads.
+
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tholepin_cluster::Expectation;
+use tholepin_model::inputs::{LastFailure, NoopFingerprints, State};
+use tholepin_model::object::{Key, Kind, Object, Reference};
+
+use super::breaker::Breaker;
+use crate::apply::{EventLog, UnconfirmedWrite};
+use crate::metrics::{ControllerMetrics, Metrics};
+use crate::queue::Queue;
+
+/// The most tombstones that wait under one name.
+const MAX_TOMBSTONES: usize = 16;
+
+/// What is remembered of one object between its reconciles.
+#[derive(Default)]
+pub(super) struct ObjectState {
+    /// The object that the rest is about. Empty while there is none.
+    pub uid: Box<str>,
+    /// Whether the plugin has been called about it.
+    pub called: bool,
+    /// Failures or retries in a row.
+    pub attempts: u32,
+    /// Conflicts in a row.
+    pub conflicts: u32,
+    /// The version that our own write left when the last reconcile did not succeed. Its event must
+    /// not cut the backoff short.
+    pub echo: Option<Box<str>>,
+    pub previous: Option<Arc<Object>>,
+    pub noop_fingerprints: NoopFingerprints,
+    pub unsettled: Vec<Reference>,
+    pub unconfirmed: Vec<UnconfirmedWrite>,
+    pub events: EventLog,
+    pub breaker: Breaker,
+    /// What the caches must show before the next reconcile, even of another object of this name.
+    pub expectations: Vec<Expectation>,
+}
+
+/// The last state of an object that is gone, or no longer selected.
+#[derive(Clone)]
+pub(super) struct Tombstone {
+    pub object: Arc<Object>,
+    pub state: State,
+}
+
+/// One controller's queue and memory.
+pub struct ControllerState {
+    /// The kind that it reconciles.
+    pub kind: Kind,
+    /// The keys that are due.
+    pub queue: Arc<Queue>,
+    pub(super) metrics: Arc<ControllerMetrics>,
+    objects: Mutex<HashMap<Key, Box<ObjectState>>>,
+    tombstones: Mutex<HashMap<Key, VecDeque<Tombstone>>>,
+    /// Objects that were seen being deleted with their dependents orphaned. The garbage collector
+    /// takes that mark off at once, often before the object's turn.
+    pub(super) orphaning: Mutex<HashSet<Key>>,
+    /// Why each object's last reconcile failed.
+    pub(super) failures: Mutex<BTreeMap<Key, LastFailure>>,
+    /// With one worker, what every reconcile must see.
+    shared_writes: Mutex<Vec<Expectation>>,
+}
+
+impl ControllerState {
+    /// Nothing to do yet, for the controller of `kind` in `plugin`.
+    pub fn new(plugin: &str, kind: &Kind, metrics: &Metrics) -> Arc<ControllerState> {
+        let queue = Arc::new(Queue::default());
+        Arc::new(ControllerState {
+            kind: kind.clone(),
+            metrics: metrics.controller(format!("{plugin}/{kind}"), queue.clone()),
+            queue,
+            objects: Mutex::default(),
+            tombstones: Mutex::default(),
+            orphaning: Mutex::default(),
+            failures: Mutex::default(),
+            shared_writes: Mutex::default(),
+        })
+    }
+
+    /// How many objects are failing, and the first `most` of them.
+    pub fn failing(&self, most: usize) -> (usize, Vec<(Key, LastFailure)>) {
+        let failures = self.failures.lock();
+        (
+            failures.len(),
+            failures.iter().take(most).map(|(key, failure)| (key.clone(), failure.clone())).collect(),
+        )
+    }
+
+    /// The keys that anything is remembered of.
+    pub(super) fn known_keys(&self) -> Vec<Key> {
+        self.objects.lock().keys().cloned().collect()
+    }
+
+    pub(super) fn recall(&self, key: &Key) -> Box<ObjectState> {
+        self.objects.lock().remove(key).unwrap_or_default()
+    }
+
+    pub(super) fn remember(&self, key: &Key, mut object_state: Box<ObjectState>) {
+        if !object_state.uid.is_empty() || !object_state.expectations.is_empty() {
+            object_state.expectations.shrink_to_fit();
+            self.objects.lock().insert(key.clone(), object_state);
+        }
+    }
+
+    pub(super) fn share_writes(&self, expectations: Vec<Expectation>) {
+        self.shared_writes.lock().extend(expectations);
+    }
+
+    pub(super) fn writes_of_all(&self) -> Vec<Expectation> {
+        std::mem::take(&mut self.shared_writes.lock())
+    }
+
+    pub(super) fn add_tombstone(&self, object: &Arc<Object>, state: State) {
+        let mut all = self.tombstones.lock();
+        let waiting = all.entry(object.key().clone()).or_default();
+        // Around a reload, both versions hear of a change.
+        let known = waiting.iter().any(|old| old.object.uid() == object.uid() && old.state == state);
+        if !known && waiting.len() < MAX_TOMBSTONES {
+            waiting.push_back(Tombstone { object: object.clone(), state });
+        }
+    }
+
+    pub(super) fn first_tombstone(&self, key: &Key) -> Option<Tombstone> {
+        self.tombstones.lock().get(key)?.front().cloned()
+    }
+
+    pub(super) fn drop_first_tombstone(&self, key: &Key) {
+        let mut all = self.tombstones.lock();
+        if all.get_mut(key).is_some_and(|waiting| waiting.pop_front().is_none() || waiting.is_empty()) {
+            all.remove(key);
+        }
+    }
+}

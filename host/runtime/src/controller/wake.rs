@@ -1,0 +1,125 @@
+//! Turns changes in the caches into keys in the queue: the object's own, its parent's, and those
+//! of whoever read it.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Weak};
+
+use tholepin_cluster::{Change, Listener, Topic};
+use tholepin_model::inputs::State;
+use tholepin_model::manifest::Cache;
+use tholepin_model::object::{Key, Kind, Object, Owner};
+use tholepin_model::plan::Stamps;
+
+use super::context::Controller;
+use crate::queue::{Cause, Lane};
+
+/// A change that wakes more keys than this sends them to the backlog.
+const WIDE: usize = 32;
+
+/// Listens to one source for one controller.
+pub(super) struct Waker {
+    controller: Arc<Controller>,
+    source: usize,
+}
+
+/// Makes `controller` hear of every source's changes, for as long as the result is kept.
+pub(super) fn listen(controller: &Arc<Controller>) -> Vec<Arc<Waker>> {
+    let listen = |source: &crate::live::Source| {
+        let waker = Arc::new(Waker { controller: controller.clone(), source: source.index });
+        let listener: Weak<Waker> = Arc::downgrade(&waker);
+        let topic = match &source.access {
+            access if access.reconciled => Topic::Everything,
+            access if access.owned => Topic::ChildrenOf(controller.view.config.kind()),
+            _ => Topic::Nothing,
+        };
+        source.watches.iter().for_each(|watch| watch.listen(listener.clone(), topic));
+        waker
+    };
+    controller.view.sources.iter().map(listen).collect()
+}
+
+impl Controller {
+    fn parent_changed(&self, Change { old, new, last, .. }: Change<'_>) {
+        let (config, key) = (&self.view.config, last.key());
+        let declared = &config.controller;
+        if !config.grants(config.kind(), key) {
+            return;
+        }
+        let [was, is] = [old, new].map(|object| object.filter(|object| declared.parents.selects(object)));
+        if was.is_some() && is.is_none() && declared.tombstones && !last.is_paused() {
+            match new {
+                None => self.state.add_tombstone(last, State::Gone),
+                // With a finalizer, the object itself still asks for that call.
+                Some(new) if !declared.finalizer => self.state.add_tombstone(new, State::Unselected),
+                Some(_) => {}
+            }
+        }
+        if new.is_some_and(|new| new.has_finalizer("orphan") && self.is_held(new)) {
+            self.state.orphaning.lock().insert(key.clone());
+        }
+        let due = match (was, is) {
+            (Some(old), Some(new)) => declared.parents.is_triggered(old, new),
+            (None, None) => old.into_iter().chain(new).any(|object| self.is_held(object)),
+            _ => true,
+        };
+        if due {
+            self.state.queue.add(key, Lane::Fresh, Cause::Object);
+        }
+    }
+
+    /// The key of the cached object that `child` names as its controller, if it is of our kind.
+    fn parent_of(&self, child: &Object) -> Option<Key> {
+        let ours =
+            |owner: &Owner| Kind::new(&owner.api_version, &owner.kind).same_objects(self.view.config.kind());
+        let owner = child.controller().filter(ours)?;
+        let namespaced = self.view.sources[0].resource().ok()??.namespaced;
+        let parent = self
+            .view
+            .parent(&Key::new(child.key().namespace().filter(|_| namespaced), &owner.name))
+            .ok()??;
+        (parent.uid() == owner.uid).then(|| parent.key().clone())
+    }
+}
+
+impl Listener for Waker {
+    fn changed(&self, change: Change<'_>) {
+        let controller = &self.controller;
+        // A standby, or a suspended plugin, would pile up keys. It looks at everything when it starts.
+        if !*controller.enabled.borrow() {
+            return;
+        }
+        let source = &controller.view.sources[self.source];
+        let access = &source.access;
+        if access.reconciled {
+            controller.parent_changed(change);
+        }
+        if access.cache == Cache::None {
+            return;
+        }
+        let selected =
+            change.old.into_iter().chain(change.new).filter(|object| access.selector.matches(object));
+        let parents = selected.filter(|_| access.owned).filter_map(|child| controller.parent_of(child));
+        let woken: BTreeSet<Key> = parents.chain(change.readers.iter().cloned()).collect();
+        let (changed, lane) =
+            (change.last.key(), if woken.len() > WIDE { Lane::Backlog } else { Lane::Fresh });
+        for key in &woken {
+            let itself = access.reconciled && key == changed;
+            let cause = if itself {
+                Cause::Object
+            } else {
+                Cause::Related(access.kind.kind.clone(), changed.clone())
+            };
+            controller.state.queue.add(key, lane, cause);
+        }
+    }
+
+    fn availability_changed(&self) {
+        if self.source == 0 {
+            *self.controller.stamps.lock() = Stamps::ALL;
+        }
+        // A read of a kind that was not there left no subscription, so everyone looks again.
+        if self.controller.view.wait().is_none() {
+            self.controller.enqueue_all(Cause::Kind);
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Takes keys from the queue and gives each to a worker, once the caches show its last writes.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, watch};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+use tracing::Instrument;
+
+use super::context::Controller;
+use super::reconcile::reconcile;
+use super::state::ControllerState;
+use super::wake;
+use crate::live::View;
+use crate::plugin::LoadedPlugin;
+use crate::queue::{Cause, Item, Timer};
+use crate::shared::Runtime;
+
+/// A controller at work. Dropping it stops it; reconciles in flight finish.
+pub struct Loop {
+    _listeners: Vec<Arc<wake::Waker>>,
+    halt: Arc<Halt>,
+    _dispatcher: AbortOnDropHandle<()>,
+}
+
+struct Halt {
+    /// It is held while a key is taken, so that none is taken once it is set.
+    is_set: Mutex<bool>,
+    /// Ends the waits for the caches. It is also cancelled when the host stops.
+    waits: CancellationToken,
+}
+
+impl Loop {
+    /// Reconciles with `plugin` whenever `enabled` is true. Every object is reconciled once first.
+    pub fn start(
+        runtime: &Runtime,
+        plugin: &Arc<LoadedPlugin>,
+        view: &Arc<View>,
+        state: &Arc<ControllerState>,
+        mut enabled: watch::Receiver<bool>,
+    ) -> Loop {
+        state.metrics.workers.set(plugin.spec.limits.workers.into());
+        let controller = Controller::new(plugin, view, state, enabled.clone());
+        let listeners = wake::listen(&controller);
+        let started = *enabled.borrow_and_update() && view.wait().is_none();
+        if started {
+            controller.enqueue_all(Cause::Start);
+        }
+        let halt = Arc::new(Halt { is_set: Mutex::new(false), waits: runtime.stopping.child_token() });
+        let (halted, tasks) = (halt.clone(), runtime.tasks.clone());
+        let dispatcher = tokio::spawn(async move {
+            tokio::join!(
+                controller.dispatch(&halted, tasks),
+                controller.refill(enabled, started),
+                controller.resync()
+            );
+        });
+        Loop { _listeners: listeners, halt, _dispatcher: AbortOnDropHandle::new(dispatcher) }
+    }
+
+    /// Takes no key after this returns, and goes on noting changes until it is dropped.
+    pub fn halt(&self) {
+        *self.halt.is_set.lock() = true;
+        self.halt.waits.cancel();
+    }
+}
+
+impl Controller {
+    /// With one worker, each reconcile sees the writes of every earlier one.
+    fn is_serial(&self) -> bool {
+        self.plugin.spec.limits.workers == 1
+    }
+
+    async fn dispatch(self: &Arc<Self>, halt: &Halt, tasks: TaskTracker) {
+        let mut enabled = self.enabled.clone();
+        loop {
+            self.state.queue.ready(if self.is_serial() { 1 } else { usize::MAX }).await;
+            if enabled.wait_for(|enabled| *enabled).await.is_err() {
+                return;
+            }
+            self.view.ready().await;
+            // The key is chosen last, so that a fresh change can still go ahead while all workers are busy.
+            let Ok(permit) = self.plugin.throttle.workers.clone().acquire_owned().await else { return };
+            let halted = halt.is_set.lock();
+            if *halted {
+                return;
+            }
+            let is_enabled = *enabled.borrow();
+            if let Some(item) = is_enabled.then(|| self.state.queue.take()).flatten() {
+                let object = format_args!("{} {}", self.view.config.kind(), item.key);
+                let span = tracing::error_span!("reconcile", plugin = self.plugin.name, %object);
+                tasks.spawn(self.clone().process(item, permit, halt.waits.clone()).instrument(span));
+            }
+        }
+    }
+
+    /// Queues every object each time that the controller becomes able to run.
+    async fn refill(&self, mut enabled: watch::Receiver<bool>, mut started: bool) {
+        loop {
+            if !std::mem::take(&mut started) {
+                if enabled.wait_for(|enabled| *enabled).await.is_err() {
+                    return;
+                }
+                self.view.ready().await;
+                self.enqueue_all(Cause::Start);
+            }
+            tokio::select! {
+                _ = enabled.changed() => {}
+                () = self.view.wait_changed(None) => {}
+            }
+        }
+    }
+
+    async fn resync(&self) {
+        let Some(period) = self.view.config.controller.resync else { return };
+        loop {
+            tokio::time::sleep(period.0).await;
+            self.enqueue_all(Cause::Resync);
+        }
+    }
+
+    /// Reconciles one key, or waits for the caches to show its last writes.
+    async fn process(self: Arc<Self>, item: Item, permit: OwnedSemaphorePermit, halted: CancellationToken) {
+        let (queue, metrics) = (&self.state.queue, &self.state.metrics);
+        let mut object_state = self.state.recall(&item.key);
+        if self.is_serial() {
+            object_state.expectations.extend(self.state.writes_of_all());
+        }
+        object_state.expectations.retain(|expected| !self.view.shows(expected));
+        let timer = if object_state.expectations.is_empty() {
+            let began = Instant::now();
+            metrics.queue_seconds.observe(item.waited.as_secs_f64());
+            metrics.active.inc();
+            let timer = reconcile(&self, &item, &mut object_state).await;
+            metrics.active.dec();
+            metrics.work_seconds.observe(began.elapsed().as_secs_f64());
+            timer
+        } else {
+            // Due again, and still busy: it waits without a worker.
+            item.causes.iter().for_each(|cause| queue.add(&item.key, item.lane, cause.clone()));
+            drop(permit);
+            let caught_up = self.view.catch_up(&object_state.expectations);
+            halted.run_until_cancelled(caught_up).await;
+            Timer::Keep
+        };
+        object_state.expectations.retain(|expected| !self.view.shows(expected));
+        if self.is_serial() {
+            self.state.share_writes(std::mem::take(&mut object_state.expectations));
+        }
+        self.state.remember(&item.key, object_state);
+        queue.done(&item.key, timer);
+    }
+}

@@ -1,0 +1,18 @@
+//! Runs one loaded plugin. It does not know where the plugin came from, or that it has versions.
+//!
+//! ```text
+//! informer -> controller::wake -> queue -> controller::worker -> controller::reconcile
+//!                                     live (gather) -> evaluate (call, check) -> apply (write) -> schedule
+//! ```
+
+pub mod apply;
+pub mod controller;
+pub mod evaluate;
+pub mod files;
+pub mod live;
+pub mod metrics;
+pub mod plugin;
+pub mod queue;
+pub mod recorder;
+pub mod shadow;
+pub mod shared;

@@ -1,0 +1,286 @@
+//! A plugin's named HTTP endpoints. A request stays below the operator's base URL, redirects
+//! included, and carries the operator's headers, which the plugin can neither see nor replace.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use parking_lot::Mutex;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Certificate, Client, Method, Url, redirect};
+use tholepin_cluster::Cluster;
+use tholepin_model::failure::Failure;
+use tholepin_model::inputs::{Request, Response};
+use tholepin_model::manifest::Manifest;
+use tholepin_model::secrets::Secrets;
+use tholepin_model::units::{Size, Span};
+use tholepin_model::{document, spec, text};
+
+use super::credentials::Credential;
+
+const DEFAULT_TIMEOUT: Span = Span(Duration::from_secs(5));
+const DEFAULT_MAX_RESPONSE: Size = Size(8 << 20);
+const MAX_REDIRECTS: usize = 5;
+/// These say where a request goes and where it ends, so they are the host's alone.
+const FRAMING: [&str; 8] = [
+    "host",
+    "content-length",
+    "transfer-encoding",
+    "connection",
+    "upgrade",
+    "te",
+    "trailer",
+    "proxy-authorization",
+];
+
+/// An operator's headers of these names hold no credential.
+const PLAIN: [&str; 3] = ["accept", "content-type", "user-agent"];
+
+/// Whether `url` is at or below `base`.
+fn is_below(base: &Url, url: &Url) -> bool {
+    let rest = url.path().strip_prefix(base.path().trim_end_matches('/'));
+    url.origin() == base.origin() && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// Whether `path` fits `pattern`, in which `*` stands for one segment.
+fn fits(pattern: &str, path: &str) -> bool {
+    let (pattern, path): (Vec<_>, Vec<_>) = (pattern.split('/').collect(), path.split('/').collect());
+    pattern.len() == path.len()
+        && pattern.iter().zip(path).all(|(wanted, found)| *wanted == "*" || *wanted == found)
+}
+
+struct Endpoint {
+    base: Url,
+    headers: Vec<(HeaderName, Credential)>,
+    ca: Option<Credential>,
+    /// Methods and path patterns.
+    safe: Vec<(String, String)>,
+    timeout: Span,
+    max_response: Size,
+    /// The client that keeps the connections, and the authority that it was made to trust.
+    client: Mutex<Option<(Option<Arc<str>>, Client)>>,
+}
+
+impl Endpoint {
+    fn new(spec: &spec::Endpoint, cluster: &Cluster) -> anyhow::Result<Self> {
+        let base = Url::parse(spec.url.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+        let base = base.context("url must start with http:// or https://")?;
+        ensure!(base.query().is_none() && base.fragment().is_none(), "url must have no query or fragment");
+        ensure!(
+            base.username().is_empty() && base.password().is_none(),
+            "url must hold no credentials: use headers"
+        );
+        let header = |(name, source): (&String, &spec::Source)| {
+            let name = HeaderName::try_from(name).map_err(|_| anyhow!("{name:?} cannot name a header"))?;
+            Ok((name, Credential::new(source.clone(), cluster)))
+        };
+        let safe = |entry: &String| match entry.split_whitespace().collect::<Vec<_>>()[..] {
+            [method, path] if path.starts_with('/') => Ok((method.to_ascii_uppercase(), path.to_owned())),
+            _ => bail!("safe: {entry:?} must be a method and a path, such as \"POST /v1/auth/*/login\""),
+        };
+        Ok(Endpoint {
+            base,
+            headers: spec.headers.iter().map(header).collect::<anyhow::Result<_>>()?,
+            ca: spec.ca.clone().map(|source| Credential::new(source, cluster)),
+            safe: spec.safe.iter().map(safe).collect::<anyhow::Result<_>>()?,
+            timeout: spec.timeout.unwrap_or(DEFAULT_TIMEOUT),
+            max_response: spec.max_response_size.unwrap_or(DEFAULT_MAX_RESPONSE),
+            client: Mutex::default(),
+        })
+    }
+
+    async fn client(&self) -> anyhow::Result<Client> {
+        let ca = match &self.ca {
+            Some(ca) => Some(ca.read().await.map_err(anyhow::Error::msg)?),
+            None => None,
+        };
+        if let Some((_, client)) = self.client.lock().as_ref().filter(|(trusted, _)| *trusted == ca) {
+            return Ok(client.clone());
+        }
+        let base = self.base.clone();
+        let policy = redirect::Policy::custom(move |attempt| {
+            if is_below(&base, attempt.url()) && attempt.previous().len() <= MAX_REDIRECTS {
+                attempt.follow()
+            } else {
+                attempt.stop()
+            }
+        });
+        let agent = concat!("tholepin/", env!("CARGO_PKG_VERSION"));
+        let mut builder = Client::builder().redirect(policy).referer(false).user_agent(agent);
+        if let Some(pem) = &ca {
+            let certificates =
+                Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|found| !found.is_empty());
+            builder = builder.tls_certs_only(certificates.context("its ca holds no PEM certificate")?);
+        } else if self.base.scheme() == "http" {
+            // The system's authorities would cost memory, and a small image has none.
+            builder = builder.tls_certs_only([]);
+        }
+        if matches!(self.base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+            builder = builder.no_proxy();
+        }
+        let client = builder.build()?;
+        *self.client.lock() = Some((ca, client.clone()));
+        Ok(client)
+    }
+
+    fn build(&self, request: Request) -> Result<reqwest::Request, String> {
+        let mut url = self.base.clone();
+        url.set_path(&format!("{}{}", self.base.path().trim_end_matches('/'), request.path));
+        if !is_below(&self.base, &url) {
+            return Err("the path leaves the base URL".into());
+        }
+        if !request.query.is_empty() {
+            url.query_pairs_mut().extend_pairs(&request.query);
+        }
+        let method = Method::from_bytes(request.method.as_bytes()).map_err(|error| error.to_string())?;
+        let has_body =
+            !request.body.is_empty() || [Method::POST, Method::PUT, Method::PATCH].contains(&method);
+        let mut built = reqwest::Request::new(method, url);
+        *built.body_mut() = has_body.then(|| request.body.into());
+        for (name, value) in &request.headers {
+            let refuse = |why| format!("the header {:?} {why}", text::shorten(name, 80));
+            let name =
+                HeaderName::try_from(name).map_err(|_| refuse("has a name that HTTP does not allow"))?;
+            if FRAMING.contains(&name.as_str()) {
+                return Err(refuse("is the host's to set"));
+            }
+            let value =
+                HeaderValue::try_from(value).map_err(|_| refuse("has a value that HTTP does not allow"))?;
+            built.headers_mut().try_append(name, value).map_err(|_| refuse("is one too many"))?;
+        }
+        Ok(built)
+    }
+
+    async fn operator_headers(&self, secrets: &Secrets) -> anyhow::Result<HeaderMap> {
+        let mut headers = HeaderMap::new();
+        for (name, credential) in &self.headers {
+            let value = credential.read().await.map_err(anyhow::Error::msg)?;
+            // A reply may quote it.
+            if !PLAIN.contains(&name.as_str()) {
+                secrets.note_value(&value);
+            }
+            let value = HeaderValue::try_from(&*value);
+            let mut value = value.map_err(|_| anyhow!("the value of the header {name} must be one line"))?;
+            value.set_sensitive(true);
+            headers.insert(name, value);
+        }
+        Ok(headers)
+    }
+
+    async fn send(&self, mut request: reqwest::Request, secrets: &Secrets) -> anyhow::Result<Response> {
+        request.headers_mut().extend(self.operator_headers(secrets).await?);
+        let mut response =
+            self.client().await?.execute(request).await.map_err(reqwest::Error::without_url)?;
+        let status = response.status().as_u16();
+        if matches!(status, 401 | 403) {
+            self.headers.iter().for_each(|(_, credential)| credential.distrust());
+        }
+        // Some servers send a token back under the name that it came by.
+        let headers =
+            response.headers().iter().filter(|(name, _)| self.headers.iter().all(|(ours, _)| ours != name));
+        let headers = headers
+            .map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into()))
+            .collect();
+        let (mut body, limit) = (Vec::new(), self.max_response);
+        while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
+            ensure!(
+                (body.len() + chunk.len()) as u64 <= limit.0,
+                "the reply is larger than the limit of {limit} (maxResponseSize)"
+            );
+            body.extend_from_slice(&chunk);
+        }
+        Ok(Response { status, headers, body })
+    }
+}
+
+/// The endpoints of one version of a plugin. They share nothing with another plugin's.
+pub struct Endpoints(BTreeMap<String, Endpoint>);
+
+impl Endpoints {
+    /// Pairs the endpoints that `manifest` names with those that the operator gives.
+    pub fn new(manifest: &Manifest, spec: &spec::Spec, cluster: &Cluster) -> anyhow::Result<Self> {
+        let declared = || manifest.endpoints.iter().map(|endpoint| endpoint.name.as_str());
+        if let Some(name) = declared().find(|name| !spec.endpoints.contains_key(*name)) {
+            match document::nearest(name, spec.endpoints.keys().map(String::as_str)) {
+                Some(near) => {
+                    bail!("it calls the endpoint {name}, and spec.endpoints has {near}: rename that")
+                }
+                None => bail!("it calls the endpoint {name}: set spec.endpoints.{name}.url in its Plugin"),
+            }
+        }
+        let endpoint = |(name, spec): (&String, &spec::Endpoint)| {
+            ensure!(
+                declared().any(|known| known == name),
+                "spec.endpoints has {name}, which the plugin does not call: remove it"
+            );
+            Ok((
+                name.clone(),
+                Endpoint::new(spec, cluster).with_context(|| format!("spec.endpoints.{name}"))?,
+            ))
+        };
+        spec.endpoints.iter().map(endpoint).collect::<anyhow::Result<_>>().map(Endpoints)
+    }
+
+    /// Refuses if a credential or an authority cannot be read now.
+    pub async fn check(&self) -> anyhow::Result<()> {
+        for (name, endpoint) in &self.0 {
+            let check =
+                async { endpoint.operator_headers(&Secrets::default()).await.and(endpoint.client().await) };
+            check.await.with_context(|| format!("spec.endpoints.{name}"))?;
+        }
+        Ok(())
+    }
+
+    /// Whether sending `request` changes nothing.
+    pub fn is_safe(&self, request: &Request) -> bool {
+        let listed =
+            |(method, pattern): &(String, String)| *method == request.method && fits(pattern, &request.path);
+        ["GET", "HEAD"].contains(&request.method.as_str())
+            || self.0.get(&request.endpoint).is_some_and(|endpoint| endpoint.safe.iter().any(listed))
+    }
+
+    /// The reply, or why none came. The outer error is a request that is not allowed.
+    pub async fn fetch(
+        &self,
+        request: Request,
+        secrets: &Secrets,
+    ) -> Result<Result<Response, String>, Failure> {
+        let name = request.endpoint.clone();
+        let refuse = |cause: String| Failure::invalid_read(format!("cannot fetch from {name:?}: {cause}"));
+        let endpoint = self.0.get(&name).ok_or_else(|| refuse("there is no such endpoint".into()))?;
+        let request = endpoint.build(request).map_err(refuse)?;
+        Ok(match tokio::time::timeout(endpoint.timeout.0, endpoint.send(request, secrets)).await {
+            Ok(reply) => reply.map_err(|error| format!("endpoint {name}: {error:#}")),
+            Err(_) => Err(format!(
+                "endpoint {name}: no whole reply came within the limit of {} (timeout)",
+                endpoint.timeout
+            )),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn below_a_base_url_means_its_origin_and_whole_segments() {
+        let below = |url| is_below(&Url::parse("https://a.example/v1/").unwrap(), &Url::parse(url).unwrap());
+        assert!(below("https://a.example/v1") && below("https://a.example:443/v1/x?y"));
+        for url in [
+            "https://a.example/v10",
+            "http://a.example/v1/x",
+            "https://b.example/v1/x",
+            "https://a.example/v1/../x",
+        ] {
+            assert!(!below(url), "{url}");
+        }
+    }
+
+    #[test]
+    fn a_star_stands_for_one_segment() {
+        assert!(fits("/auth/*/login", "/auth/k8s/login"));
+        assert!(!fits("/auth/*/login", "/auth/a/b/login") && !fits("/auth/*", "/auth/k8s/login"));
+    }
+}

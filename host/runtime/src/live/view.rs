@@ -1,0 +1,272 @@
+//! One controller's share of the caches: a source for each kind that it declares, over the
+//! namespaces that it is granted.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+use tholepin_cluster::{Availability, Cluster, Expectation, Informers, Interest, Watch};
+use tholepin_model::failure::Failure;
+use tholepin_model::inputs::ControllerConfig;
+use tholepin_model::manifest::{Access, Cache};
+use tholepin_model::object::{Key, Kind, Object, Query, Resource};
+use tholepin_model::spec::Named;
+
+use super::access_review::AccessReview;
+
+/// One read, and the place in the view of the source that it went to.
+pub type SourceRead = (usize, Interest);
+
+/// Why a controller cannot run yet.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Wait {
+    kind: Kind,
+    availability: Availability,
+}
+
+impl Wait {
+    /// Whether it will pass by itself, and soon.
+    pub fn is_brief(&self) -> bool {
+        self.availability == Availability::Syncing
+    }
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.availability {
+            Availability::Missing => {
+                write!(f, "the kind {} does not exist: install its CRD", self.kind.spelt())
+            }
+            Availability::Stalled(why) => write!(f, "cannot read {}: {why}", self.kind),
+            _ => write!(f, "the cache of {} has not synced", self.kind),
+        }
+    }
+}
+
+/// One kind, as one controller sees it.
+pub struct Source {
+    /// Its place in the view.
+    pub index: usize,
+    /// What the controller declares about it.
+    pub access: Access,
+    /// One for each granted namespace, or one for all.
+    pub watches: Vec<Watch>,
+    /// For a plugin with a service account, whether that may read what is cached.
+    review: Option<AccessReview>,
+}
+
+impl Source {
+    fn wait(&self, availability: Availability) -> Wait {
+        Wait { kind: self.access.kind.clone(), availability }
+    }
+
+    fn unreadable(&self, availability: Availability) -> Failure {
+        Failure::read_failed(self.wait(availability).to_string())
+    }
+
+    fn availability(&self) -> Result<Option<Arc<Resource>>, Availability> {
+        let mut found = None;
+        for watch in &self.watches {
+            match watch.availability() {
+                Availability::Ready(resource) => found = Some(resource),
+                Availability::Missing if self.access.optional => return Ok(None),
+                other => return Err(other),
+            }
+        }
+        self.review.as_ref().and_then(AccessReview::obstacle).map_or(Ok(found), Err)
+    }
+
+    /// How the kind is served, or none if it is optional and is not.
+    pub fn resource(&self) -> Result<Option<Arc<Resource>>, Failure> {
+        self.availability().map_err(|availability| self.unreadable(availability))
+    }
+
+    /// The watch that covers an object in `namespace`. Any does, for one that has none.
+    fn watch_of(&self, namespace: Option<&str>) -> Option<&Watch> {
+        self.watches.iter().find(|watch| namespace.zip(watch.namespace()).is_none_or(|(a, b)| a == b))
+    }
+
+    fn watches_of<'a>(&'a self, resource: &Resource, namespace: Option<&str>) -> Vec<&'a Watch> {
+        match namespace {
+            None if resource.namespaced => self.watches.iter().collect(),
+            _ => self.watch_of(namespace).into_iter().collect(),
+        }
+    }
+
+    /// The namespaces that a list in `namespace`, or in all that are granted, has to ask.
+    pub fn namespaces(&self, resource: &Resource, namespace: Option<&str>) -> Vec<Option<String>> {
+        let scope = |watch: &Watch| {
+            namespace.or(watch.namespace()).filter(|_| resource.namespaced).map(str::to_owned)
+        };
+        self.watches_of(resource, namespace).into_iter().map(scope).collect()
+    }
+
+    /// Has a change to what `interest` covers wake `reader`.
+    pub(super) fn subscribe(&self, interest: &Interest, reader: &Key) {
+        self.watches.iter().take(1).for_each(|watch| watch.subscribe(interest, reader));
+    }
+
+    fn unsubscribe(&self, interest: &Interest, reader: &Key) {
+        self.watches.iter().take(1).for_each(|watch| watch.unsubscribe(interest, reader));
+    }
+
+    /// One cached object.
+    pub fn get(&self, key: &Key) -> Result<Option<Arc<Object>>, Failure> {
+        match (self.resource()?, self.watch_of(key.namespace())) {
+            (Some(_), Some(watch)) => watch.get(key).map_err(|availability| self.unreadable(availability)),
+            _ => Ok(None),
+        }
+    }
+
+    /// The cached objects that match.
+    pub fn list(&self, query: &Query) -> Result<Vec<Arc<Object>>, Failure> {
+        let Some(resource) = self.resource()? else { return Ok(Vec::new()) };
+        let mut objects = Vec::new();
+        for watch in self.watches_of(&resource, query.namespace.as_deref()) {
+            objects.extend(watch.list(query).map_err(|availability| self.unreadable(availability))?);
+        }
+        Ok(objects)
+    }
+}
+
+/// All that one controller of one version can read.
+pub struct View {
+    /// The controller.
+    pub config: Arc<ControllerConfig>,
+    /// One for each of its accesses, so the reconciled kind's is first.
+    pub sources: Vec<Source>,
+    /// What each object's last reconcile read, by source.
+    interests: Mutex<HashMap<Key, Box<[SourceRead]>>>,
+}
+
+impl View {
+    /// Joins the informers that `config` needs. With an `account`, it sees only what that may.
+    pub async fn open(
+        config: Arc<ControllerConfig>,
+        informers: &Informers,
+        cluster: &Cluster,
+        account: Option<&Named>,
+    ) -> Arc<View> {
+        let mut sources = Vec::new();
+        for (index, access) in config.accesses.iter().cloned().enumerate() {
+            let mut scopes = vec![None];
+            if let Some(granted) = &config.namespaces {
+                // If this cannot be known now, the informers will say why, and cope with either answer.
+                let resource = cluster.discover(&access.kind).await.ok().flatten();
+                if resource.is_none_or(|resource| resource.namespaced) {
+                    scopes = granted.iter().map(|namespace| Some(namespace.as_str())).collect();
+                }
+            }
+            let account = account.filter(|_| access.cache != Cache::None);
+            let review = account.map(|account| AccessReview::follow(cluster, account, &access.kind, &scopes));
+            let watches = informers.watch_each(&access.kind, &scopes, access.cache, &access.selector);
+            sources.push(Source { index, access, watches, review });
+        }
+        Arc::new(View { config, sources, interests: Mutex::default() })
+    }
+
+    /// The source of a declared kind.
+    pub fn source(&self, kind: &Kind) -> Result<&Source, Failure> {
+        let source = self.sources.iter().find(|source| source.access.kind == *kind);
+        source.ok_or_else(|| Failure::invalid_read(format!("{} is not declared", kind.spelt())))
+    }
+
+    /// What keeps the controller from running: the most lasting reason, if there are several.
+    pub fn wait(&self) -> Option<Wait> {
+        let waits =
+            self.sources.iter().filter_map(|source| source.availability().err().map(|why| source.wait(why)));
+        waits.min_by_key(Wait::is_brief)
+    }
+
+    /// Returns once `wait` differs from `known`.
+    pub async fn wait_changed(&self, known: Option<&Wait>) {
+        loop {
+            let ticks = |watch: &Watch| {
+                let mut news = watch.news();
+                async move { news.changed().await.unwrap_or(()) }.boxed()
+            };
+            let of_watches = self.sources.iter().flat_map(|source| &source.watches).map(ticks);
+            let of_reviews =
+                self.sources.iter().flat_map(|source| &source.review).map(|review| review.changed().boxed());
+            let news: Vec<_> = of_watches.chain(of_reviews).collect();
+            if self.wait().as_ref() != known {
+                return;
+            }
+            futures::future::select_all(news).await;
+        }
+    }
+
+    /// Returns once every kind can be read.
+    pub async fn ready(&self) {
+        while let Some(wait) = self.wait() {
+            self.wait_changed(Some(&wait)).await;
+        }
+    }
+
+    /// The cached object that `key` names, of the reconciled kind.
+    pub fn parent(&self, key: &Key) -> Result<Option<Arc<Object>>, Failure> {
+        Ok(self.sources[0].get(key)?.filter(|_| self.config.grants(self.config.kind(), key)))
+    }
+
+    /// Every cached object of the reconciled kind, selected or not.
+    pub fn parents(&self) -> Vec<Arc<Object>> {
+        let mut parents = self.sources[0].list(&Query::default()).unwrap_or_default();
+        parents.retain(|parent| self.config.grants(self.config.kind(), parent.key()));
+        parents
+    }
+
+    /// Keeps only these of the subscriptions of `reader`.
+    pub fn replace_interests(&self, reader: &Key, interests: HashSet<SourceRead>) {
+        let mut all = self.interests.lock();
+        for (index, interest) in all.remove(reader).iter().flatten().filter(|old| !interests.contains(old)) {
+            self.sources[*index].unsubscribe(interest, reader);
+        }
+        if !interests.is_empty() {
+            all.insert(reader.clone(), interests.into_iter().collect());
+        }
+    }
+
+    fn caching<'a>(&'a self, kind: &'a Kind) -> impl Iterator<Item = &'a Source> {
+        self.sources
+            .iter()
+            .filter(|source| source.access.cache != Cache::None && source.access.kind.same_objects(kind))
+    }
+
+    /// Whether a change to an object in this state brings an event that the controller can wait for.
+    pub fn would_show(&self, kind: &Kind, object: &Object) -> bool {
+        self.caching(kind).any(|source| source.access.selector.matches(object))
+    }
+
+    fn watches_for<'a>(&'a self, expectation: &'a Expectation) -> impl Iterator<Item = &'a Watch> {
+        self.caching(&expectation.kind).filter_map(|source| source.watch_of(expectation.key.namespace()))
+    }
+
+    /// Whether the caches show `expectation`.
+    pub fn shows(&self, expectation: &Expectation) -> bool {
+        // For the test that shows that the soak's checker can fail. A release build has no such switch.
+        #[cfg(debug_assertions)]
+        if std::env::var_os("THOLEPIN_DEBUG_IGNORE_OWN_WRITES").is_some() {
+            return true;
+        }
+        self.watches_for(expectation).all(|watch| watch.shows(expectation))
+    }
+
+    /// Returns once the caches show all of `expectations`.
+    pub async fn catch_up(&self, expectations: &[Expectation]) {
+        for expectation in expectations {
+            for watch in self.watches_for(expectation).collect::<Vec<_>>() {
+                watch.wait_for(expectation).await;
+            }
+        }
+    }
+}
+
+impl Drop for View {
+    fn drop(&mut self) {
+        for (reader, interests) in self.interests.get_mut().iter() {
+            interests.iter().for_each(|(index, interest)| self.sources[*index].unsubscribe(interest, reader));
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Installs and updates the definitions that a plugin brings. It changes only those that the same
+//! plugin installed, and never drops a version in which objects may be stored.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use serde_json::{Value, json};
+use tholepin_cluster::{Backoff, Mode};
+use tholepin_model::crd::Crd;
+use tholepin_model::object::{Key, Object};
+use tholepin_model::plan::{Operation, Write};
+use tholepin_model::spec::CrdPolicy;
+use tholepin_model::{fields, names};
+
+use super::loaded::LoadedPlugin;
+
+/// About eight seconds in all. A cluster with several API servers takes five.
+const ESTABLISHING: Backoff = Backoff { first: Duration::from_millis(20), longest: Duration::from_secs(2) };
+
+/// How far to go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// Install what is absent.
+    Absent,
+    /// Also make the updates without which its caches cannot sync, and refuse one that is unsafe.
+    /// Other updates wait, since the version may yet be held.
+    Needed,
+    /// Make every update.
+    All,
+}
+
+/// Brings the cluster's definitions in line with `crds`, as far as the plugin's policy allows.
+pub async fn install(plugin: &LoadedPlugin, crds: &[Crd], reach: Reach) -> anyhow::Result<()> {
+    for crd in crds.iter().filter(|_| plugin.spec.crds != CrdPolicy::Skip) {
+        let mut attempts = 1..3;
+        loop {
+            let result = install_one(plugin, crd, reach).await;
+            // Another plugin brought it at the same moment, or the server was writing its status.
+            let conflict = |error: &anyhow::Error| {
+                error.downcast_ref().and_then(tholepin_cluster::Error::code) == Some(409)
+            };
+            if !result.as_ref().is_err_and(conflict) || attempts.next().is_none() {
+                result.with_context(|| format!("cannot install the CRD {}", crd.name()))?;
+                break;
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn is_served(plugin: &LoadedPlugin, crd: &Crd) -> anyhow::Result<bool> {
+    for resource in crd.resources().collect::<Vec<_>>() {
+        if plugin.cluster.discover(&resource.kind).await?.is_none() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+async fn install_one(plugin: &LoadedPlugin, crd: &Crd, reach: Reach) -> anyhow::Result<()> {
+    let (resource, key, manager) =
+        (Arc::new(Crd::resource()), Key::new(None, crd.name()), names::manager(&plugin.name));
+    let mut body = crd.value().clone();
+    let exported = json!({"creationTimestamp": null, "generation": null, "managedFields": null, "resourceVersion": null, "uid": null});
+    json_patch::merge(&mut body, &json!({"status": null, "metadata": exported}));
+
+    let current = match plugin.cluster.get(&resource, &key).await {
+        // Someone with more rights has installed it, so it is theirs to update.
+        Err(error) if error.code() == Some(403) && is_served(plugin, crd).await? => return Ok(()),
+        other => other?,
+    };
+    let write = match &current {
+        None => Write::at(&resource, &key, &manager, Operation::Create { body, generated: false }),
+        Some(_) if reach == Reach::Absent || plugin.spec.crds == CrdPolicy::Create => return Ok(()),
+        Some(current) if !needs_update(current, crd, &body, &manager)? => return Ok(()),
+        Some(_) if reach == Reach::Needed && is_served(plugin, crd).await? => return Ok(()),
+        Some(current) => Write::to(&resource, current, &manager, Operation::Apply(body)),
+    };
+    plugin.cluster.write(&write, current.as_deref(), Mode::Real).await?;
+    tracing::info!("{write}");
+    wait_until_served(plugin, crd).await;
+    Ok(())
+}
+
+/// Gives the server a moment to serve a new kind, so that its plugin is not said to be missing it.
+async fn wait_until_served(plugin: &LoadedPlugin, crd: &Crd) {
+    for attempt in 1..=10 {
+        if !is_served(plugin, crd).await.is_ok_and(|served| !served) {
+            return;
+        }
+        tokio::time::sleep(ESTABLISHING.delay(attempt)).await;
+    }
+}
+
+fn needs_update(current: &Object, crd: &Crd, body: &Value, manager: &str) -> anyhow::Result<bool> {
+    if current.managers().applied(manager, "").is_none() || current.is_deleting() {
+        return Ok(false);
+    }
+    let live = current.value()?;
+    for stored in live["status"]["storedVersions"].as_array().into_iter().flatten() {
+        ensure!(
+            crd.versions().any(|version| version["name"] == *stored),
+            "it would drop the stored version {stored}: keep that version, or migrate its objects and take it out of status.storedVersions"
+        );
+    }
+    Ok(!fields::is_applied(body, current, manager, ""))
+}

@@ -1,0 +1,11 @@
+//! One loaded plugin: its module and spec, its limits, its telemetry and its CRDs.
+
+pub mod crds;
+mod loaded;
+mod prepared;
+mod telemetry;
+mod throttle;
+
+pub use loaded::LoadedPlugin;
+pub use prepared::{LoadError, PreparedPlugin};
+pub use telemetry::PLUGIN_TARGET;

@@ -1,0 +1,121 @@
+//! A version that is compiled, checked and joined to its caches, and has not necessarily taken over.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use tholepin_model::crd::Crd;
+use tholepin_model::finalizers;
+use tholepin_model::object::Kind;
+use tholepin_model::spec::Spec;
+
+use super::crds;
+use super::crds::Reach;
+use super::loaded::LoadedPlugin;
+use crate::live::{View, Wait};
+use crate::shared::Runtime;
+
+/// Why a version did not load.
+pub struct LoadError {
+    /// The cause.
+    pub error: anyhow::Error,
+    /// The cause lies outside the module and its spec, so it may pass by itself.
+    pub transient: bool,
+}
+
+impl LoadError {
+    /// One that only another module or spec can mend.
+    pub fn permanent(error: impl Into<anyhow::Error>) -> LoadError {
+        LoadError { error: error.into(), transient: false }
+    }
+
+    /// One that is worth another try.
+    pub fn transient(error: anyhow::Error) -> LoadError {
+        LoadError { error, transient: true }
+    }
+
+    /// The same, said to be about `place`.
+    pub fn at(self, place: String) -> LoadError {
+        LoadError { error: self.error.context(place), ..self }
+    }
+}
+
+/// A version whose caches are joined.
+#[derive(Clone)]
+pub struct PreparedPlugin {
+    /// The version.
+    pub plugin: Arc<LoadedPlugin>,
+    /// One for each of its controllers.
+    pub views: Vec<Arc<View>>,
+    /// Its definitions, until the cluster has them all.
+    crds: Arc<Mutex<Vec<Crd>>>,
+}
+
+impl PreparedPlugin {
+    /// Loads `module` as the plugin `name`, installing its definitions as far as `reach` says.
+    pub async fn new(
+        runtime: &Runtime,
+        name: &str,
+        spec: &Spec,
+        module: Bytes,
+        reach: Option<Reach>,
+    ) -> Result<PreparedPlugin, LoadError> {
+        let module = runtime.sandbox.load(module).await.map_err(LoadError::permanent)?;
+        let (plugin, crds) =
+            LoadedPlugin::new(runtime, name, spec, module).await.map_err(LoadError::permanent)?;
+        plugin.endpoints.check().await.map_err(LoadError::transient)?;
+        if let Some(reach) = reach {
+            crds::install(&plugin, &crds, reach).await.map_err(LoadError::transient)?;
+        }
+        let views = plugin.open_views(runtime).await;
+        Ok(PreparedPlugin { plugin, views, crds: Arc::new(Mutex::new(crds)) })
+    }
+
+    /// Makes every update to the cluster's CRDs that is still to be made.
+    pub async fn finish_crds(&self) -> Result<(), LoadError> {
+        let crds = self.crds.lock().clone();
+        crds::install(&self.plugin, &crds, Reach::All).await.map_err(LoadError::transient)?;
+        *self.crds.lock() = Vec::new();
+        Ok(())
+    }
+
+    /// The view of its controller for `kind`, at whatever version.
+    pub fn view_of(&self, kind: &Kind) -> Option<&Arc<View>> {
+        self.views.iter().find(|view| view.config.kind().same_objects(kind))
+    }
+
+    /// How many objects carry one of its finalizers.
+    pub fn objects_held(&self) -> usize {
+        let parents = self.views.iter().flat_map(|view| view.parents());
+        parents.filter(|parent| finalizers::is_held_by(&self.plugin.name, parent)).count()
+    }
+
+    /// What keeps it from running: the most lasting reason, if there are several.
+    pub fn wait(&self) -> Option<Wait> {
+        self.views.iter().filter_map(|view| view.wait()).min_by_key(Wait::is_brief)
+    }
+
+    /// Returns once the answer of [`PreparedPlugin::wait`] differs from `known`.
+    pub async fn wait_changed(&self, known: Option<&Wait>) {
+        loop {
+            let each: Vec<_> = self.views.iter().map(|view| (view, view.wait())).collect();
+            if self.wait().as_ref() != known {
+                return;
+            }
+            futures::future::select_all(
+                each.iter().map(|(view, wait)| Box::pin(view.wait_changed(wait.as_ref()))),
+            )
+            .await;
+        }
+    }
+
+    /// Waits out what will pass by itself, and gives what will not.
+    pub async fn synced(&self) -> Option<Wait> {
+        loop {
+            match self.wait() {
+                Some(wait) if wait.is_brief() => self.wait_changed(Some(&wait)).await,
+                permanent => return permanent,
+            }
+        }
+    }
+}

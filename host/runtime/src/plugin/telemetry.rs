@@ -1,0 +1,98 @@
+//! Where one plugin's log lines, metrics and recordings go.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use governor::DefaultDirectRateLimiter;
+use tholepin_model::failure::{self, Failure};
+use tholepin_model::spec::LogLevel;
+use tholepin_sandbox::LogLine;
+
+use super::throttle::limiter;
+use crate::evaluate::Evaluation;
+use crate::metrics::PluginMetrics;
+use crate::recorder::Recorder;
+use crate::shared::Runtime;
+
+/// Log lines about one plugin's failures: so many a second, and so many at once.
+const FAILURE_LOG_RATE: (u32, u32) = (5, 200);
+
+/// The target of lines whose level the plugin's own `logLevel` has judged.
+pub const PLUGIN_TARGET: &str = "plugin";
+
+/// Logs a line of or about the plugin whose span is current.
+fn log_plugin_line(level: LogLevel, line: fmt::Arguments<'_>) {
+    match level {
+        LogLevel::Debug => tracing::debug!(target: PLUGIN_TARGET, "{line}"),
+        LogLevel::Info => tracing::info!(target: PLUGIN_TARGET, "{line}"),
+        LogLevel::Warn => tracing::warn!(target: PLUGIN_TARGET, "{line}"),
+        LogLevel::Error => tracing::error!(target: PLUGIN_TARGET, "{line}"),
+    }
+}
+
+/// One plugin's log, metrics and recorder.
+pub struct Telemetry {
+    /// Its metrics, which outlive a reload.
+    pub metrics: Arc<PluginMetrics>,
+    /// Where its reconciles are recorded.
+    pub recorder: Arc<Recorder>,
+    log_level: LogLevel,
+    failure_lines: DefaultDirectRateLimiter,
+    failures_unlogged: AtomicU64,
+}
+
+impl Telemetry {
+    pub(super) fn new(runtime: &Runtime, plugin: &str, log_level: LogLevel) -> Self {
+        Telemetry {
+            metrics: runtime.metrics.plugin(plugin),
+            recorder: runtime.recorder.clone(),
+            log_level,
+            failure_lines: limiter(FAILURE_LOG_RATE),
+            failures_unlogged: AtomicU64::new(0),
+        }
+    }
+
+    /// Logs a line about the plugin, if its level asks for it.
+    pub fn log(&self, level: LogLevel, line: fmt::Arguments<'_>) {
+        if level >= self.log_level {
+            log_plugin_line(level, line);
+        }
+    }
+
+    pub(super) fn log_lines(&self, lines: &[LogLine]) {
+        lines.iter().for_each(|line| self.log(line.level, format_args!("{}", line.text)));
+    }
+
+    /// Takes note of what a call used and said.
+    pub fn note_call(&self, evaluation: &Evaluation) {
+        let trapped = |failure: &Failure| {
+            [failure::PLUGIN_CRASHED, failure::LIMIT_EXCEEDED].contains(&failure.reason.as_str())
+        };
+        self.metrics.note_call(
+            evaluation.guest_time,
+            evaluation.peak_memory,
+            evaluation.result.as_ref().is_err_and(trapped),
+        );
+        // Retries repeat their lines, so those share the rate of the failures' own.
+        if evaluation.result.is_ok() || (!evaluation.log.is_empty() && self.failure_lines.check().is_ok()) {
+            self.log_lines(&evaluation.log);
+        }
+    }
+
+    /// Logs a failure, unless there are so many that they would drown the log.
+    pub fn note_failure(&self, failure: &Failure, attempts: u32) {
+        if self.failure_lines.check().is_err() {
+            self.failures_unlogged.fetch_add(1, Ordering::Relaxed);
+            return;
+        }
+        let unlogged = Some(self.failures_unlogged.swap(0, Ordering::Relaxed)).filter(|count| *count > 0);
+        tracing::error!(
+            reason = failure.reason,
+            error = failure.message,
+            attempts,
+            unlogged,
+            "reconcile failed"
+        );
+    }
+}

@@ -1,0 +1,48 @@
+//! The rates and the worker count that all of one plugin's controllers share.
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use governor::clock::{Clock, DefaultClock};
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use tokio::sync::Semaphore;
+
+/// Events of one plugin: so many a second, and so many at once.
+const EVENT_RATE: (u32, u32) = (50, 500);
+
+pub(super) fn limiter((per_second, burst): (u32, u32)) -> DefaultDirectRateLimiter {
+    let at_least_one = |count| NonZeroU32::new(count).unwrap_or(NonZeroU32::MIN);
+    RateLimiter::direct(
+        Quota::per_second(at_least_one(per_second.min(1_000_000))).allow_burst(at_least_one(burst)),
+    )
+}
+
+/// How much one plugin may do at once, and how fast.
+pub struct Throttle {
+    /// One permit for each reconcile at once.
+    pub workers: Arc<Semaphore>,
+    writes: DefaultDirectRateLimiter,
+    events: DefaultDirectRateLimiter,
+}
+
+impl Throttle {
+    pub(super) fn new(limits: tholepin_model::spec::Limits) -> Self {
+        Throttle {
+            workers: Arc::new(Semaphore::new(limits.workers as usize)),
+            writes: limiter((limits.writes_per_second, limits.writes_per_second)),
+            events: limiter(EVENT_RATE),
+        }
+    }
+
+    /// Returns when the next write is within the plugin's rate.
+    pub async fn pace(&self) {
+        while let Err(wait) = self.writes.check() {
+            tokio::time::sleep(wait.wait_time_from(DefaultClock::default().now())).await;
+        }
+    }
+
+    /// Whether one more event is within the plugin's rate.
+    pub fn may_record_event(&self) -> bool {
+        self.events.check().is_ok()
+    }
+}

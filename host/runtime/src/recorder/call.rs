@@ -1,0 +1,57 @@
+//! One call as the recorder keeps it.
+
+use std::sync::Arc;
+
+use tholepin_model::failure::Failure;
+use tholepin_model::inputs::{ControllerConfig, Subject};
+use tholepin_model::secrets::Secrets;
+use tholepin_model::spec::Limits;
+use tholepin_sandbox::LogLine;
+
+use super::tape;
+use crate::queue::Cause;
+
+/// One call, and what came of it.
+pub struct RecordedCall {
+    /// The controller that was called.
+    pub config: Arc<ControllerConfig>,
+    /// Its module's digest.
+    pub digest: String,
+    /// The limits that it ran under.
+    pub limits: Limits,
+    /// What it was called about.
+    pub subject: Subject,
+    /// The text that its seed is the hash of.
+    pub seed: String,
+    /// Why it was called.
+    pub causes: Vec<Cause>,
+    /// What it read and fetched.
+    pub taped: tape::Taped,
+    /// The secrets that it met.
+    pub secrets: Arc<Secrets>,
+    /// Its plan as JSON, if it gave one.
+    pub actions: Option<String>,
+    /// Why it gave no plan, or none that is allowed.
+    pub refusal: Option<Failure>,
+    /// What it logged.
+    pub log: Vec<LogLine>,
+    /// The writes that the server took, in words.
+    pub writes: Vec<String>,
+    /// Why the reconcile failed, in the call or after it.
+    pub failure: Option<Failure>,
+    /// The plan met a newer object.
+    pub conflict: bool,
+}
+
+impl RecordedCall {
+    pub(super) fn size(&self) -> usize {
+        let objects = self.subject.previous.iter().chain([&self.subject.object]).map(|object| object.size());
+        let texts = self.actions.iter().chain(&self.writes).chain(self.log.iter().map(|line| &line.text));
+        let failures = self.refusal.iter().chain(&self.failure).map(|failure| &failure.message);
+        size_of::<RecordedCall>()
+            + 512
+            + self.taped.size()
+            + objects.sum::<usize>()
+            + texts.chain(failures).map(String::len).sum::<usize>()
+    }
+}

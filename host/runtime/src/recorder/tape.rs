@@ -1,0 +1,149 @@
+//! Inputs that remember what they were asked, and what they answered.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use tholepin_model::failure::Failure;
+use tholepin_model::inputs::{Inputs, Request, Response};
+use tholepin_model::object::{Key, Kind, Object, Query, Resource};
+
+use super::format::Question;
+
+/// A kind, and what was said of how it is served.
+pub type Discovered = (Kind, Result<Option<Arc<Resource>>, Failure>);
+
+pub struct Read {
+    pub kind: Kind,
+    pub question: Question,
+    pub answer: Result<Vec<Arc<Object>>, Failure>,
+}
+
+pub struct Exchange {
+    /// Without its headers and its body, which a replay makes again.
+    pub request: Request,
+    pub sent_body: bool,
+    pub reply: Result<Result<Response, String>, Failure>,
+    /// The reply's headers and body were not kept.
+    pub stripped: bool,
+}
+
+/// All that one call observed.
+#[derive(Default)]
+pub struct Taped {
+    pub(super) kinds: Vec<Discovered>,
+    pub(super) reads: Vec<Read>,
+    pub(super) exchanges: Vec<Exchange>,
+    /// It was too large to keep.
+    pub(super) lost: bool,
+}
+
+impl Taped {
+    pub(super) fn lost() -> Self {
+        Taped { lost: true, ..Taped::default() }
+    }
+
+    pub(super) fn has_requests(&self) -> bool {
+        !self.exchanges.is_empty()
+    }
+
+    pub(super) fn plural_of(&self, kind: &Kind) -> Option<&str> {
+        let (_, resource) = self.kinds.iter().find(|(known, _)| known == kind)?;
+        Some(&resource.as_ref().ok()?.as_ref()?.plural)
+    }
+
+    pub(super) fn size(&self) -> usize {
+        let objects =
+            self.reads.iter().flat_map(|read| read.answer.iter().flatten()).map(|object| object.size());
+        let exchange = |Exchange { request, reply, .. }: &Exchange| {
+            let response = reply.iter().flatten().next();
+            let pairs =
+                request.query.iter().chain(response.into_iter().flat_map(|response| &response.headers));
+            request.path.len()
+                + response.map_or(0, |response| response.body.len())
+                + pairs.map(|(a, b)| a.len() + b.len()).sum::<usize>()
+        };
+        let entries = self.kinds.len() + self.reads.len() + self.exchanges.len();
+        entries * 320 + objects.chain(self.exchanges.iter().map(exchange)).sum::<usize>()
+    }
+}
+
+/// Passes every question on to other inputs.
+pub struct Tape {
+    inputs: Arc<dyn Inputs>,
+    keeps_bodies: bool,
+    taped: Mutex<Taped>,
+}
+
+impl Tape {
+    /// A tape of a call about an object of `kind`.
+    pub fn new(inputs: Arc<dyn Inputs>, kind: &Kind, keeps_bodies: bool) -> Arc<Tape> {
+        let tape = Tape { inputs, keeps_bodies, taped: Mutex::default() };
+        // An error here is on the tape, and comes again if the call depends on it.
+        let _ = tape.resource(kind);
+        Arc::new(tape)
+    }
+
+    /// What has been observed so far.
+    pub fn take(&self) -> Taped {
+        std::mem::take(&mut self.taped.lock())
+    }
+}
+
+#[async_trait]
+impl Inputs for Tape {
+    fn resource(&self, kind: &Kind) -> Result<Option<Arc<Resource>>, Failure> {
+        let (answer, kinds) = (self.inputs.resource(kind), &mut self.taped.lock().kinds);
+        match kinds.iter_mut().find(|(known, _)| known == kind) {
+            Some((_, known)) => *known = answer.clone(),
+            None => kinds.push((kind.clone(), answer.clone())),
+        }
+        answer
+    }
+
+    async fn get(&self, kind: &Kind, key: &Key, live: bool) -> Result<Option<Arc<Object>>, Failure> {
+        let found = self.inputs.get(kind, key, live).await;
+        let question = if live { Question::GetLive(key.clone()) } else { Question::Get(key.clone()) };
+        self.taped.lock().reads.push(Read {
+            kind: kind.clone(),
+            question,
+            answer: found.clone().map(Vec::from_iter),
+        });
+        found
+    }
+
+    async fn list(&self, kind: &Kind, query: &Query) -> Result<Vec<Arc<Object>>, Failure> {
+        let answer = self.inputs.list(kind, query).await;
+        self.taped.lock().reads.push(Read {
+            kind: kind.clone(),
+            question: Question::List(query.clone()),
+            answer: answer.clone(),
+        });
+        answer
+    }
+
+    async fn fetch(&self, request: Request) -> Result<Result<Response, String>, Failure> {
+        let Request { endpoint, method, path, query, body, .. } = &request;
+        let (endpoint, method, path, query) = (endpoint.clone(), method.clone(), path.clone(), query.clone());
+        let head = Request { endpoint, method, path, query, headers: Vec::new(), body: Vec::new() };
+        // On the tape before it is sent, since the call may run out of time while it waits.
+        let unanswered = Err(Failure::limit("the call ran out of time while it waited for this reply"));
+        self.taped.lock().exchanges.push(Exchange {
+            request: head,
+            sent_body: !body.is_empty(),
+            reply: unanswered,
+            stripped: false,
+        });
+
+        let reply = self.inputs.fetch(request).await;
+        if let Some(exchange) = self.taped.lock().exchanges.last_mut() {
+            (exchange.reply, exchange.stripped) = match &reply {
+                Ok(Ok(Response { status, .. })) if !self.keeps_bodies => {
+                    (Ok(Ok(Response { status: *status, headers: Vec::new(), body: Vec::new() })), true)
+                }
+                whole => (whole.clone(), false),
+            };
+        }
+        reply
+    }
+}

@@ -1,0 +1,169 @@
+//! Calls a plugin about a live object and leaves no trace: no write, no subscription, no log line,
+//! no figure, and no HTTP request that could change anything.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use tholepin_model::failure::Failure;
+use tholepin_model::inputs::{Inputs, Request, Response, Subject};
+use tholepin_model::manifest::Cache;
+use tholepin_model::object::{Key, Kind, Object, Query, Resource, Selector};
+use tholepin_model::plan::Writes;
+use tholepin_model::reads::Reads;
+use tholepin_model::secrets::Secrets;
+use tholepin_model::spec;
+
+use crate::evaluate::evaluate;
+use crate::live::{Live, View};
+use crate::plugin::LoadedPlugin;
+use tholepin_model::finalizers;
+
+/// What a cache can show: answers from two caches are the same only if this is.
+type Extent = (Kind, Cache, Selector, Option<Vec<String>>);
+
+type Memo<Question, Answer> = Mutex<HashMap<(Extent, Question), Answer>>;
+
+/// One moment of the world. Calls that share it get the same time, seed, objects and replies.
+pub struct Moment {
+    now_ms: u64,
+    seed: [u8; 32],
+    gets: Memo<(Key, bool), Option<Arc<Object>>>,
+    lists: Memo<Query, Vec<Arc<Object>>>,
+    replies: Mutex<Vec<Exchange>>,
+}
+
+struct Exchange {
+    endpoint: Option<spec::Endpoint>,
+    request: Request,
+    reply: Result<Response, String>,
+}
+
+impl Moment {
+    /// The present, of which nothing has been read yet.
+    pub fn now() -> Arc<Moment> {
+        Arc::new(Moment {
+            now_ms: jiff::Timestamp::now().as_millisecond().max(0) as u64,
+            seed: rand::random(),
+            gets: Mutex::default(),
+            lists: Mutex::default(),
+            replies: Mutex::default(),
+        })
+    }
+}
+
+/// What a call would come to.
+pub enum ShadowOutcome {
+    /// These writes.
+    Writes(Box<Writes>),
+    /// A failure.
+    Failure(Failure),
+    /// It cannot be told: the call needed this request, which was not sent.
+    Unsent(Request),
+}
+
+/// A call that was made in shadow.
+pub struct Shadowed {
+    /// What it read.
+    pub reads: Arc<Reads>,
+    /// What it would come to.
+    pub outcome: ShadowOutcome,
+    /// The secrets that it met.
+    pub secrets: Arc<Secrets>,
+}
+
+/// Calls `plugin` about `object` as the daemon would. None if the daemon would not.
+pub async fn call(
+    plugin: &Arc<LoadedPlugin>,
+    view: &Arc<View>,
+    object: &Arc<Object>,
+    moment: &Arc<Moment>,
+) -> Option<Shadowed> {
+    let state = finalizers::lifecycle_state(&view.config, object)
+        .filter(|_| !object.is_paused() && view.config.grants(view.config.kind(), object.key()))?;
+    let inputs = Arc::new(Shadow {
+        live: Live::new(view, &plugin.cluster, &plugin.endpoints, None),
+        plugin: plugin.clone(),
+        view: view.clone(),
+        moment: moment.clone(),
+        unsent: Mutex::default(),
+    });
+    let subject = Subject { state, ..Subject::new(object.clone(), moment.now_ms, moment.seed) };
+    let reads = Reads::new(view.config.clone(), subject, inputs.clone());
+    let secrets = inputs.live.secrets().clone();
+    secrets.note_objects([object]);
+    let result = evaluate(&plugin.guest, &reads, |planned| secrets.note_actions(planned)).await.result;
+    let outcome = match (inputs.unsent.lock().take(), result) {
+        (Some(request), _) => ShadowOutcome::Unsent(request),
+        (None, Ok(writes)) => ShadowOutcome::Writes(Box::new(writes)),
+        (None, Err(failure)) => ShadowOutcome::Failure(failure),
+    };
+    Some(Shadowed { reads, outcome, secrets })
+}
+
+struct Shadow {
+    live: Arc<Live>,
+    plugin: Arc<LoadedPlugin>,
+    view: Arc<View>,
+    moment: Arc<Moment>,
+    unsent: Mutex<Option<Request>>,
+}
+
+impl Shadow {
+    fn extent(&self, kind: &Kind) -> Result<Extent, Failure> {
+        let source = self.view.source(kind)?;
+        // What the other version has read is not for one that may not read it.
+        source.resource()?;
+        let namespaces =
+            self.view.config.namespaces.as_ref().map(|granted| granted.iter().cloned().collect());
+        Ok((kind.clone(), source.access.cache, source.access.selector.clone(), namespaces))
+    }
+}
+
+#[async_trait]
+impl Inputs for Shadow {
+    fn resource(&self, kind: &Kind) -> Result<Option<Arc<Resource>>, Failure> {
+        self.live.resource(kind)
+    }
+
+    async fn get(&self, kind: &Kind, key: &Key, live: bool) -> Result<Option<Arc<Object>>, Failure> {
+        let question = (self.extent(kind)?, (key.clone(), live));
+        if let Some(known) = self.moment.gets.lock().get(&question) {
+            return Ok(known.clone());
+        }
+        let object = self.live.get(kind, key, live).await?;
+        self.moment.gets.lock().insert(question, object.clone());
+        Ok(object)
+    }
+
+    async fn list(&self, kind: &Kind, query: &Query) -> Result<Vec<Arc<Object>>, Failure> {
+        let question = (self.extent(kind)?, query.clone());
+        if let Some(known) = self.moment.lists.lock().get(&question) {
+            return Ok(known.clone());
+        }
+        let objects = self.live.list(kind, query).await?;
+        self.moment.lists.lock().insert(question, objects.clone());
+        Ok(objects)
+    }
+
+    async fn fetch(&self, request: Request) -> Result<Result<Response, String>, Failure> {
+        if !self.plugin.endpoints.is_safe(&request) {
+            *self.unsent.lock() = Some(request);
+            return Err(Failure::read_failed("a request that may change something is not sent in shadow"));
+        }
+        let endpoint = self.plugin.spec.endpoints.get(&request.endpoint).cloned();
+        if let Some(known) = self
+            .moment
+            .replies
+            .lock()
+            .iter()
+            .find(|known| known.request == request && known.endpoint == endpoint)
+        {
+            return Ok(known.reply.clone());
+        }
+        let reply = self.live.fetch(request.clone()).await?;
+        self.moment.replies.lock().push(Exchange { endpoint, request, reply: reply.clone() });
+        Ok(reply)
+    }
+}

@@ -1,0 +1,196 @@
+//! The ways in which a case is disturbed. After each, the plugin must reach the end that it reaches
+//! undisturbed.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+use tholepin_model::inputs::Subject;
+use tholepin_model::object::Kind;
+use tholepin_model::ownership;
+use tholepin_model::plan::{Action, Strategy};
+use tholepin_model::reads::Reads;
+use tholepin_runtime::evaluate::evaluate;
+use tholepin_runtime::live::Live;
+
+use super::compare;
+use super::compare::{Departure, Id, Picture};
+use super::settle::SHOWN;
+use super::settle::{Proof, Run, Unsettled};
+use super::stage::Refused;
+
+/// Fields by which Kubernetes tells the items of a list apart. To change one is to add an item,
+/// which is then someone else's to remove.
+const LIST_KEYS: [&str; 9] =
+    ["name", "port", "containerPort", "protocol", "type", "key", "mountPath", "ip", "topologyKey"];
+
+/// What an undisturbed run comes to.
+struct End {
+    picture: Picture,
+    /// The fields in which even two undisturbed runs differ: a password, an address, a start time.
+    incidental: BTreeSet<(Kind, String)>,
+}
+
+impl End {
+    fn is_incidental(&self, departure: &Departure) -> bool {
+        departure
+            .field()
+            .is_some_and(|it| self.incidental.contains(&(departure.id.0.clone(), it.path.clone())))
+    }
+
+    /// Fails unless `run` is at this end. The fields of `spared` are not compared.
+    fn expect(&self, run: &Run<'_>, when: &str, spared: Option<&Id>) -> Result<()> {
+        let mut departures = compare::between_ends(&self.picture, &run.now);
+        departures.retain(|it| !self.is_incidental(it) && (it.field().is_none() || Some(&it.id) != spared));
+        if departures.is_empty() {
+            return Ok(());
+        }
+        let heading = format!("{when}it comes to another end (expected -> found):");
+        let lines = departures.iter().take(SHOWN).map(|departure| format!("  {departure}"));
+        bail!(Unsettled(std::iter::once(heading).chain(lines).collect()))
+    }
+}
+
+/// Runs every trial, and says what they were.
+pub(super) async fn all(run: &mut Run<'_>) -> Result<String> {
+    run.begin().await?;
+    let writes = run.settle(Proof::Thorough, "").await?;
+    let mut end = End { picture: run.now.clone(), incidental: BTreeSet::new() };
+
+    let when = "run a second time, ";
+    start_over(run, when).await?;
+    let fields = compare::between_ends(&end.picture, &run.now).into_iter();
+    end.incidental = fields.filter_map(|it| Some((it.id.0.clone(), it.field()?.path.clone()))).collect();
+    end.expect(run, when, None)?;
+
+    let (count, mut altered) = (children(run).len(), 0);
+    for index in 0..count {
+        altered += usize::from(alter(run, &mut end, index).await?);
+        delete(run, &mut end, index).await?;
+        start_over(run, when).await?;
+    }
+
+    end.picture = run.now.clone();
+    for done in 1..=writes {
+        run.begin().await?;
+        run.interrupt_after(done).await?;
+        let when = format!("interrupted after write {done} of {writes}, ");
+        run.settle(Proof::Quick, &when).await?;
+        end.expect(run, &when, None)?;
+    }
+    Ok(format!("settles; children deleted: {count}, altered: {altered}; interruptions: {writes}"))
+}
+
+async fn start_over(run: &mut Run<'_>, when: &str) -> Result<()> {
+    run.begin().await?;
+    run.settle(Proof::Quick, when).await.map(drop)
+}
+
+/// The children that the plugin is to keep, which an object on its way out has none of.
+fn children(run: &Run<'_>) -> Vec<Id> {
+    let config = &run.view.config;
+    let parent = run.now.get(&(config.kind().clone(), run.scene.subject.object.key().clone()));
+    let Some(parent) = parent.filter(|it| !it.is_deleting() && config.controller.parents.selects(it)) else {
+        return Vec::new();
+    };
+    let own = run.now.iter().filter(|(_, it)| !it.is_deleting() && ownership::is_child(config, parent, it));
+    own.map(|(id, _)| id.clone()).collect()
+}
+
+async fn delete(run: &mut Run<'_>, end: &mut End, index: usize) -> Result<()> {
+    let Some(id) = children(run).into_iter().nth(index) else { return Ok(()) };
+    let when = format!("after {} {} was deleted, ", id.0, id.1);
+    end.picture = run.now.clone();
+    run.stage.remove(&id).await?;
+    run.look().await?;
+    run.settle(Proof::Quick, &when).await?;
+
+    // A replacement under a generated name comes to the status that the deleted child had.
+    let successor = compare::successors(&end.picture, &run.now).remove(&id);
+    if let (Some(successor), Some(played)) = (successor, run.played.iter_mut().find(|it| it.id == id)) {
+        let generation = run.now[&successor].generation();
+        played.id = successor;
+        run.stage.play(played, generation, "stage")?;
+        run.look().await?;
+        run.settle(Proof::Quick, &when).await?;
+    }
+    // A case may give a child in short, and the plugin may have left it so.
+    let is_given = run.scene.world.objects().any(|given| given.kind() == id.0 && *given.key() == id.1);
+    end.expect(run, &when, Some(&id).filter(|_| is_given))
+}
+
+/// The child as the plugin wants it, if it is one that is updated in place. Others are not repaired.
+async fn wanted(run: &Run<'_>, (kind, key): &Id) -> Option<Value> {
+    let (plugin, view) = (run.plugin, run.view);
+    let parent = view.parent(run.scene.subject.object.key()).ok()??;
+    let namespace = parent.key().namespace().map(str::to_owned);
+    let subject =
+        Subject::new(parent, jiff::Timestamp::now().as_millisecond().unsigned_abs(), rand::random());
+    let live = Live::new(view, &plugin.cluster, &plugin.endpoints, None);
+    let mut actions = Vec::new();
+    evaluate(&plugin.guest, &Reads::new(view.config.clone(), subject, live), |all| actions = all.to_vec())
+        .await;
+    actions.into_iter().find_map(|action| {
+        let Action::Child { object, options } = action else { return None };
+        let named = object.reference();
+        let is_there =
+            key.namespace.is_none() || named.namespace.as_deref().or(namespace.as_deref()) == key.namespace();
+        let is_it = named.to_kind() == *kind && named.name == *key.name && is_there;
+        (is_it && options.strategy == Strategy::InPlace).then(|| object.value().clone())
+    })
+}
+
+/// The pointer of each plain field below `pointer`.
+fn leaves(pointer: String, value: &Value, in_list: bool, found: &mut Vec<String>) {
+    match value {
+        Value::Object(members) => {
+            for (name, member) in
+                members.iter().filter(|(name, _)| !in_list || !LIST_KEYS.contains(&name.as_str()))
+            {
+                leaves(
+                    format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1")),
+                    member,
+                    false,
+                    found,
+                );
+            }
+        }
+        Value::Array(items) => {
+            for (index, item) in items.iter().enumerate().filter(|(_, item)| item.is_object()) {
+                leaves(format!("{pointer}/{index}"), item, true, found);
+            }
+        }
+        _ => found.push(pointer.replacen("/stringData/", "/data/", 1)),
+    }
+}
+
+/// Changes one field that the plugin sets. False if the child has none that can be changed.
+async fn alter(run: &mut Run<'_>, end: &mut End, index: usize) -> Result<bool> {
+    let Some(id) = children(run).into_iter().nth(index) else { return Ok(false) };
+    let Some(wanted) = wanted(run, &id).await else { return Ok(false) };
+    let (live, mut pointers) = (run.now[&id].value()?, Vec::new());
+    leaves(String::new(), &wanted, false, &mut pointers);
+    pointers.retain(|it| {
+        !["/apiVersion", "/kind", "/metadata/", "/status/"].iter().any(|part| it.starts_with(part))
+    });
+    end.picture = run.now.clone();
+    for pointer in pointers {
+        let other = match live.pointer(&pointer) {
+            Some(Value::Bool(flag)) => Value::from(!flag),
+            Some(Value::Number(number)) => number.as_i64().unwrap_or(0).wrapping_add(1).into(),
+            Some(Value::String(_)) if id.0.is_core("Secret") => BASE64_STANDARD.encode("altered").into(),
+            Some(Value::String(text)) => format!("{text}-altered").into(),
+            _ => continue,
+        };
+        match run.stage.alter(&id, &pointer, other) {
+            Err(error) if error.is::<Refused>() => continue,
+            other => other?,
+        }
+        let when = format!("after {} of {} {} was altered, ", pointer[1..].replace('/', "."), id.0, id.1);
+        run.look().await?;
+        run.settle(Proof::Quick, &when).await?;
+        return end.expect(run, &when, None).map(|()| true);
+    }
+    Ok(false)
+}

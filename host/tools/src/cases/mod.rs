@@ -1,0 +1,20 @@
+//! Test cases: one reconcile each, written in YAML and run on a compiled plugin with no cluster.
+//!
+//! A case goes through the daemon's own sandbox and [`tholepin_runtime::evaluate`]; only its inputs differ.
+//! `docs/testing.md` describes the format.
+
+pub mod converge;
+mod expect;
+mod finding;
+mod format;
+mod replies;
+pub mod report;
+mod rewrite;
+mod run;
+mod runner;
+mod scene;
+mod world;
+
+pub use finding::{Difference, Finding, Verdict};
+pub use rewrite::with_expectations;
+pub use runner::{Runner, files};

@@ -1,0 +1,51 @@
+//! Loads the plugin with a case's config and makes its one call.
+
+use std::sync::Arc;
+
+use tholepin_model::failure::Failure;
+use tholepin_model::inputs::ControllerConfig;
+use tholepin_model::reads::Reads;
+use tholepin_runtime::evaluate::{Described, Evaluation, describe, evaluate};
+use tholepin_sandbox::{Module, Sandbox};
+
+use super::expect::Observed;
+use super::format::Case;
+use super::scene::Scene;
+
+/// Not the module's, so that plugins in several languages can share their cases.
+pub(super) const PLUGIN_NAME: &str = "test";
+
+/// An error says why the case cannot be judged.
+pub(super) async fn observe(
+    sandbox: &Sandbox,
+    module: &Arc<Module>,
+    case: &Case,
+) -> Result<Observed, String> {
+    let spec = case.spec()?;
+    let Described { guest, manifest, log } = match describe(sandbox, module.clone(), &spec).await {
+        Ok(described) => described,
+        Err(error) => {
+            let failure = error.downcast::<Failure>().map_err(|error| format!("the plugin: {error:#}"))?;
+            return Ok(Observed { result: Some(Err(failure)), ..Observed::default() });
+        }
+    };
+    let Some(object) = &case.object else {
+        return Ok(Observed { manifest: Some(manifest), log, ..Observed::default() });
+    };
+
+    let controllers = ControllerConfig::all(PLUGIN_NAME, &manifest, &spec);
+    let Scene { config, subject, world } = Scene::new(case, object, &manifest, &controllers).await?;
+    let reads = Reads::new(config, subject, world.clone());
+    let mut actions = Vec::new();
+    let Evaluation { result, log, .. } = evaluate(&guest, &reads, |planned| actions = planned.to_vec()).await;
+    // The daemon would send the other writes, and then fail the reconcile.
+    let result = result.and_then(|writes| writes.taken.map_or(Ok(actions), Err));
+
+    let endpoints = std::mem::take(&mut *world.endpoints.lock());
+    match endpoints.unanswered {
+        Some(cause) => Err(cause),
+        None => {
+            Ok(Observed { manifest: Some(manifest), result: Some(result), log, requests: endpoints.requests })
+        }
+    }
+}

@@ -1,0 +1,257 @@
+//! Sets a case up for its call: its objects become what an API server would hold after the host had
+//! written them, so that a case names only what matters to it.
+
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use tholepin_model::inputs::{ControllerConfig, State, Subject};
+use tholepin_model::manifest::Manifest;
+use tholepin_model::object::{Key, Kind, Object};
+use tholepin_model::plan::{self, Operation, Plan};
+use tholepin_model::reads::Reads;
+use tholepin_model::{finalizers, names, ownership};
+
+use super::format::{Case, Given};
+use super::replies::Endpoints;
+use super::world::{Kinds, World};
+
+/// A case, made ready for its call.
+pub(super) struct Scene {
+    pub config: Arc<ControllerConfig>,
+    pub subject: Subject,
+    pub world: Arc<World>,
+}
+
+impl Scene {
+    pub async fn new(
+        case: &Case,
+        object: &Given,
+        manifest: &Manifest,
+        controllers: &[Arc<ControllerConfig>],
+    ) -> Result<Scene, String> {
+        let server = Server { kinds: Kinds::new(case, manifest)?, time: case.time().to_string() };
+        let (config, subject) = server.subject(case, object, controllers)?;
+        let mut world = World::empty(&server.kinds);
+        world.endpoints = Mutex::new(Endpoints::new(&case.replies)?);
+        if subject.state != State::Gone {
+            world.insert(subject.object.clone())?;
+        }
+        let namespace = subject.object.key().namespace().unwrap_or("default");
+        for (index, given) in case.objects.iter().enumerate() {
+            let object = server.admit(given, namespace).and_then(|value| stored(&value));
+            object
+                .and_then(|object| world.insert(object))
+                .map_err(|cause| format!("objects[{index}]: {cause}"))?;
+        }
+        for (index, given) in case.children.iter().enumerate() {
+            let child = server.child(given, namespace, &config, &subject.object).await;
+            child
+                .and_then(|child| world.insert(child))
+                .map_err(|cause| format!("children[{index}]: {cause}"))?;
+        }
+        Ok(Scene { config, subject, world: Arc::new(world) })
+    }
+}
+
+/// Does to a case's objects what the API server and the host would have done.
+struct Server {
+    kinds: Kinds,
+    time: String,
+}
+
+impl Server {
+    fn admit(&self, given: &Given, namespace: &str) -> Result<Value, String> {
+        let mut value = Value::Object(given.clone());
+        let object = stored(&value)?;
+        let (kind, key) = (object.kind(), object.key());
+        let resource =
+            self.kinds.get(&kind).ok_or_else(|| format!("`kinds` says that {kind} is not installed"))?;
+        let namespace = key.namespace().or(Some(namespace)).filter(|_| resource.namespaced);
+        for map in ["labels", "annotations"] {
+            let mut entries = value["metadata"].get(map).and_then(Value::as_object).into_iter().flatten();
+            if let Some((name, _)) = entries.find(|(_, entry)| !entry.is_string()) {
+                return Err(format!("metadata.{map}.{name} must be text: put it in quotes"));
+            }
+        }
+        let uid = uid(&kind, &Key::new(namespace, &key.name));
+        fill(&mut value, json!({"uid": uid, "resourceVersion": "1", "creationTimestamp": self.time}));
+        let mut change = json!({"metadata": {"namespace": namespace}});
+        if let Some(plain) =
+            value.get("stringData").and_then(Value::as_object).filter(|_| kind.is_core("Secret"))
+        {
+            change["stringData"] = Value::Null;
+            for (name, text) in plain {
+                let text = text
+                    .as_str()
+                    .ok_or_else(|| format!("stringData.{name} must be text: put it in quotes"))?;
+                change["data"][name] = BASE64_STANDARD.encode(text).into();
+            }
+        }
+        json_patch::merge(&mut value, &change);
+        Ok(value)
+    }
+
+    fn subject(
+        &self,
+        case: &Case,
+        given: &Given,
+        controllers: &[Arc<ControllerConfig>],
+    ) -> Result<(Arc<ControllerConfig>, Subject), String> {
+        let mut value = self.admit(given, "default").map_err(|cause| format!("object: {cause}"))?;
+        let plain = stored(&value)?;
+        let config = controllers.iter().find(|config| *config.kind() == plain.kind()).ok_or_else(|| {
+            let kinds: Vec<_> = controllers.iter().map(|config| config.kind().spelt()).collect();
+            format!("object: the plugin reconciles {}, not {}", kinds.join(" and "), plain.kind().spelt())
+        })?;
+        let state = case.state.unwrap_or(if plain.is_deleting() { State::Deleting } else { State::Live });
+        if let Some(cause) = why_not_called(config, &plain, state) {
+            return Err(format!("the host would not call the plugin for this object: {cause}"));
+        }
+        let mut marks = json!({"generation": 1});
+        if let Some(finalizer) = finalizers::on_live_object(config).add.filter(|_| state != State::Gone) {
+            marks["finalizers"] = json!([finalizer]);
+        }
+        let previous = case.previous.as_ref().map(|given| {
+            let mut value = self.admit(given, plain.key().namespace().unwrap_or("default"))?;
+            fill(&mut value, marks.clone());
+            stored(&value)
+        });
+        let previous = previous.transpose().map_err(|cause| format!("previous: {cause}"))?;
+        if state == State::Deleting {
+            marks["deletionTimestamp"] = json!(self.time);
+        }
+        fill(&mut value, marks);
+
+        let now_ms = u64::try_from(case.time().as_millisecond()).map_err(|_| "time: it is before 1970")?;
+        let seed = Sha256::digest(case.seed.as_deref().unwrap_or_default()).into();
+        let last_failure = case.last_failure.clone();
+        Ok((
+            config.clone(),
+            Subject { state, previous, last_failure, ..Subject::new(stored(&value)?, now_ms, seed) },
+        ))
+    }
+
+    /// The child as the host would have made it. Its strategy is not known, so it gets what each of
+    /// them looks at: the set of its fields, and its hash.
+    async fn child(
+        &self,
+        given: &Given,
+        namespace: &str,
+        config: &Arc<ControllerConfig>,
+        parent: &Arc<Object>,
+    ) -> Result<Arc<Object>, String> {
+        let mut value = self.admit(given, namespace)?;
+        if let Some(child) =
+            as_on_server(&value, config).filter(|child| ownership::is_child(config, parent, child))
+        {
+            return Ok(child);
+        }
+        let body = self.created(&value, "inPlace", config, parent).await?;
+        let hashed = self.created(&value, "recreate", config, parent).await?;
+        json_patch::merge(&mut value, &hashed);
+        let mut fields = field_set(&body);
+        for part in ["f:apiVersion", "f:kind"] {
+            fields[part] = Value::Null;
+        }
+        fields["f:metadata"]["f:name"] = Value::Null;
+        fields["f:metadata"]["f:namespace"] = Value::Null;
+        // A merge drops the nulls.
+        let mut entry = json!({"manager": config.manager, "operation": "Apply"});
+        json_patch::merge(&mut entry, &json!({"fieldsV1": fields}));
+        value["metadata"]["managedFields"] = json!([entry]);
+        stored(&value)
+    }
+
+    /// The body that the host sends to create `child`.
+    async fn created(
+        &self,
+        child: &Value,
+        strategy: &str,
+        config: &Arc<ControllerConfig>,
+        parent: &Arc<Object>,
+    ) -> Result<Value, String> {
+        let subject = Subject::new(parent.clone(), 0, [0; 32]);
+        let reads = Reads::new(config.clone(), subject, Arc::new(World::empty(&self.kinds)));
+        let mut plan = Plan::default();
+        let writes = match plan.child(&child.to_string(), &json!({"strategy": strategy}).to_string()) {
+            Ok(()) => plan::resolve(&reads, plan).await,
+            Err(failure) => Err(failure),
+        };
+        let writes = writes.map_err(|failure| failure.message.replace("action 1 (child): ", ""))?;
+        let body = writes.writes.into_iter().find_map(|write| match write.operation {
+            Operation::Create { body, .. } => Some(body),
+            _ => None,
+        });
+        body.ok_or_else(|| "the plugin cannot have such a child".into())
+    }
+}
+
+/// A child that comes with the record of a plugin's apply, as one from a recording does. That record
+/// tells the plugin's fields from the server's defaults, so it is kept, under the case's plugin.
+fn as_on_server(child: &Value, config: &ControllerConfig) -> Option<Arc<Object>> {
+    let is_plugins = |entry: &&mut Value| {
+        let plugin = entry["manager"].as_str().and_then(|name| name.strip_prefix(names::MANAGER_PREFIX));
+        plugin.is_some_and(names::is_dns_label)
+            && entry["operation"] == "Apply"
+            && entry["subresource"].is_null()
+    };
+    let mut child = child.clone();
+    let entry = child.pointer_mut("/metadata/managedFields")?.as_array_mut()?.iter_mut().find(is_plugins)?;
+    entry["manager"] = json!(config.manager);
+    stored(&child).ok()
+}
+
+fn why_not_called(config: &ControllerConfig, object: &Object, state: State) -> Option<&'static str> {
+    let controller = &config.controller;
+    Some(match state {
+        _ if !config.grants(config.kind(), object.key()) => "it is outside `namespaces`",
+        State::Live if !controller.parents.selects(object) => "it does not match the controller's selectors",
+        State::Deleting if !controller.finalizer => "it is being deleted, and the controller has no clean-up",
+        State::Gone if !controller.tombstones => "it is gone, and the controller takes no tombstones",
+        State::Unselected if !controller.finalizer && !controller.tombstones => {
+            "it is no longer selected, and the controller has no clean-up and takes no tombstones"
+        }
+        _ => return None,
+    })
+}
+
+/// The `fieldsV1` of an apply of `value`, with every list but the owners' taken as one field.
+fn field_set(value: &Value) -> Value {
+    let member = |(name, member): (&String, &Value)| {
+        let set = match member.as_array().filter(|_| name == "ownerReferences") {
+            Some(owners) => owners
+                .iter()
+                .map(|owner| (format!("k:{}", json!({"uid": owner["uid"]})), json!({})))
+                .collect(),
+            None => field_set(member),
+        };
+        (format!("f:{name}"), set)
+    };
+    value.as_object().into_iter().flatten().map(member).collect()
+}
+
+/// Gives an object each of these fields of `metadata` that it lacks.
+fn fill(object: &mut Value, defaults: Value) {
+    for (name, default) in defaults.as_object().into_iter().flatten() {
+        if object["metadata"][name].is_null() {
+            object["metadata"][name] = default.clone();
+        }
+    }
+}
+
+/// Expectations may hold it, so it can never change.
+fn uid(kind: &Kind, key: &Key) -> String {
+    let hash = hex::encode(Sha256::digest(format!("{}/{}/{key}", kind.group(), kind.kind)));
+    [&hash[..8], &hash[8..12], &hash[12..16], &hash[16..20], &hash[20..32]].join("-")
+}
+
+fn stored(value: &Value) -> Result<Arc<Object>, String> {
+    let texts = ["/apiVersion", "/kind", "/metadata/name"];
+    if let Some(path) = texts.into_iter().find(|path| !value.pointer(path).is_some_and(Value::is_string)) {
+        return Err(format!("it needs {}, as text", path[1..].replace('/', ".")));
+    }
+    Object::from_value(value).map(Arc::new).map_err(|error| error.to_string())
+}

@@ -1,0 +1,175 @@
+//! Makes a recorded call again, with no cluster and no network.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::Context;
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use tholepin_model::failure::Failure;
+use tholepin_model::inputs::{ControllerConfig, Inputs, Request, Response, Subject};
+use tholepin_model::object::{Key, Kind, Object, Query, Resource};
+use tholepin_model::reads::Reads;
+use tholepin_model::secrets::Mask;
+use tholepin_runtime::evaluate::{Described, describe, evaluate};
+use tholepin_runtime::recorder::format::{Exchange, Question, Recording};
+use tholepin_runtime::recorder::tape::{Discovered, Read};
+use tholepin_sandbox::{LogLine, Module, Sandbox};
+
+/// What a call came to, in the form in which two are compared.
+pub fn outcome(actions: Option<&Value>, refusal: Option<&Failure>) -> Value {
+    match refusal {
+        Some(failure) => json!({"failure": failure}),
+        None => json!({"actions": actions}),
+    }
+}
+
+/// A call that was made again.
+pub struct Replayed {
+    /// Its [`outcome`].
+    pub outcome: Value,
+    /// What it logged.
+    pub log: Vec<LogLine>,
+    /// What it asked for that the recording does not hold.
+    pub gaps: BTreeSet<String>,
+    /// The controller that was called.
+    pub config: Arc<ControllerConfig>,
+}
+
+struct Recorded {
+    kinds: Vec<Discovered>,
+    reads: Vec<Read>,
+    /// Those that have not been given yet.
+    exchanges: Mutex<Vec<Exchange>>,
+    gaps: Mutex<BTreeSet<String>>,
+}
+
+impl Recorded {
+    /// The recorded answer, or else the best that other reads of the kind allow.
+    fn answer(&self, kind: &Kind, question: Question) -> Result<Vec<Arc<Object>>, Failure> {
+        let of_kind = || self.reads.iter().filter(|read| read.kind == *kind);
+        if let Some(read) = of_kind().find(|read| read.question == question) {
+            return read.answer.clone();
+        }
+        let mut found: Vec<Arc<Object>> =
+            of_kind().flat_map(|read| read.answer.iter().flatten()).cloned().collect();
+        found.sort_by(|a, b| a.key().cmp(b.key()));
+        found.dedup_by(|a, b| a.key() == b.key());
+        match &question {
+            Question::List(query) => {
+                found.retain(|object| query.matches(object));
+                self.gaps.lock().insert(format!("it lists {kind} in a way that was not recorded"));
+            }
+            Question::Get(key) | Question::GetLive(key) => {
+                found.retain(|object| object.key() == key);
+                self.gaps.lock().extend(
+                    found.is_empty().then(|| format!("{kind} {key} was not recorded, and counts as absent")),
+                );
+            }
+        }
+        Ok(found)
+    }
+}
+
+#[async_trait]
+impl Inputs for Recorded {
+    fn resource(&self, kind: &Kind) -> Result<Option<Arc<Resource>>, Failure> {
+        if let Some((_, answer)) = self.kinds.iter().find(|(known, _)| known == kind) {
+            return answer.clone();
+        }
+        self.gaps.lock().insert(format!("nothing about the kind {kind} was recorded"));
+        Ok(Some(Arc::new(Resource {
+            kind: kind.clone(),
+            plural: String::new(),
+            namespaced: true,
+            has_status: true,
+        })))
+    }
+
+    async fn get(&self, kind: &Kind, key: &Key, live: bool) -> Result<Option<Arc<Object>>, Failure> {
+        let question = if live { Question::GetLive(key.clone()) } else { Question::Get(key.clone()) };
+        self.answer(kind, question).map(|mut found| found.pop())
+    }
+
+    async fn list(&self, kind: &Kind, query: &Query) -> Result<Vec<Arc<Object>>, Failure> {
+        self.answer(kind, Question::List(query.clone()))
+    }
+
+    async fn fetch(&self, request: Request) -> Result<Result<Response, String>, Failure> {
+        let Request { endpoint, method, path, query, .. } = &request;
+        let mut exchanges = self.exchanges.lock();
+        let same = |known: &Exchange| {
+            (&known.endpoint, &known.method, &known.path, &known.query) == (endpoint, method, path, query)
+        };
+        let Some(exchange) = exchanges.iter().position(same).map(|index| exchanges.remove(index)) else {
+            let gap = format!("no reply to {method} {path} on the endpoint {endpoint} was recorded");
+            self.gaps.lock().insert(gap.clone());
+            return Ok(Err(gap));
+        };
+        let body = exchange.bytes();
+        match exchange {
+            Exchange { failure: Some(failure), .. } => Err(failure),
+            Exchange { status: Some(status), headers, .. } => Ok(Ok(Response { status, headers, body })),
+            Exchange { error, .. } => Ok(Err(error.unwrap_or_default())),
+        }
+    }
+}
+
+fn subject(recording: &Recording) -> anyhow::Result<Subject> {
+    let seed = Sha256::digest(recording.seed.as_deref().unwrap_or_default()).into();
+    let now_ms = recording.time.as_millisecond().max(0) as u64;
+    Ok(Subject {
+        state: recording.state,
+        previous: recording.previous.as_ref().map(|kept| kept.to_object(&recording.of)).transpose()?,
+        last_failure: recording.last_failure.clone(),
+        unsettled: recording.unsettled.clone(),
+        noop_fingerprints: recording
+            .answers
+            .iter()
+            .filter_map(|hex| u64::from_str_radix(hex, 16).ok())
+            .collect(),
+        ..Subject::new(recording.subject.to_object(&recording.of)?, now_ms, seed)
+    })
+}
+
+/// Calls `module` with the inputs of `recording`.
+pub async fn replay(
+    sandbox: &Sandbox,
+    module: Arc<Module>,
+    recording: &Recording,
+) -> anyhow::Result<Replayed> {
+    recording.spec.check().map_err(anyhow::Error::msg)?;
+    let Described { guest, manifest, .. } = describe(sandbox, module, &recording.spec).await?;
+    let config = ControllerConfig::all(&recording.plugin, &manifest, &recording.spec)
+        .into_iter()
+        .find(|config| *config.kind() == recording.of);
+    let config =
+        config.with_context(|| format!("the module has no controller for {}", recording.of.spelt()))?;
+
+    let mut reads = Vec::new();
+    for read in &recording.reads {
+        let objects =
+            read.objects.iter().map(|kept| kept.to_object(&read.of)).collect::<anyhow::Result<_>>()?;
+        let answer = read.failure.clone().map_or(Ok(objects), Err);
+        reads.push(Read { kind: read.of.clone(), question: read.question.clone(), answer });
+    }
+    let kinds = recording.kinds.iter().map(|served| {
+        (served.of.clone(), served.failure.clone().map_or(Ok(served.resource.clone().map(Arc::new)), Err))
+    });
+    let inputs = Arc::new(Recorded {
+        kinds: kinds.collect(),
+        reads,
+        exchanges: recording.requests.clone().into(),
+        gaps: Mutex::default(),
+    });
+
+    let mut actions = None;
+    let reads = Reads::new(config.clone(), subject(recording)?, inputs.clone());
+    let evaluation = evaluate(&guest, &reads, |planned| actions = Some(json!(planned))).await;
+    let mut outcome = outcome(actions.as_ref(), evaluation.result.as_ref().err());
+    Mask::default().value(&mut outcome);
+    let gaps = std::mem::take(&mut *inputs.gaps.lock());
+    Ok(Replayed { outcome, log: evaluation.log, gaps, config })
+}

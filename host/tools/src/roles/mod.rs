@@ -1,0 +1,46 @@
+//! A plugin's least RBAC, as objects to apply.
+
+mod kinds;
+mod needs;
+
+pub use kinds::resources;
+pub use needs::Needs;
+use serde_json::{Value, json};
+use tholepin_model::spec::Named;
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+/// ClusterRoles with this label are gathered into the one that the chart gives the host.
+const AGGREGATE_LABEL: &str = "tholepin.dev/aggregate-to-host";
+const PLUGIN_LABEL: &str = "tholepin.dev/plugin";
+
+/// The service account of `plugin`, its roles, and those that the host's account needs to serve it.
+pub fn objects(plugin: &str, needs: &Needs, account: &Named, host: &Named) -> Vec<Value> {
+    let object = |api_version: &str, kind: &str, scope: Option<&String>, name: &str| {
+        let mut metadata = json!({"name": name, "labels": {PLUGIN_LABEL: plugin}});
+        if let Some(namespace) = scope {
+            metadata["namespace"] = json!(namespace);
+        }
+        json!({"apiVersion": api_version, "kind": kind, "metadata": metadata})
+    };
+    let version = format!("{RBAC}/v1");
+    let mut objects = vec![object("v1", "ServiceAccount", Some(&account.namespace), &account.name)];
+    for (rights, subject, for_host) in [(&needs.account, account, false), (&needs.host, host, true)] {
+        let name = format!("tholepin:{}:{plugin}", if for_host { "host" } else { "plugin" });
+        for (scope, rules) in rights.rules() {
+            let kind = if scope.is_some() { "Role" } else { "ClusterRole" };
+            let mut role = object(&version, kind, scope.as_ref(), &name);
+            role["rules"] = rules.into();
+            if for_host && scope.is_none() {
+                role["metadata"]["labels"][AGGREGATE_LABEL] = "true".into();
+                objects.push(role);
+                continue;
+            }
+            let mut binding = object(&version, &format!("{kind}Binding"), scope.as_ref(), &name);
+            binding["roleRef"] = json!({"apiGroup": RBAC, "kind": kind, "name": name});
+            binding["subjects"] =
+                json!([{"kind": "ServiceAccount", "namespace": subject.namespace, "name": subject.name}]);
+            objects.extend([role, binding]);
+        }
+    }
+    objects
+}
