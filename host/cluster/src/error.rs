@@ -18,6 +18,8 @@ pub enum Error {
         reason: String,
         /// Its own words.
         message: String,
+        /// The fields that it finds invalid, such as `spec.ports[1].name`.
+        fields: Vec<String>,
         /// The delay that it asks for.
         retry_after: Option<Duration>,
     },
@@ -47,6 +49,12 @@ struct Status {
 #[serde(default, rename_all = "camelCase")]
 struct Details {
     retry_after_seconds: Option<u64>,
+    causes: Vec<StatusCause>,
+}
+
+#[derive(Deserialize)]
+struct StatusCause {
+    field: Option<String>,
 }
 
 impl Error {
@@ -67,6 +75,7 @@ impl Error {
             code,
             reason: status.reason,
             message,
+            fields: status.details.causes.into_iter().filter_map(|cause| cause.field).collect(),
             retry_after: seconds.map(|s| Duration::from_secs(s.min(300))),
         }
     }
@@ -85,6 +94,19 @@ impl Error {
             Error::Refused { retry_after, .. } => *retry_after,
             _ => None,
         }
+    }
+
+    /// The fields for which the server's validation has refused an object. Admission names none.
+    pub fn invalid_fields(&self) -> &[String] {
+        match self {
+            Error::Refused { code: 422, fields, .. } => fields,
+            _ => &[],
+        }
+    }
+
+    /// Whether the same request may succeed later, with nothing changed by anyone.
+    pub fn is_transient(&self) -> bool {
+        self.fate_unknown() || matches!(self.code(), None | Some(409 | 429))
     }
 
     /// Whether the server's message has these words.

@@ -2,6 +2,7 @@
 //! informers with their stores.
 
 mod access_review;
+mod apply_body;
 mod backoff;
 mod client;
 mod connect;

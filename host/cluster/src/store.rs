@@ -64,7 +64,7 @@ impl Store {
             .iter()
             .filter_map(|key| Some([Term::Label(key, object.label(key)?), Term::HasLabel(key)]));
         let fields = self.fields.iter().map(|path| hash(Term::Field(path, &object.field(path))));
-        object.owner_uids().map(Term::Owner).chain(labels.flatten()).map(hash).chain(fields).collect()
+        object.owner_terms().map(Term::Owner).chain(labels.flatten()).map(hash).chain(fields).collect()
     }
 
     /// Puts `object` in, and returns the one that it replaces.

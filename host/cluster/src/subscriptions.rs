@@ -1,5 +1,6 @@
 //! Who read what of one kind. Memory is in proportion to the reads. A change costs time in
-//! proportion to the readers that it wakes, because each list is filed under one of its terms.
+//! proportion to the readers that it wakes, because each list is filed under one of its terms. What
+//! cannot be filed apart is limited for each controller.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, Hash, RandomState};
@@ -14,6 +15,13 @@ pub(crate) fn hash(value: impl Hash) -> u64 {
     static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
     HASHER.hash_one(value)
 }
+
+/// How many different fields one controller's lists of a kind may select by. Each change is searched for all.
+const MAX_FIELDS: usize = 64;
+/// How many of its lists may be filed under one term. Each change with that term is compared with all.
+const MAX_ALIKE: usize = 1000;
+/// A list with more readers than this wakes each only once, until it is read again.
+const WIDELY_READ: usize = 32;
 
 /// One read.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -32,6 +40,15 @@ impl Interest {
         Interest(Read::Exact(hash(key)))
     }
 
+    /// About how much memory a subscription to it takes.
+    pub fn size(&self) -> usize {
+        const ENTRIES: usize = 128;
+        match &self.0 {
+            Read::Exact(_) => ENTRIES,
+            Read::List(query) => 4 * ENTRIES + query.size(),
+        }
+    }
+
     /// Whatever matches. For a list by owner, whatever has that owner.
     pub fn list(query: &Query) -> Interest {
         Interest(match &query.owner {
@@ -44,9 +61,43 @@ impl Interest {
 /// The id of a watch, and the key of the object whose reconcile read through it.
 pub(crate) type Reader = (u64, Key);
 
+#[derive(Default)]
 struct Listed {
     anchors: Vec<u64>,
+    /// Those whom the next change wakes.
     readers: BTreeSet<Reader>,
+    /// Those whom a change has woken, and who have not read the list again yet.
+    woken: BTreeSet<Reader>,
+    /// How many of both each watch has.
+    watches: Counts<u64>,
+}
+
+/// How often each thing is in use.
+struct Counts<T>(HashMap<T, usize>);
+
+impl<T> Default for Counts<T> {
+    fn default() -> Self {
+        Counts(HashMap::new())
+    }
+}
+
+impl<T: Hash + Eq> Counts<T> {
+    fn add(&mut self, thing: T) {
+        *self.0.entry(thing).or_default() += 1;
+    }
+
+    fn remove(&mut self, thing: &T) {
+        if self.0.get_mut(thing).is_some_and(|count| std::mem::replace(count, *count - 1) == 1) {
+            self.0.remove(thing);
+        }
+    }
+}
+
+/// What the lists of one watch make every change cost.
+#[derive(Default)]
+struct Usage {
+    fields: Counts<String>,
+    anchors: Counts<u64>,
 }
 
 /// The reads of one kind, by every controller.
@@ -57,7 +108,8 @@ pub(crate) struct Subscriptions {
     /// Lists by the hash of their namespace and of a term that every match has.
     anchors: HashMap<u64, HashSet<Arc<Query>>>,
     /// How many lists ask for each field.
-    fields: HashMap<String, usize>,
+    fields: Counts<String>,
+    usage: HashMap<u64, Usage>,
 }
 
 fn anchor(namespace: Option<&str>, term: Option<Term>) -> u64 {
@@ -77,27 +129,54 @@ impl Subscriptions {
             .unwrap_or_else(|| vec![anchor(namespace, None)])
     }
 
-    /// From now on, a change to what `interest` covers wakes `reader`.
-    pub fn add(&mut self, interest: &Interest, reader: Reader) {
+    /// From now on, a change to what `interest` covers wakes `reader`. The error names the limit that
+    /// its controller has reached.
+    pub fn add(&mut self, interest: &Interest, reader: Reader) -> Result<(), String> {
         let query = match &interest.0 {
             Read::Exact(hash) => {
                 self.exact.insert((*hash, Some(reader)));
-                return;
+                return Ok(());
             }
             Read::List(query) => query,
         };
+        let known = self.lists.get(query);
+        if known.is_none_or(|listed| !listed.watches.0.contains_key(&reader.0)) {
+            let anchors = known.map_or_else(|| self.anchors_for(query), |listed| listed.anchors.clone());
+            self.charge(reader.0, query, &anchors)?;
+            if !self.lists.contains_key(query) {
+                for anchor in &anchors {
+                    self.anchors.entry(*anchor).or_default().insert(query.clone());
+                }
+                query.fields.0.keys().for_each(|path| self.fields.add(path.clone()));
+                self.lists.insert(query.clone(), Listed { anchors, ..Listed::default() });
+            }
+        }
         if let Some(listed) = self.lists.get_mut(query) {
-            listed.readers.insert(reader);
-            return;
+            let (watch, was_woken) = (reader.0, listed.woken.remove(&reader));
+            if listed.readers.insert(reader) && !was_woken {
+                listed.watches.add(watch);
+            }
         }
-        let anchors = self.anchors_for(query);
-        for anchor in &anchors {
-            self.anchors.entry(*anchor).or_default().insert(query.clone());
+        Ok(())
+    }
+
+    /// Counts a list that is new to `watch` against its limits.
+    fn charge(&mut self, watch: u64, query: &Query, anchors: &[u64]) -> Result<(), String> {
+        let usage = self.usage.entry(watch).or_default();
+        let new_fields = query.fields.0.keys().filter(|path| !usage.fields.0.contains_key(*path)).count();
+        if usage.fields.0.len() + new_fields > MAX_FIELDS {
+            return Err(format!(
+                "the controller's lists select by more than the limit of {MAX_FIELDS} different fields: select by a label, or by one field with different values"
+            ));
         }
-        for path in query.fields.0.keys() {
-            *self.fields.entry(path.clone()).or_default() += 1;
+        if anchors.iter().any(|anchor| usage.anchors.0.get(anchor) >= Some(&MAX_ALIKE)) {
+            return Err(format!(
+                "the controller has more than the limit of {MAX_ALIKE} lists that no label or field tells apart: give each a term such as key=value"
+            ));
         }
-        self.lists.insert(query.clone(), Listed { anchors, readers: BTreeSet::from([reader]) });
+        query.fields.0.keys().for_each(|path| usage.fields.add(path.clone()));
+        anchors.iter().for_each(|anchor| usage.anchors.add(*anchor));
+        Ok(())
     }
 
     /// Undoes [`Subscriptions::add`].
@@ -109,11 +188,23 @@ impl Subscriptions {
             }
             Read::List(query) => query,
         };
-        let emptied = self
-            .lists
-            .get_mut(query)
-            .is_some_and(|listed| listed.readers.remove(&reader) && listed.readers.is_empty());
-        let Some(listed) = emptied.then(|| self.lists.remove(query)).flatten() else { return };
+        let Some(listed) = self.lists.get_mut(query) else { return };
+        if !listed.readers.remove(&reader) && !listed.woken.remove(&reader) {
+            return;
+        }
+        listed.watches.remove(&reader.0);
+        if let Some(usage) =
+            self.usage.get_mut(&reader.0).filter(|_| !listed.watches.0.contains_key(&reader.0))
+        {
+            query.fields.0.keys().for_each(|path| usage.fields.remove(path));
+            listed.anchors.iter().for_each(|anchor| usage.anchors.remove(anchor));
+            if usage.anchors.0.is_empty() {
+                self.usage.remove(&reader.0);
+            }
+        }
+        let Some(listed) = listed.watches.0.is_empty().then(|| self.lists.remove(query)).flatten() else {
+            return;
+        };
         for anchor in listed.anchors {
             if self
                 .anchors
@@ -123,31 +214,34 @@ impl Subscriptions {
                 self.anchors.remove(&anchor);
             }
         }
-        for path in query.fields.0.keys() {
-            self.fields.entry(path.clone()).and_modify(|count| *count -= 1);
-        }
-        self.fields.retain(|_, count| *count > 0);
+        query.fields.0.keys().for_each(|path| self.fields.remove(path));
     }
 
     /// Gives `wake` each reader whose reads cover this state of an object, perhaps more than once.
-    pub fn readers_of(&self, object: &Object, mut wake: impl FnMut(&Reader)) {
-        for read in object.owner_uids().map(|uid| hash(Term::Owner(uid))).chain([hash(object.key())]) {
+    /// `wake` says whether the reader will be reconciled for it.
+    pub fn readers_of(&mut self, object: &Object, mut wake: impl FnMut(&Reader) -> bool) {
+        for read in object.owner_terms().map(|uid| hash(Term::Owner(uid))).chain([hash(object.key())]) {
             let found = self.exact.range((read, None)..).take_while(|(other, _)| *other == read);
-            found.flat_map(|(_, reader)| reader).for_each(&mut wake);
+            found.flat_map(|(_, reader)| reader).for_each(|reader| _ = wake(reader));
         }
         if self.lists.is_empty() {
             return;
         }
         let fields: Vec<(&str, String)> =
-            self.fields.keys().map(|path| (path.as_str(), object.field(path))).collect();
+            self.fields.0.keys().map(|path| (path.as_str(), object.field(path))).collect();
         let labels = object.labels().flat_map(|(key, value)| [Term::Label(key, value), Term::HasLabel(key)]);
         let terms = labels.chain(fields.iter().map(|(p, v)| Term::Field(p, v)));
         for term in terms.map(Some).chain([None]) {
             for namespace in object.key().namespace().map(Some).into_iter().chain([None]) {
                 let queries = self.anchors.get(&anchor(namespace, term)).into_iter().flatten();
-                let listed =
-                    queries.filter(|query| query.matches(object)).filter_map(|query| self.lists.get(query));
-                listed.flat_map(|listed| &listed.readers).for_each(&mut wake);
+                for query in queries.filter(|query| query.matches(object)) {
+                    let Some(Listed { readers, woken, .. }) = self.lists.get_mut(query) else { continue };
+                    let is_wide = readers.len() + woken.len() > WIDELY_READ;
+                    // The echo of an object's own write may be skipped, so that reader stays subscribed.
+                    woken.extend(
+                        readers.extract_if(.., |reader| wake(reader) && is_wide && reader.1 != *object.key()),
+                    );
+                }
             }
         }
     }
@@ -204,16 +298,19 @@ mod tests {
         ) {
             let mut subscriptions = Subscriptions::default();
             let mut reads: Vec<_> = reads.into_iter().map(|(asked, id, name)| (asked, (id, Key::new(None, &name)))).collect();
-            reads.iter().for_each(|(asked, reader)| subscriptions.add(&asked.interest(), reader.clone()));
+            reads.iter().for_each(|(asked, reader)| subscriptions.add(&asked.interest(), reader.clone()).unwrap());
             while let Some((asked, reader)) = reads.pop() {
                 subscriptions.remove(&asked.interest(), reader);
                 let expected = reads.iter().filter(|(asked, _)| asked.covers(&changed)).map(|(_, reader)| reader.clone());
                 let mut woken = BTreeSet::new();
-                subscriptions.readers_of(&changed, |reader| woken.extend([reader.clone()]));
+                subscriptions.readers_of(&changed, |reader| {
+                woken.extend([reader.clone()]);
+                true
+            });
                 prop_assert_eq!(woken, expected.collect::<BTreeSet<_>>());
             }
-            let Subscriptions { exact, lists, anchors, fields } = subscriptions;
-            prop_assert_eq!(exact.len() + lists.len() + anchors.len() + fields.len(), 0);
+            let Subscriptions { exact, lists, anchors, fields, usage } = subscriptions;
+            prop_assert_eq!(exact.len() + lists.len() + anchors.len() + fields.0.len() + usage.len(), 0);
         }
     }
 }

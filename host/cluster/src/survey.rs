@@ -1,9 +1,11 @@
 //! Looks through all that a cluster holds, for a command that cannot know which kinds matter.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use http::Method;
 use serde_json::Value;
+use tholepin_model::object::Query;
 use tholepin_model::object::{Object, Resource, Selector};
 
 use crate::client::{Call, Cluster};
@@ -30,6 +32,38 @@ impl Cluster {
             }
         }
         Ok((resources, silent))
+    }
+
+    /// As [`Cluster::list`], but it stops with the first object that takes the result past `max_bytes`.
+    pub async fn list_up_to(
+        &self,
+        resource: &Resource,
+        query: &Query,
+        max_bytes: usize,
+    ) -> Result<Vec<Arc<Object>>, Error> {
+        let namespace = query.namespace.as_deref();
+        let collection = Collection { resource, namespace, selector: &query.labels, metadata_only: false };
+        let (mut objects, mut bytes) = (Vec::new(), 0);
+        let collect = |object: Object| {
+            if query.matches(&object) {
+                bytes += object.size();
+                objects.push(Arc::new(object));
+            }
+            bytes <= max_bytes
+        };
+        self.list_each(collection, collect).await?;
+        Ok(objects)
+    }
+
+    /// Shows `visit` each whole object of a kind, a page at a time.
+    pub async fn visit(&self, resource: &Resource, mut visit: impl FnMut(Object)) -> Result<(), Error> {
+        let collection =
+            Collection { resource, namespace: None, selector: &Selector::default(), metadata_only: false };
+        let each = |object| {
+            visit(object);
+            true
+        };
+        self.list_each(collection, each).await.map(drop)
     }
 
     /// Shows `visit` the metadata of each object of a kind in `namespace`, or in all, a page at a time.

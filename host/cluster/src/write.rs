@@ -9,6 +9,7 @@ use tholepin_model::manifest::Subresource;
 use tholepin_model::object::{Object, Resource};
 use tholepin_model::plan::{Operation, PatchType, Write};
 
+use crate::apply_body::apply_body;
 use crate::client::{Call, Cluster, JSON, path};
 use crate::error::Error;
 
@@ -38,6 +39,39 @@ fn text_of(body: &Value) -> Vec<u8> {
     serde_json::to_vec(body).expect("a tree's names are strings")
 }
 
+/// Whether `object` has this member, at any depth.
+fn holds(object: &Value, name: &str, value: &Value) -> bool {
+    match object {
+        Value::Object(members) => {
+            members.get(name) == Some(value) || members.values().any(|member| holds(member, name, value))
+        }
+        Value::Array(items) => items.iter().any(|item| holds(item, name, value)),
+        _ => false,
+    }
+}
+
+/// Removes from `new` each member whose value `refusal` quotes and `old` has too, and says if there was one.
+fn leave_out_held(new: &mut Value, old: &Value, refusal: &Error) -> bool {
+    let is_refused = |name: &str, value: &Value| {
+        let (value, fields) = (value.get(0).unwrap_or(value), refusal.invalid_fields());
+        refusal.says(&format!(" {}:", value.as_str().map_or_else(|| value.to_string(), str::to_owned)))
+            && (fields.is_empty()
+                || fields
+                    .iter()
+                    .filter_map(|field| field.rsplit('.').next())
+                    .any(|last| last.starts_with(name)))
+    };
+    match new {
+        Value::Object(members) => {
+            let before = members.len();
+            members.retain(|name, value| !(is_refused(name, value) && holds(old, name, value)));
+            members.len() < before || members.values_mut().any(|member| leave_out_held(member, old, refusal))
+        }
+        Value::Array(items) => items.iter_mut().any(|item| leave_out_held(item, old, refusal)),
+        _ => false,
+    }
+}
+
 impl Cluster {
     async fn change(&self, mut call: Call<'_>, mode: Mode) -> Result<Bytes, Error> {
         match mode {
@@ -65,7 +99,7 @@ impl Cluster {
             path(resource, key.namespace(), &[&key.name, Subresource::name(write.subresource)]),
         );
         match &write.operation {
-            Operation::Recreate(replacement) => self.judge_replacement(write, replacement).await?,
+            Operation::Recreate(replacement) => Box::pin(self.judge_replacement(write, replacement)).await?,
             Operation::TakeOver(take_over) => {
                 // The cache keeps too little of others' entries. If the object is gone, the patch says so.
                 let live = self.get_whole(resource, key).await?.unwrap_or_default();
@@ -80,7 +114,7 @@ impl Cluster {
             // A delete that has a body takes its options from there alone.
             body["dryRun"] = vec!["All"].into();
         }
-        call.body = Some((media_type, text_of(&body)));
+        call.body = Some((media_type, if media_type == APPLY { apply_body(&body) } else { text_of(&body) }));
         let bytes = self.change(call, mode).await?;
         if write.deletes() {
             return Ok(Answer::Deleted);
@@ -90,10 +124,33 @@ impl Cluster {
 
     /// Refuses if `replacement` could not be created once the object in its place has gone.
     async fn judge_replacement(&self, write: &Write, replacement: &Value) -> Result<(), Error> {
-        match self.post(&write.resource, replacement, &write.manager, Mode::DryRun).await {
-            // Validation and admission come before the name is found taken. A quota counts the old one too.
-            Err(error) if error.code() == Some(409) || error.says("exceeded quota") => Ok(()),
-            other => other.map(drop),
+        // It will be created by an apply, which refuses more than a plain create does.
+        let create = Operation::Create { body: replacement.clone(), generated: false };
+        match self
+            .write(&Write::at(&write.resource, &write.key, &write.manager, create), None, Mode::DryRun)
+            .await
+        {
+            Err(error) if !matches!(error.code(), Some(403 | 409 | 422)) => return Err(error),
+            _ => {}
+        }
+        let (mut replacement, mut old) = (replacement.clone(), None);
+        loop {
+            let error = match self.post(&write.resource, &replacement, &write.manager, Mode::DryRun).await {
+                // Validation and admission come before the name is found taken. A quota counts the old one too.
+                Err(error) if error.code() != Some(409) && !error.says("exceeded quota") => error,
+                _ => return Ok(()),
+            };
+            if !error.says("already allocated") {
+                return Err(error);
+            }
+            // What the old object holds, such as a node port, is free once that has gone.
+            if old.is_none() {
+                old = self.get_whole(&write.resource, &write.key).await?;
+            }
+            if !old.as_ref().is_some_and(|old| leave_out_held(&mut replacement["spec"], &old["spec"], &error))
+            {
+                return Err(error);
+            }
         }
     }
 

@@ -26,6 +26,10 @@ pub struct DesiredPlugin {
     pub inherited: Option<Record>,
     /// Another host runs it, and this one only keeps `inherited` warm.
     pub mirrors: bool,
+    /// The status of the `Plugin` says that its leader runs a module.
+    pub leader_runs: bool,
+    /// The `Plugin` is being deleted, and stays only for the clean-up of its objects.
+    pub deleting: bool,
 }
 
 /// What tells one state of a `Plugin` from the next, beside its spec.
@@ -47,6 +51,8 @@ impl DesiredPlugin {
             from_cluster: false,
             inherited: None,
             mirrors: false,
+            leader_runs: false,
+            deleting: false,
         }
     }
 }
@@ -56,8 +62,11 @@ impl PartialEq for DesiredPlugin {
     fn eq(&self, other: &Self) -> bool {
         (&self.origin, self.mirrors) == (&other.origin, other.mirrors)
             && match self.mirrors {
-                true => self.inherited == other.inherited,
-                false => (&self.wanted, &self.revision) == (&other.wanted, &other.revision),
+                true => (&self.inherited, self.leader_runs) == (&other.inherited, other.leader_runs),
+                false => {
+                    (&self.wanted, &self.revision, self.deleting)
+                        == (&other.wanted, &other.revision, other.deleting)
+                }
             }
     }
 }

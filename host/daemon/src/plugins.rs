@@ -104,9 +104,10 @@ impl Plugins {
         self.statuses_where(|handle| handle.origin == origin)
     }
 
-    /// Whether every source has been read, and every plugin runs or has said why not.
+    /// Whether every source has been read, and every plugin runs or has said why not. A standby must
+    /// also have what the leader runs, or a rolling update would end with no pod that can run it.
     pub fn are_settled(&self) -> bool {
         let read = self.state.lock().desired_plugins.values().all(Option::is_some);
-        read && self.statuses().values().all(|status| status.settled)
+        read && self.statuses().values().all(|status| status.settled && !status.lags_leader)
     }
 }

@@ -99,7 +99,7 @@ impl Uninstaller {
     async fn release(&self, (resource, mut object): Held, finalizers: &[String]) -> Result<()> {
         let what = format!("cannot remove the finalizer of {} {}", resource.kind, object.key());
         for _ in 0..CONFLICTS {
-            let Some(write) = Write::finalizers(&resource, &object, MANAGER, None, finalizers) else {
+            let Some(write) = Write::finalizers(&resource, &object, MANAGER, &[], finalizers) else {
                 return Ok(());
             };
             match self.cluster.write(&write, Some(&object), Mode::Real).await {

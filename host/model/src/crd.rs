@@ -58,7 +58,8 @@ impl Crd {
         Resource { kind, plural: "customresourcedefinitions".into(), namespaced: false, has_status: true }
     }
 
-    fn new(mut value: Value, group: Option<&str>) -> Result<Crd, String> {
+    /// Checks `value`, and moves it to `group` if one is given.
+    pub fn new(mut value: Value, group: Option<&str>) -> Result<Crd, String> {
         let own = Crd::resource().kind;
         if value["apiVersion"] != *own.api_version || value["kind"] != *own.kind {
             return Err(format!("each document must be a {}", own.spelt()));

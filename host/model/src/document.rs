@@ -60,6 +60,8 @@ fn yaml_options() -> serde_saphyr::Options {
     options.with_snippet = false;
     // Otherwise a key or a name such as `n`, `y` or `on` would turn into a boolean.
     options.strict_booleans = true;
+    // As kubectl reads a file mode such as `0440`.
+    options.legacy_octal_numbers = true;
     // Otherwise a long block that is commented out can overflow the parser's buffer for comments.
     options.emit_comments = false;
     options.alias_limits.max_total_replayed_events = MAX_ALIASED_NODES;

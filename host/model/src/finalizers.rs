@@ -1,34 +1,54 @@
 //! The finalizer sequence: in which state an object is passed to its plugin, and which finalizers go
 //! on and come off around that call. The daemon, `tholepin plan` and `tholepin test` all follow it.
 
-use crate::failure::Failure;
 use crate::inputs::{ControllerConfig, State};
+use crate::names;
 use crate::object::Object;
-use crate::plan::{Operation, PatchType, Propagation, Write, Writes};
-use crate::reads::Reads;
-use crate::{names, ownership};
 
 /// A change to an object's finalizers.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FinalizerChange {
-    /// The finalizer that it must have afterwards.
-    pub add: Option<String>,
+    /// The finalizers that it must have afterwards.
+    pub add: Vec<String>,
     /// Those that it must not have.
     pub remove: Vec<String>,
 }
 
-/// Whether `object` waits for the plugin's clean-up, or for a predecessor's in its place.
-fn awaits_cleanup(config: &ControllerConfig, object: &Object) -> bool {
-    let inherited = config.take_over.finalizers.iter().any(|name| object.has_finalizer(name));
-    object.has_finalizer(&names::finalizer(&config.plugin))
-        || (inherited && config.controller.parents.selects(object))
+/// The finalizers that wait for the host to delete label-tracked children: the plugin's own, and
+/// those of its former names.
+fn children_finalizers(config: &ControllerConfig) -> impl Iterator<Item = String> {
+    let plugins = [&config.plugin].into_iter().chain(&config.former_plugins);
+    plugins.map(|plugin| names::children_finalizer(plugin))
 }
 
-/// Whether `object` carries either of the finalizers of the plugin named `plugin`.
-pub fn is_held_by(plugin: &str, object: &Object) -> bool {
+/// The finalizers of predecessors, whose clean-up the plugin's own replaces.
+fn inherited_finalizers(config: &ControllerConfig) -> impl Iterator<Item = String> {
+    let listed = config
+        .take_over
+        .finalizers
+        .iter()
+        .filter(|name| children_finalizers(config).all(|ours| ours != **name));
+    listed.cloned().chain(config.former_plugins.iter().map(|plugin| names::finalizer(plugin)))
+}
+
+/// Whether `object` waits for the plugin's clean-up, or for a predecessor's in its place.
+pub fn awaits_cleanup(config: &ControllerConfig, object: &Object) -> bool {
+    object.has_finalizer(&names::finalizer(&config.plugin))
+        || config.former_plugins.iter().any(|plugin| object.has_finalizer(&names::finalizer(plugin)))
+        || (inherited_finalizers(config).any(|name| object.has_finalizer(&name))
+            && config.controller.parents.selects(object))
+}
+
+/// Whether `object` has the finalizer for label-tracked children.
+pub fn tracks_children(config: &ControllerConfig, object: &Object) -> bool {
     object.finalizers().next().is_some()
-        && (object.has_finalizer(&names::finalizer(plugin))
-            || object.has_finalizer(&names::children_finalizer(plugin)))
+        && children_finalizers(config).any(|name| object.has_finalizer(&name))
+}
+
+/// Whether `object` cannot go without this controller.
+pub fn is_held(config: &ControllerConfig, object: &Object) -> bool {
+    object.finalizers().next().is_some()
+        && (awaits_cleanup(config, object) || tracks_children(config, object))
 }
 
 /// The state in which an object that exists is passed to the plugin. None if it is not passed.
@@ -41,10 +61,19 @@ pub fn lifecycle_state(config: &ControllerConfig, object: &Object) -> Option<Sta
     }
 }
 
-/// What must happen to the finalizers of `object` before the plugin is called, or in place of the call.
-pub fn before_call(config: &ControllerConfig, object: &Object) -> FinalizerChange {
-    match lifecycle_state(config, object) {
-        Some(State::Live) => on_live_object(config),
+/// What must happen to the finalizers of `object` before the plugin is called with `state`, or in
+/// place of a call.
+pub fn before_call(config: &ControllerConfig, object: &Object, state: Option<State>) -> FinalizerChange {
+    match state {
+        Some(State::Live) => {
+            let mut change = on_live_object(config);
+            if tracks_children(config, object) {
+                let FinalizerChange { add, remove } = track_children(config);
+                change.add.extend(add);
+                change.remove.extend(remove);
+            }
+            change
+        }
         // No clean-up is declared any more, so nothing is left to wait for.
         None if object.is_deleting() && awaits_cleanup(config, object) => release(config),
         _ => FinalizerChange::default(),
@@ -53,59 +82,25 @@ pub fn before_call(config: &ControllerConfig, object: &Object) -> FinalizerChang
 
 /// Puts the plugin's finalizer on, if it declares one, in place of those of its predecessors.
 pub fn on_live_object(config: &ControllerConfig) -> FinalizerChange {
-    FinalizerChange {
-        add: config.controller.finalizer.then(|| names::finalizer(&config.plugin)),
-        remove: config.take_over.finalizers.clone(),
-    }
+    let add = config.controller.finalizer.then(|| names::finalizer(&config.plugin));
+    FinalizerChange { add: Vec::from_iter(add), remove: inherited_finalizers(config).collect() }
 }
 
 /// What a plan's `release` does.
 pub fn release(config: &ControllerConfig) -> FinalizerChange {
-    let mut remove = config.take_over.finalizers.clone();
-    remove.push(names::finalizer(&config.plugin));
-    FinalizerChange { add: None, remove }
+    let remove = inherited_finalizers(config).chain([names::finalizer(&config.plugin)]);
+    FinalizerChange { add: Vec::new(), remove: remove.collect() }
 }
 
 /// Goes on before the first label-tracked child is made.
 pub fn track_children(config: &ControllerConfig) -> FinalizerChange {
-    FinalizerChange { add: Some(names::children_finalizer(&config.plugin)), remove: Vec::new() }
-}
-
-/// Whether the finalizer for label-tracked children may be ready to come off. `call` is the state and
-/// the plan of the plugin's call, if there was one.
-pub fn may_untrack_children(
-    config: &ControllerConfig,
-    object: &Object,
-    call: Option<(State, &Writes)>,
-) -> bool {
-    object.has_finalizer(&names::children_finalizer(&config.plugin))
-        && call.is_none_or(|(state, plan)| {
-            state == State::Live && !plan.tracks_children && plan.writes.is_empty()
-        })
-}
-
-/// The writes after which the finalizer for label-tracked children comes off, and that change.
-/// None while a live object has such children.
-///
-/// The garbage collector does not know these children, so the host deletes them with their parent.
-/// If the parent's deletion `orphans` its dependents, they only lose their label.
-pub async fn cleanup_writes(
-    reads: &Reads,
-    orphans: bool,
-) -> Result<Option<(Vec<Write>, FinalizerChange)>, Failure> {
-    let (config, parent, mut writes) = (&reads.config, &reads.subject.object, Vec::new());
-    for access in config.accesses.iter().filter(|access| access.owned) {
-        let Some(resource) = reads.inputs.resource(&access.kind)? else { continue };
-        for child in reads.children(access).await? {
-            if !child.is_deleting() && !ownership::reference_reaches(parent, child.key()) {
-                let operation = match orphans || parent.has_finalizer("orphan") {
-                    true => Operation::Patch(PatchType::Merge, ownership::unmarking(parent, &child)),
-                    false => Operation::Delete(Propagation::Background),
-                };
-                writes.push(Write::to(&resource, &child, &config.manager, operation));
-            }
-        }
+    FinalizerChange {
+        add: vec![names::children_finalizer(&config.plugin)],
+        remove: children_finalizers(config).collect(),
     }
-    let untrack = FinalizerChange { add: None, remove: vec![names::children_finalizer(&config.plugin)] };
-    Ok((parent.is_deleting() || writes.is_empty()).then_some((writes, untrack)))
+}
+
+/// Comes off after the last label-tracked child has gone.
+pub fn untrack_children(config: &ControllerConfig) -> FinalizerChange {
+    FinalizerChange { add: Vec::new(), remove: children_finalizers(config).collect() }
 }

@@ -10,6 +10,7 @@ use rand::rngs::ChaCha20Rng;
 use rand::{Rng, SeedableRng};
 use serde::{Deserialize, Serialize};
 
+use crate::crd::Crd;
 use crate::failure::Failure;
 use crate::manifest::{Access, Controller, Manifest};
 use crate::names;
@@ -200,11 +201,21 @@ pub struct ControllerConfig {
     pub namespaces: Option<BTreeSet<String>>,
     /// The marks of its predecessor.
     pub take_over: TakeOver,
+    /// The plugins whose field managers `take_over` names: the earlier names of this one.
+    pub former_plugins: Vec<String>,
+    /// Whether the plugin brings the CRD of the kind that it reconciles.
+    pub defines_kind: bool,
 }
 
 impl ControllerConfig {
     /// One for each controller of `manifest`.
     pub fn all(plugin: &str, manifest: &Manifest, spec: &Spec) -> Vec<Arc<ControllerConfig>> {
+        let defined: Vec<Resource> =
+            manifest.definitions().iter().flatten().flat_map(Crd::resources).collect();
+        let former =
+            spec.take_over.field_managers.iter().filter_map(|name| name.strip_prefix(names::MANAGER_PREFIX));
+        let former: Vec<String> =
+            former.filter(|name| names::is_dns_label(name) && *name != plugin).map(str::to_owned).collect();
         let config = |(index, controller): (usize, &Controller)| ControllerConfig {
             plugin: plugin.to_owned(),
             manager: names::manager(plugin),
@@ -215,6 +226,8 @@ impl ControllerConfig {
             plugin_config: spec.config_json(),
             namespaces: spec.namespaces.as_ref().map(|names| names.iter().cloned().collect()),
             take_over: spec.take_over.clone(),
+            former_plugins: former.clone(),
+            defines_kind: defined.iter().any(|resource| resource.kind == controller.accesses()[0].kind),
         };
         manifest.controllers.iter().enumerate().map(config).map(Arc::new).collect()
     }

@@ -7,6 +7,13 @@ pub const MANAGER_PREFIX: &str = "tholepin/";
 pub const OWNER_LABEL: &str = "tholepin.dev/owner";
 /// The annotation that holds the hash of what was wanted of a recreate child.
 pub const HASH_ANNOTATION: &str = "tholepin.dev/hash";
+/// The annotation by which a label-tracked child is recognised after a restore has changed its
+/// parent's uid: a hash of the parent's name, a dot, and a hash of the child's own.
+pub const PARENT_ANNOTATION: &str = "tholepin.dev/parent";
+/// The annotation that holds the fingerprint of a create which admission has changed.
+pub const ADMITTED_ANNOTATION: &str = "tholepin.dev/admitted";
+/// What follows a field manager in the name under which its refused applies are repaired.
+pub const REPAIR_SUFFIX: &str = "/repair";
 /// `"true"` stops an object's reconciles.
 pub const PAUSED_ANNOTATION: &str = "tholepin.dev/paused";
 /// A change of its value asks for a reconcile.
@@ -19,6 +26,11 @@ pub const PLUGIN_FINALIZER: &str = "plugins.tholepin.dev/clean-up";
 /// The field manager of a plugin's children, and of the objects that it reconciles.
 pub fn manager(plugin: &str) -> String {
     format!("{MANAGER_PREFIX}{plugin}")
+}
+
+/// The plugin that a field manager belongs to, if it is one of ours.
+pub fn plugin_of(manager: &str) -> Option<&str> {
+    manager.strip_prefix(MANAGER_PREFIX)?.split('/').next()
 }
 
 /// The field manager of what one parent applies to someone else's object.

@@ -6,6 +6,7 @@ use super::fields;
 use crate::inputs::ControllerConfig;
 use crate::manifest::Subresource;
 use crate::names;
+use crate::object::Manager;
 use crate::object::{Key, Object};
 
 /// Whether an owner reference from an object at `child` can reach `parent`.
@@ -21,23 +22,68 @@ pub fn is_child(config: &ControllerConfig, parent: &Object, object: &Object) -> 
     }
     let mut owners = object.managers().iter().filter(|entry| entry.owns_controller).peekable();
     object.controller_uid() == Some(parent.uid())
-        && (owners.peek().is_none()
-            || owners.any(|entry| entry.name == config.manager || is_predecessor(config, entry.name)))
+        && (owners.peek().is_none() || owners.any(|entry| is_ours(config, entry.name)))
 }
 
-fn owns_tracking_label(config: &ControllerConfig, object: &Object) -> bool {
-    let fields = object.managers().applied(&config.manager, "");
-    fields.is_some_and(|fields| fields.contains(&format!("\"f:{}\"", names::OWNER_LABEL)))
+fn is_ours(config: &ControllerConfig, manager: &str) -> bool {
+    manager.strip_suffix(names::REPAIR_SUFFIX).unwrap_or(manager) == config.manager
+        || is_predecessor(config, manager)
+}
+
+/// Whether the plugin, and not someone who made a copy, gave `object` its tracking label.
+pub(crate) fn owns_tracking_label(config: &ControllerConfig, object: &Object) -> bool {
+    object.managers().iter().any(|entry| entry.owns_tracking_label && is_ours(config, entry.name))
 }
 
 /// Whether `object` is this plugin's child of any parent.
 pub(crate) fn is_any_child(config: &ControllerConfig, object: &Object) -> bool {
-    owns_tracking_label(config, object)
-        || object.managers().iter().any(|entry| entry.owns_controller && entry.name == config.manager)
+    let mut entries = object.managers().iter();
+    entries.any(|entry| (entry.owns_controller || entry.owns_tracking_label) && entry.name == config.manager)
+}
+
+/// The other plugin whose child of the same `parent` this object is.
+pub(crate) fn other_plugin(parent: &Object, object: &Object) -> Option<String> {
+    let mut owners =
+        object.managers().iter().filter(|entry| entry.owns_controller || entry.owns_tracking_label);
+    let plugin = owners.find_map(|entry| names::plugin_of(entry.name));
+    plugin.filter(|_| object.owner_uids().any(|uid| uid == parent.uid())).map(str::to_owned)
 }
 
 fn is_predecessor(config: &ControllerConfig, manager: &str) -> bool {
     manager != config.manager && config.take_over.field_managers.iter().any(|name| name == manager)
+}
+
+/// The entries of `object` that are really those of `manager`, one of the plugin's: what a repair
+/// wrote for it, and what it wrote under a former name of the plugin.
+fn inherited<'a>(
+    config: &'a ControllerConfig,
+    object: &'a Object,
+    manager: &'a str,
+    subresource: Option<Subresource>,
+) -> impl Iterator<Item = Manager<'a>> {
+    let suffix = manager.strip_prefix(&config.manager);
+    object.managers().iter().filter(move |entry| {
+        let is_former = |former: &String| {
+            entry.name.strip_prefix(&names::manager(former)).is_some_and(|rest| Some(rest) == suffix)
+        };
+        entry.subresource == Subresource::name(subresource)
+            && (entry.name.strip_prefix(manager) == Some(names::REPAIR_SUFFIX)
+                || config.former_plugins.iter().any(is_former))
+    })
+}
+
+/// The `fieldsV1` of what `manager` has applied to `object`, also under a former name of the plugin.
+pub(crate) fn applied_fields(
+    config: &ControllerConfig,
+    object: &Object,
+    manager: &str,
+    subresource: Option<Subresource>,
+) -> Value {
+    let mut all = fields::owned(object, manager, Subresource::name(subresource));
+    for entry in inherited(config, object, manager, subresource) {
+        fields::unite(&mut all, &fields::owned(object, entry.name, entry.subresource));
+    }
+    all
 }
 
 /// Whether a predecessor still holds fields of `object` that it wrote through `subresource`.
@@ -66,6 +112,18 @@ impl FieldTakeOver {
     /// For what the predecessors wrote through `subresource`.
     pub fn new(config: &ControllerConfig, subresource: Option<Subresource>) -> Self {
         FieldTakeOver { predecessors: config.take_over.field_managers.clone(), subresource }
+    }
+
+    /// The one that must come before an apply of `manager` to `object`, if it inherits fields there.
+    pub fn before_apply(
+        config: &ControllerConfig,
+        object: &Object,
+        manager: &str,
+        subresource: Option<Subresource>,
+    ) -> Option<Self> {
+        let predecessors: Vec<String> =
+            inherited(config, object, manager, subresource).map(|entry| entry.name.to_owned()).collect();
+        (!predecessors.is_empty()).then_some(FieldTakeOver { predecessors, subresource })
     }
 
     /// The whole `managedFields` that the object `live` has afterwards.
@@ -112,7 +170,7 @@ pub(crate) fn mark(body: &mut Value, parent: &Object, key: &Key) {
 /// The merge patch after which `child` no longer names `parent`.
 pub fn unmarking(parent: &Object, child: &Object) -> Value {
     if !reference_reaches(parent, child.key()) {
-        return json!({"metadata": {"labels": {names::OWNER_LABEL: null}}});
+        return json!({"metadata": {"labels": {names::OWNER_LABEL: null}, "annotations": {names::PARENT_ANNOTATION: null}}});
     }
     let owners = child.json_at("metadata.ownerReferences").and_then(|json| serde_json::from_str(json).ok());
     let mut owners: Vec<Value> = owners.unwrap_or_default();

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::failure::Failure;
+use crate::inputs::State;
 use crate::inputs::{ControllerConfig, Inputs, NoopFingerprints, Subject};
 use crate::manifest::{Access, Cache};
 use crate::object::{Key, Kind, Object, Query, Resource};
@@ -46,6 +47,10 @@ struct Seen {
     got: HashMap<(Kind, Key), Got>,
     /// Each in the order of its keys.
     lists: HashMap<(Kind, Query), Arc<[Arc<Object>]>>,
+    /// By kind, the objects of all lists but the latest. A call that lists a kind once never fills it.
+    listed: HashMap<Kind, HashMap<Key, Arc<Object>>>,
+    /// By kind, the latest list.
+    latest: HashMap<Kind, Arc<[Arc<Object>]>>,
     absences: Vec<Absence>,
     noop_fingerprints: NoopFingerprints,
 }
@@ -111,13 +116,14 @@ impl Reads {
             return Some(got.clone());
         }
         if place.access.reconciled && place.key == *self.subject.object.key() {
-            let object = Some(self.subject.object.clone())
-                .filter(|_| self.subject.state != crate::inputs::State::Gone);
+            let object = Some(self.subject.object.clone()).filter(|_| self.subject.state != State::Gone);
             return object.map(|object| Got { object: Some(object), live: false });
         }
-        let listed = seen.lists.iter().filter(|((listed, _), _)| listed == kind).find_map(|(_, list)| {
+        let in_latest = |list: &Arc<[Arc<Object>]>| {
             list.binary_search_by(|object| object.key().cmp(&place.key)).ok().map(|index| list[index].clone())
-        });
+        };
+        let earlier = || seen.listed.get(kind)?.get(&place.key).cloned();
+        let listed = seen.latest.get(kind).and_then(in_latest).or_else(earlier);
         listed.map(|object| Got { object: Some(object), live: place.access.cache == Cache::None })
     }
 
@@ -163,9 +169,35 @@ impl Reads {
             None => Vec::new(),
         };
         objects.retain(|object| self.config.grants(&access.kind, object.key()));
+        let (seen, (kind, query)) = (&mut *self.seen.lock(), &question);
+        if let Some(latest) = seen.latest.get(kind) {
+            let listed = seen.listed.entry(kind.clone()).or_default();
+            listed.extend(latest.iter().map(|object| (object.key().clone(), object.clone())));
+        }
+        // An object that the call has seen is listed as it was then, whatever has become of it since.
+        let subject =
+            Some(&self.subject.object).filter(|_| access.reconciled && self.subject.state != State::Gone);
+        let got = seen
+            .got
+            .iter()
+            .filter(|((of, _), _)| of == kind)
+            .map(|((_, key), got)| (key, got.object.as_ref()));
+        let got: HashMap<&Key, _> =
+            subject.map(|object| (object.key(), Some(object))).into_iter().chain(got).collect();
+        let listed = seen.listed.get(kind);
+        objects.retain_mut(|object| match listed.and_then(|listed| listed.get(object.key())) {
+            _ if got.contains_key(object.key()) => false,
+            Some(earlier) if !Arc::ptr_eq(earlier, object) => {
+                *object = earlier.clone();
+                query.matches(object)
+            }
+            _ => true,
+        });
+        objects.extend(got.into_values().flatten().filter(|object| query.matches(object)).cloned());
         objects.sort_by(|a, b| a.key().cmp(b.key()));
         let list: Arc<[Arc<Object>]> = objects.into();
-        self.seen.lock().lists.insert(question, list.clone());
+        seen.latest.insert(kind.clone(), list.clone());
+        seen.lists.insert(question, list.clone());
         Ok(list)
     }
 

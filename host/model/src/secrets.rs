@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -103,6 +104,12 @@ impl Secrets {
         }
     }
 
+    /// The bytes of the Secrets that the call has read, and of the other values that it has met.
+    pub fn sizes(&self) -> (usize, usize) {
+        let met = self.0.lock();
+        (met.objects.iter().map(|object| object.size()).sum(), met.values.iter().map(Vec::len).sum())
+    }
+
     /// Whether the plan writes to a Secret.
     pub fn are_written(&self) -> bool {
         self.0.lock().written
@@ -121,7 +128,7 @@ impl Secrets {
         for value in trees.iter().flat_map(values_in).chain(met.values.iter().cloned()) {
             mask.add(value);
         }
-        mask.sought.sort_by_key(|(text, _)| std::cmp::Reverse(text.len()));
+
         mask
     }
 }
@@ -143,7 +150,7 @@ fn is_stand_in(text: &str) -> bool {
 #[derive(Default)]
 pub struct Mask {
     stand_ins: std::collections::HashMap<Vec<u8>, String>,
-    /// Each spelling of a value, and what takes its place. Longest first.
+    /// Each spelling of a value, and what takes its place.
     sought: Vec<(String, String)>,
 }
 
@@ -174,21 +181,25 @@ impl Mask {
 
     /// `text`, with no secret in it.
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let found: Vec<_> = self.sought.iter().filter(|(secret, _)| text.contains(secret)).collect();
-        if found.is_empty() {
+        // The searcher takes many times the memory of its patterns, so it gets only those that occur.
+        let (secrets, stand_ins): (Vec<_>, Vec<_>) = self
+            .sought
+            .iter()
+            .filter(|(secret, _)| text.contains(secret))
+            .map(|(secret, stand_in)| (secret, stand_in))
+            .unzip();
+        if secrets.is_empty() {
             return Cow::Borrowed(text);
         }
         // In one pass, so that no stand-in is itself taken for a secret.
-        let (mut masked, mut rest) = (String::new(), text);
-        while let Some(next) = rest.chars().next() {
-            let (taken, shown) = match found.iter().find(|(secret, _)| rest.starts_with(secret)) {
-                Some((secret, stand_in)) => (secret.len(), stand_in.as_str()),
-                None => (next.len_utf8(), &rest[..next.len_utf8()]),
-            };
-            masked.push_str(shown);
-            rest = &rest[taken..];
-        }
-        Cow::Owned(masked)
+        let searcher = AhoCorasick::builder()
+            .match_kind(MatchKind::LeftmostLongest)
+            .kind(Some(AhoCorasickKind::NoncontiguousNFA))
+            .build(secrets);
+        Cow::Owned(
+            searcher
+                .map_or_else(|_| "[masked]".to_owned(), |searcher| searcher.replace_all(text, &stand_ins)),
+        )
     }
 
     fn stand_in<'a>(&'a self, value: &'a [u8]) -> &'a str {

@@ -72,6 +72,8 @@ pub struct Snapshot {
     entropy: Entropy,
     /// Makes the names of the call's `create` actions.
     pub names: NameGenerator,
+    /// The most that the guest could hold of one answer.
+    memory_limit: usize,
     bytes_read: usize,
     reads_made: usize,
 }
@@ -80,7 +82,19 @@ impl Snapshot {
     /// A snapshot that reads through `reads`.
     pub fn new(reads: Arc<Reads>) -> Self {
         let entropy = Entropy::new(reads.subject.now_ms, reads.subject.seed);
-        Snapshot { entropy, names: NameGenerator::new(&reads.subject), reads, bytes_read: 0, reads_made: 0 }
+        Snapshot {
+            entropy,
+            names: NameGenerator::new(&reads.subject),
+            reads,
+            memory_limit: usize::MAX,
+            bytes_read: 0,
+            reads_made: 0,
+        }
+    }
+
+    /// Refuses, before it is copied, an answer of more than `bytes`.
+    pub fn limit_answers(&mut self, bytes: usize) {
+        self.memory_limit = bytes;
     }
 
     /// The call's clock and random bytes.
@@ -123,6 +137,11 @@ impl Snapshot {
     fn charge(&mut self, bytes: usize) -> Result<(), Failure> {
         self.reads_made += 1;
         self.bytes_read += bytes;
+        if bytes > self.memory_limit {
+            return Err(Failure::limit(
+                "the answer to one read is larger than the call's memory limit (limits.memory): narrow the list",
+            ));
+        }
         if self.reads_made > MAX_READS {
             return Err(Failure::limit(format!("the call made more than the limit of {MAX_READS} reads")));
         }

@@ -7,11 +7,13 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 use tholepin_model::failure::Failure;
 use tholepin_model::manifest::Manifest;
+use tholepin_model::plan::Plan;
 use tholepin_model::plan::{self, Action, Writes};
 use tholepin_model::reads::Reads;
 use tholepin_model::secrets::Secrets;
 use tholepin_model::snapshot::Snapshot;
 use tholepin_model::spec::Spec;
+use tholepin_sandbox::Outcome;
 use tholepin_sandbox::{Guest, Limits, LogLine, Module, Sandbox};
 
 /// What one call came to.
@@ -54,22 +56,35 @@ pub async fn describe(sandbox: &Sandbox, module: Arc<Module>, spec: &Spec) -> an
     let limits = Limits { memory: spec.limits.memory.0, timeout: spec.limits.timeout.0 };
     let outcome = Guest::new(sandbox, module.clone(), limits, false).describe(&spec.config_json()).await;
     let json = outcome.result.context("it cannot describe itself")?;
-    let manifest = Manifest::parse(&json).map_err(|cause| anyhow!("its manifest is not valid: {cause}"))?;
+    let manifest = tokio::task::spawn_blocking(move || Manifest::parse(&json))
+        .await?
+        .map_err(|cause| anyhow!("its manifest is not valid: {cause}"))?;
     let mut accesses = manifest.controllers.iter().flat_map(|controller| controller.accesses());
     let does_io = !manifest.endpoints.is_empty()
         || accesses.any(|access| access.cache == tholepin_model::manifest::Cache::None);
     Ok(Described { guest: Guest::new(sandbox, module, limits, does_io), manifest, log: outcome.log })
 }
 
-/// Calls the plugin once, and checks its plan whole. `inspect` sees the actions first, if the call gave a plan.
-pub async fn evaluate(guest: &Guest, reads: &Arc<Reads>, inspect: impl FnOnce(&[Action])) -> Evaluation {
-    let outcome = guest.reconcile(Snapshot::new(reads.clone())).await;
-    let result = match outcome.result {
-        Ok(plan) => {
-            inspect(plan.actions());
-            plan::resolve(reads, plan).await
-        }
-        Err(failure) => Err(failure),
+/// Calls the plugin once, and checks its plan whole. `inspect` sees the plan first, if the call gave one.
+/// All of that runs on the sandbox's threads, and within the call's limits.
+pub async fn evaluate(
+    guest: &Guest,
+    reads: &Arc<Reads>,
+    inspect: impl FnOnce(&Plan) + Send + 'static,
+) -> Evaluation {
+    let checked = reads.clone();
+    let check = async move |plan: Plan| {
+        inspect(&plan);
+        plan::resolve(&checked, plan).await
     };
-    Evaluation { result, log: outcome.log, guest_time: outcome.guest_time, peak_memory: outcome.peak_memory }
+    let Outcome { result, log, guest_time, peak_memory } =
+        guest.reconcile_and_check(Snapshot::new(reads.clone()), check).await;
+    Evaluation { result, log, guest_time, peak_memory }
+}
+
+/// As [`evaluate`], and also gives the plan's actions, if the call gave a plan.
+pub async fn evaluate_with_actions(guest: &Guest, reads: &Arc<Reads>) -> (Evaluation, Option<Vec<Action>>) {
+    let (sender, mut actions) = tokio::sync::oneshot::channel();
+    let evaluation = evaluate(guest, reads, |plan| drop(sender.send(plan.actions().to_vec()))).await;
+    (evaluation, actions.try_recv().ok())
 }

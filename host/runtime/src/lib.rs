@@ -6,6 +6,7 @@
 //! ```
 
 pub mod apply;
+pub mod conflicts;
 pub mod controller;
 pub mod evaluate;
 pub mod files;

@@ -48,6 +48,10 @@ pub struct ControllerMetrics {
     pub active: Gauge,
     /// The most that may be.
     pub workers: Gauge,
+    /// Memory of the tombstones that wait.
+    pub tombstone_bytes: Gauge,
+    /// Tombstones for which there was no room.
+    pub tombstones_dropped: Counter,
 }
 
 impl ControllerMetrics {
@@ -115,6 +119,8 @@ impl Metrics {
             retries: Counter::default(),
             active: Gauge::default(),
             workers: Gauge::default(),
+            tombstone_bytes: Gauge::default(),
+            tombstones_dropped: Counter::default(),
         });
         self.controllers.lock().insert(name, Arc::downgrade(&metrics));
         metrics

@@ -202,6 +202,23 @@ impl Queue {
         self.changed.notify_waiters();
     }
 
+    /// Takes `key` out of the queue, unless it is busy, and says whether it is out.
+    pub fn cancel(&self, key: &Key) -> bool {
+        let state = &mut *self.state.lock();
+        if state.entries.get(key).is_some_and(|entry| entry.busy) {
+            return false;
+        }
+        state.set_timer(key, None);
+        if state.entries.remove(key).is_some_and(|entry| entry.due.is_some()) {
+            (state.ready, state.stats.depth) = (state.ready - 1, state.stats.depth - 1);
+        }
+        let entries = &state.entries;
+        for lane in state.lanes.iter_mut().filter(|lane| lane.len() > 2 * entries.len() + 64) {
+            lane.retain(|(_, key)| entries.contains_key(key));
+        }
+        true
+    }
+
     /// Returns once a key can be handed out while fewer than `most_busy` are busy.
     pub async fn ready(&self, most_busy: usize) {
         loop {

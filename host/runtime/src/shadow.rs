@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -71,9 +72,11 @@ pub struct Shadowed {
     pub outcome: ShadowOutcome,
     /// The secrets that it met.
     pub secrets: Arc<Secrets>,
+    /// An endpoint did not answer it, or answered that it is out of order.
+    pub met_outage: bool,
 }
 
-/// Calls `plugin` about `object` as the daemon would. None if the daemon would not.
+/// Calls `plugin` about `object` as the daemon would, were the object not paused. None if it would not.
 pub async fn call(
     plugin: &Arc<LoadedPlugin>,
     view: &Arc<View>,
@@ -81,25 +84,27 @@ pub async fn call(
     moment: &Arc<Moment>,
 ) -> Option<Shadowed> {
     let state = finalizers::lifecycle_state(&view.config, object)
-        .filter(|_| !object.is_paused() && view.config.grants(view.config.kind(), object.key()))?;
+        .filter(|_| view.config.grants(view.config.kind(), object.key()))?;
     let inputs = Arc::new(Shadow {
-        live: Live::new(view, &plugin.cluster, &plugin.endpoints, None),
+        live: plugin.inputs(view, None),
         plugin: plugin.clone(),
         view: view.clone(),
         moment: moment.clone(),
         unsent: Mutex::default(),
+        met_outage: AtomicBool::new(false),
     });
     let subject = Subject { state, ..Subject::new(object.clone(), moment.now_ms, moment.seed) };
     let reads = Reads::new(view.config.clone(), subject, inputs.clone());
     let secrets = inputs.live.secrets().clone();
     secrets.note_objects([object]);
-    let result = evaluate(&plugin.guest, &reads, |planned| secrets.note_actions(planned)).await.result;
+    let live = inputs.live.clone();
+    let result = evaluate(&plugin.guest, &reads, move |plan| live.note_plan(plan)).await.result;
     let outcome = match (inputs.unsent.lock().take(), result) {
         (Some(request), _) => ShadowOutcome::Unsent(request),
         (None, Ok(writes)) => ShadowOutcome::Writes(Box::new(writes)),
         (None, Err(failure)) => ShadowOutcome::Failure(failure),
     };
-    Some(Shadowed { reads, outcome, secrets })
+    Some(Shadowed { reads, outcome, secrets, met_outage: inputs.met_outage.load(Ordering::Relaxed) })
 }
 
 struct Shadow {
@@ -108,6 +113,7 @@ struct Shadow {
     view: Arc<View>,
     moment: Arc<Moment>,
     unsent: Mutex<Option<Request>>,
+    met_outage: AtomicBool,
 }
 
 impl Shadow {
@@ -163,6 +169,8 @@ impl Inputs for Shadow {
             return Ok(known.reply.clone());
         }
         let reply = self.live.fetch(request.clone()).await?;
+        let is_outage = !reply.as_ref().is_ok_and(|reply| reply.status < 500 && reply.status != 429);
+        self.met_outage.fetch_or(is_outage, Ordering::Relaxed);
         self.moment.replies.lock().push(Exchange { endpoint, request, reply: reply.clone() });
         Ok(reply)
     }

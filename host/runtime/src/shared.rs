@@ -10,6 +10,7 @@ use tholepin_sandbox::{Sandbox, Settings};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::conflicts::Conflicts;
 use crate::metrics::Metrics;
 use crate::recorder::Recorder;
 
@@ -44,6 +45,8 @@ pub struct Runtime {
     pub metrics: Arc<Metrics>,
     /// Recent reconciles.
     pub recorder: Arc<Recorder>,
+    /// The fights between its plugins.
+    pub conflicts: Arc<Conflicts>,
     /// The namespaces that it serves. None for all.
     pub namespaces: Option<Vec<String>>,
     /// The work that a clean stop waits for.
@@ -70,6 +73,7 @@ impl Runtime {
             metrics,
             recorder: Arc::new(Recorder::new(recorder_bytes, options.record_http_bodies)),
             namespaces: Some(options.namespaces).filter(|names| !names.is_empty()),
+            conflicts: Arc::default(),
             tasks: TaskTracker::new(),
             stopping,
         })

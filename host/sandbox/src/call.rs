@@ -20,6 +20,9 @@ use crate::state::{State, Waits};
 use crate::verdict;
 use crate::wasi_context::Wasi;
 
+/// A cached read never takes this long, however busy the machine.
+const LONG_WAIT: Duration = Duration::from_millis(250);
+
 /// All that came of a call.
 #[derive(Debug)]
 pub struct Outcome<T> {
@@ -46,6 +49,8 @@ pub(crate) struct CallStats {
     /// It ran out of time by its own doing, not by waiting for the host.
     pub(crate) overran: bool,
     pub(crate) was_long: bool,
+    /// It held its slot while it slept, or waited for the network.
+    pub(crate) waited: bool,
     pub(crate) wanted_memory: u64,
 }
 
@@ -81,21 +86,29 @@ impl Export for Describe {
     }
 }
 
-pub(crate) struct Reconcile {
+/// A reconcile, and the `check` of its plan.
+pub(crate) struct Reconcile<Check> {
     pub(crate) snapshot: Snapshot,
+    pub(crate) check: Check,
 }
 
-impl Export for Reconcile {
-    type Output = Plan;
+impl<Check, Checking, T> Export for Reconcile<Check>
+where
+    Check: FnOnce(Plan) -> Checking + Send + 'static,
+    Checking: Future<Output = Result<T, Failure>> + Send,
+    T: Send + 'static,
+{
+    type Output = T;
 
     async fn call(
-        self,
+        mut self,
         instance: &Controller,
         store: &mut Store<State>,
-    ) -> wasmtime::Result<Result<Plan, Failure>> {
+    ) -> wasmtime::Result<Result<T, Failure>> {
+        self.snapshot.limit_answers(store.data().memory.limit() as usize);
         store.data_mut().snapshot = Some(self.snapshot);
         Ok(match instance.call_reconcile(&mut *store, Resource::new_borrow(0)).await? {
-            Ok(plan) => Ok(store.data_mut().table.delete(plan)?),
+            Ok(plan) => (self.check)(store.data_mut().table.delete(plan)?).await,
             Err(failure) => Err(store.data_mut().table.delete(failure)?),
         })
     }
@@ -163,6 +176,7 @@ impl Call {
         let stats = CallStats {
             overran: ended.is_err() && !waited,
             was_long: guest_time > LONG_CALL,
+            waited: state.waits.total().max(state.wasi.longest_sleep) > LONG_WAIT,
             wanted_memory: state.memory.wanted,
         };
         let result = match ended {

@@ -2,7 +2,7 @@
 //! from there ends the call: the guest cannot catch it.
 
 use tholepin_model::failure::Failure;
-use tholepin_model::plan::Plan;
+use tholepin_model::plan::{self, Plan};
 use tholepin_model::snapshot::Snapshot;
 use tholepin_model::spec::LogLevel;
 use wasmtime::Result;
@@ -43,8 +43,9 @@ pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
 }
 
 impl State {
-    /// Counts text that the host will hold. The model bounds one plan, and a guest can make many.
-    fn charge(&mut self, texts: &[&str]) -> Result<()> {
+    /// Counts JSON that the host is about to parse and hold, and gives its weight. The model bounds one
+    /// plan, and a guest can make many.
+    fn charge(&mut self, texts: &[&str]) -> Result<usize> {
         const OVERHEAD: usize = 64;
         self.built += OVERHEAD + texts.iter().map(|text| text.len()).sum::<usize>();
         if self.built > BUILT_BYTES {
@@ -53,12 +54,15 @@ impl State {
                 Failure::limit(format!("the plugin's plans together passed the limit of {limit}")).into()
             );
         }
-        Ok(())
+        let weight = OVERHEAD + texts.iter().map(|text| plan::weight(text)).sum::<usize>();
+        self.memory.charge(weight).map(|()| weight)
     }
 
     fn plan(&mut self, plan: &Resource<Plan>, texts: &[&str]) -> Result<&mut Plan> {
-        self.charge(texts)?;
-        Ok(self.table.get_mut(plan)?)
+        let weight = self.charge(texts)?;
+        let plan = self.table.get_mut(plan)?;
+        plan.add_weight(weight);
+        Ok(plan)
     }
 }
 
@@ -129,7 +133,12 @@ impl reconciling::HostSnapshot for State {
     }
 
     async fn outdated(&mut self, _: Resource<Snapshot>, wanted: String, options: String) -> Result<bool> {
-        Ok(self.waits.on("outdated", present(&mut self.snapshot)?.outdated(&wanted, &options)).await?)
+        let weight = plan::weight(&wanted);
+        self.memory.charge(weight)?;
+        let answer =
+            self.waits.on("outdated", present(&mut self.snapshot)?.outdated(&wanted, &options)).await;
+        self.memory.refund(weight);
+        Ok(answer?)
     }
 
     async fn get(
@@ -172,7 +181,7 @@ impl reconciling::HostPlan for State {
     }
 
     fn create(&mut self, plan: Resource<Plan>, object: String, options: String) -> Result<String> {
-        self.charge(&[&object, &options])?;
+        self.plan(&plan, &[&object, &options])?;
         Ok(self.table.get_mut(&plan)?.create(&mut present(&mut self.snapshot)?.names, &object, &options)?)
     }
 
@@ -239,7 +248,7 @@ impl reconciling::HostPlan for State {
     }
 
     fn drop(&mut self, plan: Resource<Plan>) -> Result<()> {
-        self.table.delete(plan)?;
+        self.memory.refund(self.table.delete(plan)?.weight());
         Ok(())
     }
 }

@@ -17,7 +17,7 @@ use tokio::sync::Semaphore;
 use tracing::Instrument;
 
 use crate::call::{Call, CallStats, Describe, Export, Outcome, Reconcile};
-use crate::limits::{Limits, PLUGIN_SLOTS};
+use crate::limits::{Limits, OWN_SLOTS, PLUGIN_SLOTS};
 use crate::module::Module;
 use crate::sandbox::Sandbox;
 use crate::scheduler::Lane;
@@ -35,15 +35,24 @@ pub struct Guest {
     limits: Limits,
     does_io: bool,
     slots: Semaphore,
+    own_slots: Arc<Semaphore>,
     record: Mutex<Record>,
 }
 
 impl Guest {
     /// `does_io` says that its reconciles may wait on the network. Such calls together hold at most
-    /// half the slots.
+    /// half the slots, and so do those of any plugin that turns out to wait.
     pub fn new(sandbox: &Sandbox, module: Arc<Module>, limits: Limits, does_io: bool) -> Guest {
         let (sandbox, slots) = (sandbox.clone(), Semaphore::new(PLUGIN_SLOTS));
-        Guest { sandbox, module, limits, does_io, slots, record: Mutex::default() }
+        Guest {
+            sandbox,
+            module,
+            limits,
+            does_io,
+            slots,
+            own_slots: Arc::new(Semaphore::new(OWN_SLOTS)),
+            record: Mutex::default(),
+        }
     }
 
     /// The module that it runs.
@@ -65,18 +74,30 @@ impl Guest {
     /// The plan for a snapshot. The snapshot's reads are polled on the sandbox's threads, so one that
     /// needs the host's runtime must spawn there.
     pub async fn reconcile(&self, snapshot: Snapshot) -> Outcome<Plan> {
+        self.reconcile_and_check(snapshot, |plan| std::future::ready(Ok(plan))).await
+    }
+
+    /// As [`Guest::reconcile`]. `check` is given the plan on the call's thread, and within its time limit.
+    pub async fn reconcile_and_check<
+        T: Send + 'static,
+        Checking: Future<Output = Result<T, Failure>> + Send,
+    >(
+        &self,
+        snapshot: Snapshot,
+        check: impl FnOnce(Plan) -> Checking + Send + 'static,
+    ) -> Outcome<T> {
         let entropy = snapshot.entropy();
-        self.call(Reconcile { snapshot }, entropy, self.does_io).await
+        self.call(Reconcile { snapshot, check }, entropy, self.does_io).await
     }
 
     async fn call<E: Export>(&self, export: E, entropy: Entropy, does_io: bool) -> Outcome<E::Output> {
         let _own_slot = self.slots.acquire().await;
-        let (lane, likely_long, expected_memory) = {
+        let (lane, likely_long, expected_memory, waits) = {
             let record = self.record.lock();
-            (record.lane(), record.last_was_long, record.expected_memory)
+            (record.lane(), record.last_was_long, record.expected_memory, does_io || record.last_waited)
         };
         let scheduler = Arc::clone(&self.sandbox.scheduler);
-        let slot = scheduler.slot(lane, does_io).await;
+        let slot = scheduler.slot(lane, (!waits).then_some(&self.own_slots)).await;
         let share = match &self.sandbox.budget {
             Some(budget) => budget.share(expected_memory).await,
             None => None,
@@ -119,6 +140,8 @@ struct Record {
     last_overrun: Option<Instant>,
     /// The next call then takes turns with the long ones from its start.
     last_was_long: bool,
+    /// The next call then counts as a waiting one from its start.
+    last_waited: bool,
     /// Follows the largest recent call: up at once, down slowly.
     expected_memory: u64,
 }
@@ -130,7 +153,7 @@ impl Record {
 
     fn note(&mut self, stats: &CallStats, now: Instant, quiet_spell: Duration) {
         self.expected_memory = stats.wanted_memory.max(self.expected_memory - self.expected_memory / 64);
-        self.last_was_long = stats.was_long;
+        (self.last_was_long, self.last_waited) = (stats.was_long, stats.waited);
         if stats.overran {
             self.strikes = self.strikes.saturating_add(1);
             self.last_overrun = Some(now);

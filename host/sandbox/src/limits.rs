@@ -30,8 +30,11 @@ pub const CACHE_BYTES: u64 = 512 * MIB as u64;
 
 /// Calls at a time, of all plugins.
 pub const SLOTS: usize = 128;
-/// Calls at a time of the plugins that wait on I/O.
+/// Calls at a time that may be waiting: those of plugins that are known to wait, and those of any
+/// other plugin beyond its [`OWN_SLOTS`].
 pub const IO_SLOTS: usize = SLOTS / 2;
+/// Calls at a time of a plugin that is not known to wait, for which it needs none of the [`IO_SLOTS`].
+pub const OWN_SLOTS: usize = 4;
 /// Calls at a time of one plugin.
 pub const PLUGIN_SLOTS: usize = SLOTS / 4;
 /// Calls at a time of the plugins that keep overrunning.

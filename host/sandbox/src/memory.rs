@@ -73,13 +73,35 @@ impl Meter {
         Meter { limit, share, used: 0, wanted: 0, refused: false }
     }
 
+    /// The most that the call may hold.
+    pub(crate) fn limit(&self) -> u64 {
+        self.limit
+    }
+
+    /// Counts memory that the host takes for the call's plans, as if the guest had taken it.
+    pub(crate) fn charge(&mut self, bytes: usize) -> wasmtime::Result<()> {
+        if self.grow(bytes, true)? {
+            return Ok(());
+        }
+        let limit = quantity(self.limit);
+        Err(Failure::limit(format!(
+            "the plugin and its plan together passed its memory limit of {limit} (limits.memory)"
+        ))
+        .into())
+    }
+
+    /// Gives back what [`Meter::charge`] counted.
+    pub(crate) fn refund(&mut self, bytes: usize) {
+        self.used = self.used.saturating_sub(bytes as u64);
+    }
+
     fn grow(&mut self, bytes: usize, within_maximum: bool) -> wasmtime::Result<bool> {
         let total = self.used.saturating_add(bytes as u64);
         self.refused |= total > self.limit;
         if total > self.limit || !within_maximum {
             return Ok(false);
         }
-        self.wanted = total;
+        self.wanted = self.wanted.max(total);
         // This ends the call, since a plan must not depend on what other plugins were doing.
         if let Some(share) = &mut self.share {
             share.cover(total)?;

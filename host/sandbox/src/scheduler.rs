@@ -104,14 +104,22 @@ impl Scheduler {
     }
 
     /// Waits for a slot. The narrowest share is taken first, so that a call holds no room that
-    /// others could use while it waits for its own kind.
-    pub(crate) async fn slot(&self, lane: Lane, does_io: bool) -> Slot {
+    /// others could use while it waits for its own kind. A plugin that is not known to wait has `own` slots,
+    /// each of which will do in place of one for waiting calls.
+    pub(crate) async fn slot(&self, lane: Lane, own: Option<&Arc<Semaphore>>) -> Slot {
         let take = async |share: &Arc<Semaphore>, applies: bool| {
             if applies { Arc::clone(share).acquire_owned().await.ok() } else { None }
         };
         [
             take(&self.demoted_slots, lane == Lane::Demoted).await,
-            take(&self.io_slots, does_io).await,
+            match own {
+                Some(own) => tokio::select! {
+                    biased;
+                    permit = take(own, true) => permit,
+                    permit = take(&self.io_slots, true) => permit,
+                },
+                None => take(&self.io_slots, true).await,
+            },
             take(&self.slots, true).await,
         ]
     }

@@ -35,6 +35,8 @@ impl monotonic_clock::Host for State {
     }
 
     fn subscribe_instant(&mut self, when: u64) -> wasmtime::Result<Resource<DynPollable>> {
+        let sleep = Duration::from_nanos(when.saturating_sub(self.wasi.monotonic.load(Ordering::Relaxed)));
+        self.wasi.longest_sleep = self.wasi.longest_sleep.max(sleep);
         let timer = self.table.push(Timer { clock: Arc::clone(&self.wasi.monotonic), when })?;
         wasmtime_wasi::p2::subscribe(&mut self.table, timer)
     }

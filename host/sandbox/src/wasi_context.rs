@@ -31,6 +31,8 @@ pub(crate) struct Wasi {
     pub(crate) context: LazyCell<WasiCtx, Box<dyn FnOnce() -> WasiCtx + Send>>,
     /// In nanoseconds.
     pub(crate) monotonic: Arc<AtomicU64>,
+    /// The longest that the guest has asked to sleep.
+    pub(crate) longest_sleep: Duration,
 }
 
 impl Wasi {
@@ -43,7 +45,11 @@ impl Wasi {
         let context = Box::new(move || context(seed, now, &output));
         // Go's runtime dies on a monotonic time of zero, and keeps it in a signed integer.
         let start = entropy.now_ms().saturating_mul(1_000_000).clamp(1, 1 << 62);
-        Wasi { context: LazyCell::new(context), monotonic: Arc::new(AtomicU64::new(start)) }
+        Wasi {
+            context: LazyCell::new(context),
+            monotonic: Arc::new(AtomicU64::new(start)),
+            longest_sleep: Duration::ZERO,
+        }
     }
 }
 

@@ -129,6 +129,7 @@ impl Informers {
             let informer = &running.informer;
             informer.relist_after(Instant::now());
             let mut state = informer.state.write();
+            state.must_list = true;
             if state.listed.is_some() && state.trouble.is_none() {
                 state.trouble = Some(Availability::Syncing);
             }

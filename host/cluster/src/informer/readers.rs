@@ -128,9 +128,11 @@ impl Readers {
                 }
             }
             subscriptions.lock().readers_of(object, |(id, key)| {
-                if self.all.get(id).is_some_and(|reader| reader.shape.selector.matches(object)) {
+                let hears = self.all.get(id).is_some_and(|reader| reader.shape.selector.matches(object));
+                if hears {
                     concerned.entry(*id).or_default().insert(key.clone());
                 }
+                hears
             });
         }
         let listening = |(id, keys)| Some((self.all.get(&id)?.listener.as_ref()?.upgrade()?, keys));

@@ -22,7 +22,9 @@ pub enum Availability {
     Syncing,
     /// The server does not serve it.
     Missing,
-    /// It cannot, for this reason.
+    /// The API server has not answered for it for a while, for this reason. That may pass by itself.
+    Unreachable(String),
+    /// It cannot until someone acts, for this reason.
     Stalled(String),
 }
 
@@ -40,6 +42,8 @@ pub(super) struct State {
     pub listed: Option<Listed>,
     /// Why the store is not to be trusted, or cannot be filled.
     pub trouble: Option<Availability>,
+    /// Only a new list can make the store trusted again.
+    pub must_list: bool,
     /// The resource version up to which every change is in the store.
     pub position: String,
 }

@@ -2,9 +2,11 @@
 //! break, and list again when resuming is impossible. A new list replaces the store at once, and
 //! listeners hear of every difference, the deletes that the watch missed included.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures::FutureExt;
 use tholepin_model::manifest::Cache;
 use tholepin_model::object::{Object, Resource};
 use tholepin_model::units::Size;
@@ -29,6 +31,8 @@ const REDISCOVER: Duration = Duration::from_secs(30);
 const DISCOVERY_PATIENCE: Duration = Duration::from_secs(10);
 /// So many failures in a row are more than a hiccup.
 const PERSISTENT: u32 = 3;
+/// A cache that has had no watch for this long is too stale to reconcile from.
+const STALE: Duration = Duration::from_secs(5);
 /// A watch that lasted this long worked, whatever ended it.
 const HEALTHY: Duration = Duration::from_secs(2);
 
@@ -53,6 +57,8 @@ struct Progress {
     /// The kind can be listed, and the last watch of it was forbidden.
     watch_forbidden: bool,
     watching_since: Option<Instant>,
+    /// Since when there has been no watch that worked.
+    unwatched_since: Option<Instant>,
 }
 
 pub(super) async fn run(informer: Arc<Informer>, cluster: Cluster) {
@@ -61,7 +67,13 @@ pub(super) async fn run(informer: Arc<Informer>, cluster: Cluster) {
         let (shape, began) = (informer.readers.lock().shape(), Instant::now());
         let current = informer.current_list(shape.as_ref());
         let attempt = async {
-            let result = informer.attempt(&cluster, shape.as_ref(), current.is_some(), &mut progress).await;
+            progress.unwatched_since.get_or_insert(began);
+            let attempt = informer.attempt(&cluster, shape.as_ref(), current.is_some(), &mut progress);
+            // If the task ended here, its cache would freeze and still count as ready.
+            let result = AssertUnwindSafe(attempt).catch_unwind().await.unwrap_or_else(|_| {
+                *informer.stale_before.lock() = Some(Instant::now());
+                Err(Break::Request(cluster.unanswered("the host failed while it handled an event")))
+            });
             tokio::time::sleep(informer.pause_after(result, &mut progress)).await;
         };
         let overtaken = async {
@@ -86,8 +98,11 @@ impl Informer {
     fn current_list(&self, shape: Option<&Shape>) -> Option<Instant> {
         let stale_before = *self.stale_before.lock();
         let state = self.state.read();
-        let listed =
-            state.listed.as_ref().filter(|listed| Some(&listed.shape) == shape && state.trouble.is_none())?;
+        let listed = state.listed.as_ref().filter(|listed| {
+            Some(&listed.shape) == shape
+                && matches!(state.trouble, None | Some(Availability::Unreachable(_)))
+                && !state.must_list
+        })?;
         Some(listed.began).filter(|began| Some(*began) > stale_before)
     }
 
@@ -110,7 +125,7 @@ impl Informer {
         let resource = Arc::new(discovered?.ok_or(Break::Missing)?);
         self.set_resource(&resource, shape.is_some());
         let Some(shape) = shape else {
-            progress.failures = 0;
+            (progress.failures, progress.unwatched_since) = (0, None);
             tokio::time::sleep(REDISCOVER).await;
             return Ok(());
         };
@@ -132,8 +147,17 @@ impl Informer {
         progress.watch_forbidden = opened.as_ref().is_err_and(|error| error.code() == Some(403));
         let mut stream = opened?;
         progress.watching_since = Some(Instant::now());
+        if self
+            .state
+            .write()
+            .trouble
+            .take_if(|trouble| matches!(trouble, Availability::Unreachable(_)))
+            .is_some()
+        {
+            self.announce();
+        }
         while let Some(event) = stream.next().await? {
-            progress.failures = 0;
+            (progress.failures, progress.unwatched_since) = (0, None);
             self.take(event)?;
             tokio::task::consume_budget().await;
         }
@@ -155,7 +179,7 @@ impl Informer {
     /// Notes how an attempt ended, and says how long to wait before the next.
     fn pause_after(&self, result: Result<(), Break>, progress: &mut Progress) -> Duration {
         if progress.watching_since.take().is_some_and(|since| since.elapsed() > HEALTHY) {
-            progress.failures = 0;
+            (progress.failures, progress.unwatched_since) = (0, None);
         }
         progress.failures += 1;
         let error = match result {
@@ -182,10 +206,16 @@ impl Informer {
         let never_listed = self.state.read().listed.is_none();
         if error.code() == Some(410) || error.says("Too large resource version") {
             *self.stale_before.lock() = Some(Instant::now());
-        } else if error.code() == Some(403) || (never_listed && progress.failures >= PERSISTENT) {
+        } else if error.code() == Some(403) {
             self.set_trouble(Availability::Stalled(error.to_string()));
-        } else if progress.failures == PERSISTENT {
-            tracing::warn!(kind = %self.kind, namespace = self.namespace, %error, "cannot watch; trying again");
+        } else {
+            let is_stale = progress.unwatched_since.is_some_and(|since| since.elapsed() > STALE);
+            if progress.failures == PERSISTENT && !never_listed {
+                tracing::warn!(kind = %self.kind, namespace = self.namespace, %error, "cannot watch; trying again");
+            }
+            if is_stale || (never_listed && progress.failures >= PERSISTENT) {
+                self.set_trouble(Availability::Unreachable(error.to_string()));
+            }
         }
         RETRY.delay(progress.failures).max(error.retry_after().unwrap_or_default())
     }
@@ -206,6 +236,10 @@ impl Informer {
         let mut state = self.state.write();
         if trouble == Availability::Missing {
             state.resource = None;
+        }
+        // A watch may resume after an outage, but not if something else has made the store unfit meanwhile.
+        if !matches!(state.trouble, None | Some(Availability::Unreachable(_))) {
+            state.must_list = true;
         }
         let changed = state.trouble.replace(trouble.clone()) != Some(trouble);
         drop(state);
@@ -256,6 +290,7 @@ impl Informer {
         let followed_a_gap = state.listed.is_some();
         let same_depth = state.listed.replace(listed).is_none_or(|l| l.shape.cache == shape.cache);
         let recovered = state.trouble.take().is_some();
+        state.must_list = false;
         state.position = version.to_owned();
         drop((state, readers));
 

@@ -37,8 +37,8 @@ impl Watch {
     }
 
     /// From now on, the listener hears of a change to what `interest` covers, with `reader` named in it.
-    pub fn subscribe(&self, interest: &Interest, reader: &Key) {
-        self.informer().subscriptions.lock().add(interest, (self.id, reader.clone()));
+    pub fn subscribe(&self, interest: &Interest, reader: &Key) -> Result<(), String> {
+        self.informer().subscriptions.lock().add(interest, (self.id, reader.clone()))
     }
 
     /// Undoes [`Watch::subscribe`].

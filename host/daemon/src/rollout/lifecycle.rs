@@ -2,11 +2,11 @@
 //! Until it has, the last good version runs, from the state folder if need be.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use bytes::Bytes;
-use tholepin_cluster::Backoff;
 use tholepin_model::spec::Spec;
 use tholepin_runtime::controller::{ControllerState, Loop};
 use tholepin_runtime::live::View;
@@ -14,6 +14,7 @@ use tholepin_runtime::plugin::crds::Reach;
 use tholepin_runtime::plugin::{LoadError, PreparedPlugin};
 use tokio::sync::watch;
 
+use super::error::{RETRY, RolloutError};
 use super::gate::Verdict;
 use super::status::{Problem, Status};
 use super::{gate, obtain};
@@ -21,21 +22,8 @@ use crate::desired::{DesiredPlugin, DesiredVersion, classify};
 use crate::host::Host;
 use crate::last_good::Record;
 
-const RETRY: Backoff = Backoff { first: Duration::from_millis(250), longest: Duration::from_secs(30) };
 /// How long to spend on counting what a plugin that was removed while no host ran has left behind.
 const LAST_LOOK: Duration = Duration::from_secs(60);
-
-/// Why the wished version does not run, and whether that may pass by itself.
-struct RolloutError {
-    problem: Problem,
-    transient: bool,
-}
-
-impl From<LoadError> for RolloutError {
-    fn from(LoadError { error, transient }: LoadError) -> Self {
-        RolloutError { problem: Problem::NotLoaded(format!("{error:#}")), transient }
-    }
-}
 
 struct Lifecycle {
     name: String,
@@ -44,6 +32,8 @@ struct Lifecycle {
     /// Whether its controllers may take keys.
     enabled: watch::Sender<bool>,
     suspended: bool,
+    /// Its `Plugin` is being deleted.
+    deleting: bool,
     /// The version that runs, or that would if nothing newer could.
     last_good: Option<Record>,
     /// It has been this host's to run, so what this host remembers of it is the newest.
@@ -69,6 +59,7 @@ pub async fn run(
         status,
         enabled: watch::Sender::new(false),
         has_led: false,
+        deleting: false,
         running: None,
         controller_states: Vec::new(),
     };
@@ -101,32 +92,34 @@ impl Lifecycle {
         self.inherit(desired);
         // Suspending is an emergency stop, so it does not wait for a version to load.
         self.suspended = desired.wanted.as_ref().map_or(self.suspended, |wanted| wanted.spec.suspend);
+        self.deleting = desired.deleting;
+        self.set_cleans_up_only();
         let leads = self.host.is_leading() && !desired.mirrors;
         self.has_led |= leads;
         let enabled = leads && !self.suspended;
         self.enabled.send_if_modified(|known| std::mem::replace(known, enabled) != enabled);
 
+        // A module is pulled once, however often its load is tried.
+        let mut pulled = None;
         for attempt in 1.. {
             let outcome = match &desired.wanted {
-                _ if desired.mirrors => self.start_last_good(desired).await.map_err(RolloutError::from),
-                Ok(wanted) => self.roll_out(desired, wanted).await,
+                _ if desired.mirrors => self.start_last_good(desired, None).await.map_err(RolloutError::from),
+                Ok(wanted) => self.roll_out(desired, wanted, &mut pulled).await,
                 Err(error) => Err(LoadError::permanent(anyhow!("{error}")).into()),
             };
-            let Err(RolloutError { problem, transient }) = outcome else { break };
+            let Err(RolloutError { problem, retry }) = outcome else { break };
             let fell_back = desired.mirrors || self.fall_back(desired, attempt == 1).await;
             self.report(desired, Some(problem));
-            if !transient && fell_back {
+            if retry.is_none() && fell_back {
                 return;
             }
-            tokio::time::sleep(RETRY.delay(attempt)).await;
+            tokio::time::sleep(retry.unwrap_or(RETRY).delay(attempt)).await;
         }
+        drop(pulled);
         loop {
             let Some((running, _)) = &self.running else { return self.report(desired, None) };
             let wait = running.wait();
-            self.report(
-                desired,
-                wait.as_ref().filter(|wait| !wait.is_brief()).map(|wait| Problem::Waiting(wait.to_string())),
-            );
+            self.report(desired, wait.clone().filter(|wait| !wait.is_brief()).map(Problem::Waiting));
             running.wait_changed(wait.as_ref()).await;
         }
     }
@@ -151,11 +144,23 @@ impl Lifecycle {
         &mut self,
         desired: &DesiredPlugin,
         wanted: &DesiredVersion,
+        pulled: &mut Option<(Record, Bytes)>,
     ) -> Result<(), RolloutError> {
-        let host = self.host.clone();
-        host.allowed.check(desired, &wanted.spec).map_err(LoadError::permanent)?;
-        let obtained = obtain::for_desired(&host, desired, wanted, self.last_good.as_ref()).await;
-        let (record, bytes) = obtained.map_err(|error| LoadError::transient(error).at(wanted.place()))?;
+        let (host, spec) = (self.host.clone(), &wanted.spec);
+        host.allowed.check(desired, spec).map_err(LoadError::permanent)?;
+        if spec.module.oci.is_some()
+            && self.last_good.as_ref().is_some_and(|old| obtain::pin(desired, spec, old).is_none())
+        {
+            // A pull can take minutes.
+            self.fall_back(desired, false).await;
+        }
+        let (record, bytes) = match pulled.clone() {
+            Some(pulled) => pulled,
+            None => obtain::for_desired(&host, desired, wanted, self.last_good.as_ref())
+                .await
+                .map_err(|error| LoadError::transient(error).at(wanted.place()))?,
+        };
+        *pulled = record.pin.is_some().then(|| (record.clone(), bytes.clone()));
         if let Some((running, _)) =
             self.running.as_ref().filter(|(running, _)| same_version(running, &record))
         {
@@ -164,22 +169,37 @@ impl Lifecycle {
             return Ok(());
         }
 
-        let prepared = self.prepare(&wanted.spec, bytes.clone(), Some(Reach::Needed)).await;
-        let prepared = prepared.map_err(|failed| failed.at(wanted.place()))?;
-        while let Some(wait) = prepared.synced().await {
-            if !self.last_good.as_ref().is_some_and(|old| same_version(&prepared, old)) {
-                self.fall_back(desired, true).await;
-            }
-            self.report(desired, Some(Problem::Waiting(wait.to_string())));
-            prepared.wait_changed(Some(&wait)).await;
+        let is_gated = host.gates && self.last_good.as_ref().is_some_and(|old| gate::applies(old, &record));
+        if is_gated
+            && let Err(LoadError { error, transient }) =
+                self.start_last_good(desired, Some((&record.digest, &bytes))).await
+        {
+            let problem = Problem::Held(Verdict::blind(&record, &error, transient));
+            return Err(RolloutError { problem, retry: transient.then_some(RETRY) });
         }
-        if host.gates && self.last_good.as_ref().is_some_and(|old| gate::applies(old, &record)) {
-            self.pass_gate(desired, &prepared, &record, &bytes).await?;
+        let reach = if is_gated { Reach::Absent } else { Reach::Needed };
+        let prepared =
+            self.prepare(spec, bytes.clone(), Some(reach)).await.map_err(|error| error.at(wanted.place()))?;
+        if is_gated {
+            self.pass_gate(desired, &prepared, wanted).await?;
+            self.finish_crds(&prepared).await?;
         }
+        self.wait_for_caches(desired, &prepared).await;
         self.finish_crds(&prepared).await?;
         self.keep(record, &bytes);
         self.take_over(prepared);
         Ok(())
+    }
+
+    /// Returns once `prepared` can read all its kinds. If that takes a while, the last good version runs.
+    async fn wait_for_caches(&mut self, desired: &DesiredPlugin, prepared: &PreparedPlugin) {
+        while let Some(wait) = prepared.synced().await {
+            if !self.last_good.as_ref().is_some_and(|old| same_version(prepared, old)) {
+                self.fall_back(desired, true).await;
+            }
+            self.report(desired, Some(Problem::Waiting(wait.clone())));
+            prepared.wait_changed(Some(&wait)).await;
+        }
     }
 
     /// Loads a module. Only the leader changes CRDs.
@@ -204,32 +224,24 @@ impl Lifecycle {
         if self.host.is_leading() { prepared.finish_crds().await } else { Ok(()) }
     }
 
+    /// Judges `new` against the running version, with the cluster's CRDs left as they are.
     async fn pass_gate(
         &mut self,
         desired: &DesiredPlugin,
         new: &PreparedPlugin,
-        record: &Record,
-        bytes: &Bytes,
+        wanted: &DesiredVersion,
     ) -> Result<(), RolloutError> {
-        let old = match &self.running {
-            Some((running, _)) => running.clone(),
-            None => match self.prepare_last_good(desired, Some((&record.digest, bytes))).await {
-                Ok((old, _)) => old,
-                Err(LoadError { error, transient }) => {
-                    return Err(RolloutError {
-                        problem: Problem::Held(Verdict::blind(record, &error)),
-                        transient,
-                    });
-                }
-            },
-        };
-        old.synced().await;
-        let began = std::time::Instant::now();
-        let verdict = loop {
-            let verdict = gate::judge(&old, new).await;
-            // Caches that went away meanwhile would have hidden objects from the judgement.
-            let Some(wait) = new.wait() else { break verdict };
-            new.wait_changed(Some(&wait)).await;
+        let Some(old) = self.running.as_ref().map(|(running, _)| running.clone()) else { return Ok(()) };
+        let updates = new.crd_updates().await.map_err(|error| error.at(wanted.place()))?;
+        let new = new.before(&self.host.runtime, &updates).await;
+        let (verdict, began) = loop {
+            self.wait_for_caches(desired, &new).await;
+            old.synced().await;
+            let began = std::time::Instant::now();
+            // It fails if a cache goes away meanwhile, which would hide objects from the judgement.
+            if let Ok(verdict) = gate::judge(&old, &new, &updates).await {
+                break (verdict, began);
+            }
         };
         if verdict.reasons.is_empty() {
             let (Verdict { judged, not_judged, deletes, changes, .. }, took) =
@@ -237,10 +249,7 @@ impl Lifecycle {
             tracing::info!(judged, not_judged, deletes, changes, took, "new version passed the gate");
             return Ok(());
         }
-        if self.running.is_none() {
-            self.take_over(old);
-        }
-        Err(RolloutError { problem: Problem::Held(verdict), transient: false })
+        Err(RolloutError { retry: verdict.may_pass.then_some(RETRY), problem: Problem::Held(verdict) })
     }
 
     /// Loads the last good version. `at_hand` is a module that has been obtained already, by digest.
@@ -264,9 +273,13 @@ impl Lifecycle {
     }
 
     /// Starts the last good version, if nothing runs and there is one.
-    async fn start_last_good(&mut self, desired: &DesiredPlugin) -> Result<(), LoadError> {
+    async fn start_last_good(
+        &mut self,
+        desired: &DesiredPlugin,
+        at_hand: Option<(&str, &Bytes)>,
+    ) -> Result<(), LoadError> {
         if let Some(record) = self.last_good.clone().filter(|_| self.running.is_none()) {
-            let (prepared, bytes) = self.prepare_last_good(desired, None).await?;
+            let (prepared, bytes) = self.prepare_last_good(desired, at_hand).await?;
             self.keep(record, &bytes);
             self.take_over(prepared);
         }
@@ -275,7 +288,7 @@ impl Lifecycle {
 
     /// As [`Lifecycle::start_last_good`]. False if it failed and is worth another try.
     async fn fall_back(&mut self, desired: &DesiredPlugin, warn: bool) -> bool {
-        let Err(failed) = self.start_last_good(desired).await else { return true };
+        let Err(failed) = self.start_last_good(desired, None).await else { return true };
         if warn {
             tracing::warn!(error = format!("{:#}", failed.error), "cannot start the last good version");
         }
@@ -301,6 +314,7 @@ impl Lifecycle {
             })
         };
         self.controller_states = views.iter().map(state_for).collect();
+        self.set_cleans_up_only();
         let start =
             |(view, state)| Loop::start(&self.host.runtime, plugin, view, state, self.enabled.subscribe());
         let loops = views.iter().zip(&self.controller_states).map(start).collect();
@@ -311,10 +325,17 @@ impl Lifecycle {
         tracing::info!(digest, "plugin running");
     }
 
+    fn set_cleans_up_only(&self) {
+        self.controller_states
+            .iter()
+            .for_each(|state| state.cleans_up_only.store(self.deleting, Ordering::Relaxed));
+    }
+
     /// Has the running version take no more keys, and gives it.
     fn stop(&mut self) -> Option<(PreparedPlugin, Vec<Loop>)> {
         let (old, loops) = self.running.take()?;
         loops.iter().for_each(Loop::halt);
+        self.host.runtime.conflicts.forget(&self.name);
 
         Some((old, loops))
     }
@@ -331,8 +352,8 @@ impl Lifecycle {
     fn report(&self, desired: &DesiredPlugin, problem: Option<Problem>) {
         self.status.send_modify(|status| {
             match problem.as_ref().filter(|_| status.problem != problem) {
-                Some(Problem::NotLoaded(error)) => tracing::error!(error, running = status.digest(), "plugin not loaded"),
-                Some(Problem::Waiting(error)) => tracing::warn!(error, "plugin waiting"),
+                Some(Problem::NotLoaded { why: error, .. }) => tracing::error!(error, running = status.digest(), "plugin not loaded"),
+                Some(Problem::Waiting(wait)) => tracing::warn!(error = %wait, "plugin waiting"),
                 Some(Problem::Held(verdict)) => {
                     let Verdict { judged, not_judged, deletes, changes, failures, approve, .. } = verdict;
                     let running = status.digest();
@@ -340,6 +361,9 @@ impl Lifecycle {
                 }
                 None => {}
             }
+            // A plugin from the folder has no status that says what the leader runs, so any may be one.
+            let may_run_elsewhere = if desired.mirrors { desired.leader_runs } else { matches!(problem, Some(Problem::NotLoaded { needs_person: false, .. })) };
+            status.lags_leader = may_run_elsewhere && self.running.is_none() && !self.host.is_leading();
             (status.settled, status.removed, status.suspended, status.problem) = (true, false, self.suspended, problem);
             status.revision = Some(desired.revision.clone()).filter(|_| !desired.mirrors);
         });
@@ -357,7 +381,7 @@ impl Lifecycle {
             Some(running) => Some(running),
             None => tokio::time::timeout(LAST_LOOK, self.look_as_last_good()).await.ok().flatten(),
         };
-        let held = last.map_or(0, |last| last.objects_held());
+        let held = last.and_then(|last| last.objects_held().ok()).unwrap_or(0);
         if held > 0 {
             let name = &self.name;
             tracing::warn!(

@@ -6,6 +6,7 @@ use anyhow::{Context, ensure};
 use bytes::Bytes;
 use serde_json::json;
 use tholepin_model::fields;
+use tholepin_model::spec::Spec;
 use tholepin_runtime::files::read_up_to;
 use tholepin_sandbox::limits::MODULE_BYTES;
 
@@ -20,8 +21,20 @@ async fn read(path: &Path) -> anyhow::Result<Bytes> {
     bytes.map(Bytes::from).context("cannot read the module")
 }
 
-/// The module that `wanted` names, and the record that it would have as the last good one. A tag is
-/// resolved again only if the spec or `reconcile-at` differs from those of `last_good`.
+fn resolved_for(spec: &Spec, desired: &DesiredPlugin) -> String {
+    hex::encode(&fields::digest(&json!([spec, desired.revision.reconcile_at]))[..16])
+}
+
+/// The digest that `last_good` has for the reference of `spec`, unless its tag is to be resolved again.
+/// That takes a change to what the module is, or is told: `module`, `config` or `reconcile-at`.
+pub fn pin<'a>(desired: &DesiredPlugin, spec: &Spec, last_good: &'a Record) -> Option<&'a Pin> {
+    let (old, by_digest) = (&last_good.spec, spec.module.oci.as_ref()?.contains('@'));
+    let is_unchanged =
+        |pin: &Pin| old.config == spec.config && pin.resolved_for == resolved_for(old, desired);
+    last_good.pin.as_ref().filter(|pin| old.module == spec.module && (by_digest || is_unchanged(pin)))
+}
+
+/// The module that `wanted` names, and the record that it would have as the last good one.
 pub async fn for_desired(
     host: &Host,
     desired: &DesiredPlugin,
@@ -36,18 +49,12 @@ pub async fn for_desired(
             return Ok((Record::new(&desired.origin, &digest_of(&bytes), spec), bytes));
         }
     };
-    let resolved_for = hex::encode(&fields::digest(&json!([spec, desired.revision.reconcile_at]))[..16]);
-    let still_holds = |old: &&Record| {
-        let by_digest = reference.contains('@') && old.spec.module == spec.module;
-        old.pin.as_ref().is_some_and(|pin| by_digest || pin.resolved_for == resolved_for)
+    let (reference, bytes) = match last_good.and_then(|old| Some((old, pin(desired, spec, old)?))) {
+        Some((old, pin)) => (pin.reference.clone(), recorded(host, old).await?),
+        None => registry::pull(host, spec, reference).await?,
     };
-    let (reference, bytes) =
-        match last_good.filter(still_holds).and_then(|old| Some((old, old.pin.as_ref()?))) {
-            Some((old, pin)) => (pin.reference.clone(), recorded(host, old).await?),
-            None => registry::pull(host, spec, reference).await?,
-        };
     let mut record = Record::new(&desired.origin, &digest_of(&bytes), spec);
-    record.pin = Some(Pin { reference, resolved_for });
+    record.pin = Some(Pin { reference, resolved_for: resolved_for(spec, desired) });
     Ok((record, bytes))
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tholepin_model::inputs::LastFailure;
 use tholepin_runtime::controller::ControllerState;
+use tholepin_runtime::live::Wait;
 use tholepin_runtime::plugin::PreparedPlugin;
 
 use super::gate::Verdict;
@@ -15,18 +16,27 @@ use crate::last_good::Record;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Problem {
     /// The wished version was refused.
-    NotLoaded(String),
+    NotLoaded { why: String, needs_person: bool },
     /// A kind that it needs cannot be read.
-    Waiting(String),
+    Waiting(Wait),
     /// The gate holds the wished version.
     Held(Verdict),
 }
 
 impl Problem {
+    /// Whether it lasts until a person acts, which is what kstatus means by Stalled.
+    pub fn needs_person(&self) -> bool {
+        match self {
+            Problem::NotLoaded { needs_person, .. } => *needs_person,
+            Problem::Waiting(wait) => wait.needs_person(),
+            Problem::Held(verdict) => !verdict.may_pass,
+        }
+    }
+
     /// One word for it.
     pub fn reason(&self) -> &'static str {
         match self {
-            Problem::NotLoaded(_) => "NotLoaded",
+            Problem::NotLoaded { .. } => "NotLoaded",
             Problem::Waiting(_) => "Waiting",
             Problem::Held(_) => "Held",
         }
@@ -36,7 +46,8 @@ impl Problem {
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Problem::NotLoaded(why) | Problem::Waiting(why) => f.write_str(why),
+            Problem::NotLoaded { why, .. } => f.write_str(why),
+            Problem::Waiting(wait) => wait.fmt(f),
             Problem::Held(verdict) => verdict.fmt(f),
         }
     }
@@ -49,6 +60,8 @@ pub struct Status {
     pub settled: bool,
     /// It is no longer wished for, and has stopped.
     pub removed: bool,
+    /// This host is a standby, and could not take over from a leader that runs the plugin.
+    pub lags_leader: bool,
     /// Its spec asks it to reconcile nothing.
     pub suspended: bool,
     /// The wish that `problem` is about.
@@ -69,8 +82,15 @@ impl Status {
         self.running.as_ref().map(|running| running.plugin.digest.as_str())
     }
 
+    /// The reason and the message for what keeps a plugin that runs from doing its work, if anything does.
+    pub fn obstacle(&self) -> Option<(&'static str, String)> {
+        let plugin = &self.running.as_ref()?.plugin;
+        let conflict = || plugin.telemetry.conflicts.of(&plugin.name).map(|why| ("Conflict", why));
+        self.forbidden().map(|why| ("Forbidden", why)).or_else(conflict)
+    }
+
     /// The first failing object whose write was refused for want of a right, with the refusal.
-    pub fn forbidden(&self) -> Option<String> {
+    fn forbidden(&self) -> Option<String> {
         /// How many failing objects of each kind are searched.
         const SEARCHED: usize = 64;
         let lacks_right =

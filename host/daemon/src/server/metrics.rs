@@ -141,9 +141,11 @@ impl Scrape {
     #[rustfmt::skip]
     fn encode_ours(&self, e: &mut DescriptorEncoder) -> fmt::Result {
         let failing = |status: &Status| gauge(status.failing(0).0);
-        family(e, "tholepin_plugin_ready", "1 if the plugin runs as it is specified.", self.each_status(|s| gauge(s.running.is_some() && s.problem.is_none() && s.forbidden().is_none())))?;
+        family(e, "tholepin_plugin_ready", "1 if the plugin runs as it is specified.", self.each_status(|s| gauge(s.running.is_some() && s.problem.is_none() && s.obstacle().is_none())))?;
         family(e, "tholepin_plugin_held", "1 if the gate holds a new version.", self.each_status(|s| gauge(matches!(s.problem, Some(Problem::Held(_))))))?;
         family(e, "tholepin_failing_objects", "Objects whose last reconcile failed.", self.each_status(failing))?;
+        family(e, "tholepin_tombstone_bytes", "Memory of the tombstones that wait.", self.each_controller(|c| c.tombstone_bytes.clone()))?;
+        family(e, "tholepin_tombstones_dropped", "Tombstones for which there was no room.", self.each_controller(|c| c.tombstones_dropped.clone()))?;
         family(e, "tholepin_calls", "Calls of the plugin.", self.each_plugin(|p| p.calls.clone()))?;
         family(e, "tholepin_guest_seconds", "Time spent in the plugin.", self.each_plugin(|p| p.guest_seconds.clone()))?;
         family(e, "tholepin_guest_peak_memory_bytes", "The most memory of any call.", self.each_plugin(|p| p.peak_memory.clone()))?;

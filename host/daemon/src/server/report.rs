@@ -69,13 +69,13 @@ impl Report {
     pub fn new(host: &Host, statuses: BTreeMap<String, Status>, detailed: bool) -> Report {
         let leading = host.is_leading();
         let plugin = |(name, status): (String, Status)| {
+            let obstacle = status.obstacle();
             let state = match &status.problem {
                 Some(problem) => problem.reason(),
                 None if !status.settled => "Loading",
                 None if status.suspended => "Suspended",
                 None if !leading => "Standby",
-                None if status.forbidden().is_some() => "Forbidden",
-                None => "Running",
+                None => obstacle.as_ref().map_or("Running", |(reason, _)| reason),
             };
             let stats = || status.controller_states.iter().map(|state| state.queue.stats());
             let (failing, first) = status.failing(if detailed { NAMED } else { 0 });
@@ -88,7 +88,12 @@ impl Report {
             PluginReport {
                 name,
                 state: state.to_owned(),
-                message: status.problem.as_ref().filter(|_| detailed).map(ToString::to_string),
+                message: status
+                    .problem
+                    .as_ref()
+                    .map(ToString::to_string)
+                    .or(obstacle.map(|(_, message)| message))
+                    .filter(|_| detailed),
                 digest: status.digest().map(str::to_owned),
                 kinds: status.controller_states.iter().map(|state| state.kind.to_string()).collect(),
                 queued: stats().map(|stats| stats.depth).sum(),

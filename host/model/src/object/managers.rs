@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::outline::Outline;
 use crate::names;
 
 #[derive(Deserialize)]
@@ -21,7 +22,7 @@ pub(super) struct ManagedFieldsEntry<'a> {
     fields: Option<&'a RawValue>,
 }
 
-/// Who wrote an object. Each line is one entry: its flag, subresource, manager and, for an apply
+/// Who wrote an object. Each line is one entry: its flags, subresource, manager and, for an apply
 /// of ours, fields, between tabs. One string takes a fraction of the memory of a list of records.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Managers {
@@ -38,8 +39,23 @@ pub struct Manager<'a> {
     pub subresource: &'a str,
     /// Whether it owns the controller reference.
     pub owns_controller: bool,
+    /// Whether it owns the label that tracks a child.
+    pub owns_tracking_label: bool,
+    /// Whether it owns `status.observedGeneration`.
+    pub owns_observed_generation: bool,
     /// Its `fieldsV1`, if this is an apply of ours.
     pub fields: Option<&'a str>,
+}
+
+/// [`names::OWNER_LABEL`], as `fieldsV1` spells it.
+const TRACKING_LABEL: &str = "\"f:tholepin.dev/owner\"";
+
+/// Conditions have a field of this name too, so finding the name is not enough.
+fn owns_observed_generation(fields: &str) -> bool {
+    fields.contains("f:observedGeneration") && {
+        let fields = Outline::of(fields);
+        fields.root().get("f:status").and_then(|status| status.get("f:observedGeneration")).is_some()
+    }
 }
 
 impl Managers {
@@ -50,11 +66,15 @@ impl Managers {
             let fields = entry.fields.map_or("{}", RawValue::get);
             keyed_conditions |=
                 fields.contains(r#""f:conditions":{"k:"#) || fields.contains(r#""f:conditions":{".":{},"k:"#);
-            let flag =
-                if reference.as_ref().is_some_and(|reference| fields.contains(reference)) { "c" } else { "" };
+            let flags = [
+                ('c', reference.as_ref().is_some_and(|reference| fields.contains(reference))),
+                ('l', fields.contains(TRACKING_LABEL)),
+                ('g', owns_observed_generation(fields)),
+            ];
+            lines.extend(flags.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag));
             let ours = entry.manager.starts_with(names::MANAGER_PREFIX) && entry.operation == "Apply";
             // The API server allows only printable characters in these, so no tab or line break.
-            lines.extend([flag, "\t", &entry.subresource, "\t", &entry.manager, "\t"]);
+            lines.extend(["\t", &entry.subresource, "\t", &entry.manager, "\t"]);
             lines.extend([if ours { fields } else { "" }, "\n"]);
         }
         Managers { lines: lines.as_str().into(), keyed_conditions }
@@ -64,10 +84,17 @@ impl Managers {
     pub fn iter(&self) -> impl Iterator<Item = Manager<'_>> {
         self.lines.lines().filter_map(|line| {
             let mut parts = line.splitn(4, '\t');
-            let (flag, subresource, name, fields) =
+            let (flags, subresource, name, fields) =
                 (parts.next()?, parts.next()?, parts.next()?, parts.next()?);
             let fields = Some(fields).filter(|fields| !fields.is_empty());
-            Some(Manager { name, subresource, owns_controller: flag == "c", fields })
+            Some(Manager {
+                name,
+                subresource,
+                owns_controller: flags.contains('c'),
+                owns_tracking_label: flags.contains('l'),
+                owns_observed_generation: flags.contains('g'),
+                fields,
+            })
         })
     }
 
@@ -96,6 +123,12 @@ impl Managers {
             }
             if manager.fields.is_none() && self.keyed_conditions {
                 fields["f:status"] = json!({"f:conditions": {"k:{}": {}}});
+            }
+            if manager.fields.is_none() && manager.owns_tracking_label {
+                fields["f:metadata"]["f:labels"] = json!({format!("f:{}", names::OWNER_LABEL): {}});
+            }
+            if manager.fields.is_none() && manager.owns_observed_generation {
+                fields["f:status"]["f:observedGeneration"] = json!({});
             }
             let operation = if manager.fields.is_some() { "Apply" } else { "Update" };
             json!({"manager": manager.name, "operation": operation, "subresource": manager.subresource, "fieldsV1": fields})

@@ -254,6 +254,18 @@ impl Object {
         self.controller_uid().into_iter().chain(self.label(names::OWNER_LABEL))
     }
 
+    /// What a list by owner finds it under: [`Object::owner_uids`], and the hash of its parent's name.
+    pub fn owner_terms(&self) -> impl Iterator<Item = &str> {
+        // Neither the key nor the value can hold a quote, and one inside another value is escaped.
+        let by_name = self.text(self.annotations).split_once(r#""tholepin.dev/parent":""#);
+        self.owner_uids().chain(by_name.and_then(|(_, value)| value.split(['.', '"']).next()))
+    }
+
+    /// The same object as `kind`, another version of its own, would serve it with no conversion.
+    pub fn at_version(&self, kind: &Kind) -> serde_json::Result<Object> {
+        Ok(Object { managers: self.managers.clone(), ..Object::parse(kind, &self.json)? })
+    }
+
     /// The JSON at a dotted path.
     pub fn json_at(&self, path: &str) -> Option<&str> {
         path.split('.')

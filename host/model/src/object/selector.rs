@@ -265,9 +265,17 @@ impl Query {
     /// Whether the list would hold this object.
     pub fn matches(&self, object: &Object) -> bool {
         self.namespace.as_deref().is_none_or(|namespace| object.key().namespace() == Some(namespace))
-            && self.owner.as_deref().is_none_or(|uid| object.owner_uids().any(|owner| owner == uid))
+            && self.owner.as_deref().is_none_or(|uid| object.owner_terms().any(|owner| owner == uid))
             && self.labels.matches(object)
             && self.fields.matches(object)
+    }
+}
+
+impl Query {
+    /// About how many bytes of text it holds.
+    pub fn size(&self) -> usize {
+        self.labels.to_string().len()
+            + self.fields.0.iter().map(|(path, value)| path.len() + value.len()).sum::<usize>()
     }
 }
 

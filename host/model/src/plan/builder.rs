@@ -16,6 +16,7 @@ use crate::units::Span;
 pub struct Plan {
     pub(super) actions: Vec<Action>,
     bytes: usize,
+    weight: usize,
 }
 
 impl Plan {
@@ -27,6 +28,16 @@ impl Plan {
     /// How many bytes of JSON it was given.
     pub fn size(&self) -> usize {
         self.bytes
+    }
+
+    /// About how much memory its actions take.
+    pub fn weight(&self) -> usize {
+        self.weight
+    }
+
+    /// Adds to [`Plan::weight`]. The sandbox weighs each action, since it must before it is parsed.
+    pub fn add_weight(&mut self, weight: usize) {
+        self.weight += weight;
     }
 
     fn add(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::action::{ChildOptions, PatchType, Strategy, parse};
+use super::marks;
 use super::place::{current_for_write, locate};
 use super::wanted;
 use super::wanted::Wanted;
@@ -27,25 +28,38 @@ pub(super) enum Need {
     /// A write that only marks it.
     Mark(Write),
     /// Its name belongs to another object.
-    Taken(Failure),
+    Taken(Taken),
+}
+
+/// A child's name belongs to another object.
+pub(super) struct Taken {
+    pub failure: Failure,
+    /// The plugin that has made the other object for the same parent, if one has.
+    pub by_plugin: Option<String>,
 }
 
 /// The failure for an object that is in a child's place.
-pub(super) fn taken(reads: &Reads, place: &Place, other: &Object) -> Failure {
+pub(super) fn taken(reads: &Reads, place: &Place, other: &Object) -> Taken {
     let parent = &reads.subject.object;
     let owner = other.controller().filter(|owner| owner.uid != parent.uid());
-    let (owner, fix) = match owner {
-        Some(owner) => (format!("belongs to {} {}", owner.kind, owner.name), "choose another name"),
-        None => (
+    let by_plugin = ownership::other_plugin(parent, other);
+    let (owner, fix) = match (owner, &by_plugin) {
+        (_, Some(plugin)) => (
+            format!("is a child of the plugin {plugin}"),
+            "choose another name, or name that plugin's field manager in spec.takeOver if this one replaces it",
+        ),
+        (Some(owner), _) => (format!("belongs to {} {}", owner.kind, owner.name), "choose another name"),
+        (None, _) => (
             format!("is not managed by {} {}", parent.kind(), parent.key().name),
             "delete it or choose another name",
         ),
     };
     // Where the cache shows the object, its going brings a reconcile. Elsewhere only retries find out.
     let watched = place.access.cache != Cache::None && place.access.selector.matches(other);
-    Failure {
-        permanent: watched,
-        ..Failure::transient(RESOURCE_EXISTS, format!("{place} already exists and {owner}: {fix}"))
+    let message = format!("{place} already exists and {owner}: {fix}");
+    Taken {
+        failure: Failure { permanent: watched, ..Failure::transient(RESOURCE_EXISTS, message) },
+        by_plugin,
     }
 }
 
@@ -78,16 +92,38 @@ pub(super) fn body(
         body["metadata"]["annotations"][names::HASH_ANNOTATION] = hash.as_str().into();
     }
     ownership::mark(&mut body, &reads.subject.object, &place.key);
+    if !ownership::reference_reaches(&reads.subject.object, &place.key) {
+        let annotation = marks::parent_annotation(reads, &place.access.kind, &place.key);
+        body["metadata"]["annotations"][names::PARENT_ANNOTATION] = annotation.into();
+    }
     Ok((body, hash))
 }
 
 /// Makes `current` a child and changes nothing else, not even what we applied to it in the past.
 fn adoption(reads: &Reads, place: &Place, current: &Arc<Object>) -> Result<Write, Failure> {
     let manager = &reads.config.manager;
-    let mut body = fields::extract(&tree(current)?, &fields::owned(current, manager, ""));
+    let mut body =
+        fields::extract(&tree(current)?, &ownership::applied_fields(&reads.config, current, manager, None));
     json_patch::merge(&mut body, &wanted::bare(&place.access.kind, &place.key));
     ownership::mark(&mut body, &reads.subject.object, &place.key);
     Ok(Write::to(&place.resource, current, manager, Operation::Apply(body)))
+}
+
+/// Takes the parent annotation out of `body` unless our apply has it already. A child that got it by a
+/// patch, or has yet to, would otherwise count as outdated.
+fn leave_annotation_to_its_owner(body: &mut Value, current: &Object, manager: &str) {
+    let is_applied =
+        || current.managers().applied(manager, "").is_some_and(|set| set.contains(names::PARENT_ANNOTATION));
+    if let Some(Value::Object(metadata)) = body.get_mut("metadata")
+        && let Some(Value::Object(annotations)) = metadata.get_mut("annotations")
+        && annotations.contains_key(names::PARENT_ANNOTATION)
+        && !is_applied()
+    {
+        annotations.remove(names::PARENT_ANNOTATION);
+        if annotations.is_empty() {
+            metadata.remove("annotations");
+        }
+    }
 }
 
 pub(super) async fn need(
@@ -97,7 +133,7 @@ pub(super) async fn need(
     options: ChildOptions,
 ) -> Result<Need, Failure> {
     let (config, parent) = (&reads.config, &reads.subject.object);
-    let (body, hash) = body(reads, place, wanted, options.strategy)?;
+    let (mut body, hash) = body(reads, place, wanted, options.strategy)?;
     let may_grow = reads.subject.state == State::Live;
     let whole = options.strategy == Strategy::InPlace || options.adopt;
     let Some(current) = current_for_write(reads, place, whole).await? else {
@@ -112,6 +148,9 @@ pub(super) async fn need(
     let write = |operation| Write::to(&place.resource, &current, &config.manager, operation);
 
     if !ownership::is_child(config, parent, &current) {
+        if let Some(reclaim) = marks::reclaim(reads, &place.resource, &current).await? {
+            return Ok(if may_grow { Need::Mark(reclaim) } else { Need::Wait });
+        }
         let ownerless = current.owner_uids().next().is_none();
         return Ok(match options.strategy {
             _ if !may_grow || (options.adopt && ownerless && current.is_deleting()) => Need::Wait,
@@ -123,11 +162,13 @@ pub(super) async fn need(
     if current.is_deleting() {
         return Ok(Need::Wait);
     }
+    let refreshed = || marks::refresh(reads, &place.resource, &current).map_or(Need::Nothing, Need::Mark);
     Ok(match (options.strategy, current.annotation(names::HASH_ANNOTATION)) {
         (Strategy::InPlace, _) => {
+            leave_annotation_to_its_owner(&mut body, &current, &config.manager);
             let apply = write(Operation::Apply(body));
             let needed = ownership::awaits_take_over(config, &current, None) || apply.is_needed(reads)?;
-            if needed { Need::Change(apply) } else { Need::Nothing }
+            if needed { Need::Change(apply) } else { refreshed() }
         }
         (Strategy::Recreate, None) => {
             let stamp = json!({"metadata": {"annotations": {names::HASH_ANNOTATION: hash}}});
@@ -136,7 +177,7 @@ pub(super) async fn need(
         (Strategy::Recreate, old) if old != hash && may_grow => {
             Need::Change(write(Operation::Recreate(body)))
         }
-        _ => Need::Nothing,
+        _ => refreshed(),
     })
 }
 

@@ -1,11 +1,14 @@
 //! Checks a whole plan and turns it into writes. It sends nothing.
 
 use std::collections::{HashMap, HashSet};
+use std::task::Poll;
 use std::time::Duration;
 
 use super::action::{Action, Event, PatchType, Propagation};
 use super::builder::Plan;
 use super::children::Need;
+use super::children::Taken;
+use super::limits::LARGE_PLAN;
 use super::place::{current_for_write, locate, owned};
 use super::status::StatusChange;
 use super::write::{Operation, Write};
@@ -41,6 +44,10 @@ pub struct Writes {
     pub retry: Option<String>,
     /// A child's name is taken. The other writes go ahead, but nothing is deleted.
     pub taken: Option<Failure>,
+    /// The other plugin that has taken that name, if one has.
+    pub taken_by: Option<String>,
+    /// About how much memory the plan takes.
+    pub weight: usize,
     /// Writes that were left out because they would change nothing.
     pub saved: u64,
 }
@@ -116,6 +123,13 @@ struct Resolver<'a> {
     pruned: HashSet<Kind>,
 }
 
+impl Writes {
+    /// Whether the plan leaves all children as they are, and names no label-tracked one.
+    pub fn leaves_children_alone(&self) -> bool {
+        !self.tracks_children && self.writes.is_empty()
+    }
+}
+
 impl Resolver<'_> {
     fn come_back(&mut self, delay: Duration) {
         self.out.requeue_after = Some(self.out.requeue_after.map_or(delay, |known| known.min(delay)));
@@ -133,16 +147,17 @@ impl Resolver<'_> {
             Need::Change(write) | Need::Mark(write) => {
                 self.out.writes.push(Write { action: Some(label), ..write })
             }
-            Need::Taken(failure) => drop(self.out.taken.get_or_insert(failure)),
+            Need::Taken(Taken { failure, by_plugin }) => {
+                self.out.taken.get_or_insert(failure);
+                self.out.taken_by = self.out.taken_by.take().or(by_plugin);
+            }
         }
     }
 
     async fn on_object(&mut self, action: Action, place: &Place<'_>) -> Result<Option<Need>, Failure> {
         let reads = self.reads;
         let (parent, manager, state) = (&reads.subject.object, &reads.config.manager, reads.subject.state);
-        let makes_child = matches!(action, Action::Child { .. } | Action::Create { .. });
-        self.out.tracks_children |=
-            makes_child && state == State::Live && !ownership::reference_reaches(parent, &place.key);
+
         Ok(Some(match action {
             Action::Keep(_) => return Ok(None),
             Action::Child { .. } | Action::Orphan(_) if state == State::Gone => return Ok(None),
@@ -175,7 +190,12 @@ impl Resolver<'_> {
 
     async fn step(&mut self, Step { label, action, place }: Step<'_>) -> Result<(), Failure> {
         if let Some(place) = place {
+            let (parent, state) = (&self.reads.subject.object, self.reads.subject.state);
+            let tracks = matches!(action, Action::Child { .. } | Action::Create { .. })
+                && state == State::Live
+                && !ownership::reference_reaches(parent, &place.key);
             if let Some(need) = self.on_object(action, &place).await? {
+                self.out.tracks_children |= tracks && !matches!(need, Need::Taken(_));
                 self.note(need, &place, label);
             }
             return Ok(());
@@ -253,15 +273,31 @@ impl Resolver<'_> {
     }
 }
 
+/// Lets the call's time limit, and other calls on the thread, have their turn.
+async fn yield_now() {
+    let mut has_yielded = false;
+    std::future::poll_fn(|context| {
+        if std::mem::replace(&mut has_yielded, true) {
+            return Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await;
+}
+
 /// The writes that `plan` needs, or why it is not allowed.
 pub async fn resolve(reads: &Reads, plan: Plan) -> Result<Writes, Failure> {
+    let out = Writes { weight: plan.weight(), ..Writes::default() };
     let steps = steps(reads, plan)?;
     let named =
         steps.iter().flat_map(|step| &step.place).map(|place| (place.access.kind.clone(), place.key.clone()));
-    let mut resolver =
-        Resolver { reads, out: Writes::default(), named: named.collect(), pruned: HashSet::new() };
+    let mut resolver = Resolver { reads, out, named: named.collect(), pruned: HashSet::new() };
     resolver.out.writes = resolver.take_overs().await?;
-    for step in steps {
+    for (index, step) in steps.into_iter().enumerate() {
+        if resolver.out.weight > LARGE_PLAN || index % 64 == 63 {
+            yield_now().await;
+        }
         let label = step.label;
         resolver.step(step).await.map_err(|failure| within(failure, label))?;
     }

@@ -7,11 +7,13 @@ use serde_json::{Map, Value, json};
 
 use super::action::{Condition, PatchType, Truth, parse};
 use super::limits::MAX_CONDITIONS;
+use super::status_schema::StatusSchema;
 use super::wanted;
 use super::write::{Operation, Write, too_deep, tree};
 use crate::failure::{Failure, HOST_REASONS};
 use crate::manifest::Subresource;
 use crate::object::Object;
+use crate::ownership;
 use crate::reads::Reads;
 use crate::{fields, names};
 
@@ -35,31 +37,6 @@ pub(super) fn conditions_in(fields: &Map<String, Value>) -> Result<Vec<Condition
     let list = list.as_array().ok_or("conditions must be a list")?;
     check_count(list.len())?;
     list.iter().map(condition).collect::<Result<_, _>>().map_err(|cause| format!("conditions: {cause}"))
-}
-
-/// Where a kind's schema takes `observedGeneration`. Only the server's refusal tells that it does not.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stamps {
-    /// In the status itself.
-    pub status: bool,
-    /// In each condition.
-    pub conditions: bool,
-}
-
-impl Stamps {
-    /// Everywhere.
-    pub const ALL: Stamps = Stamps { status: true, conditions: true };
-
-    /// Fewer stamps, if the server's `refusal` is about one of them.
-    pub fn after(self, refusal: &str) -> Option<Stamps> {
-        let undeclared =
-            |path: &str| refusal.contains(&format!("{path}.{GENERATION}: field not declared in schema"));
-        let fewer = Stamps {
-            status: self.status && !undeclared(".status"),
-            conditions: self.conditions && !undeclared("]"),
-        };
-        (fewer != self).then_some(fewer)
-    }
 }
 
 /// All that a reconcile wants of the status.
@@ -130,7 +107,7 @@ impl StatusChange {
         &self,
         reads: &Reads,
         current: &Arc<Object>,
-        stamps: Stamps,
+        status_schema: StatusSchema,
     ) -> Result<Option<Write>, Failure> {
         if self.is_empty() {
             return Ok(None);
@@ -142,17 +119,17 @@ impl StatusChange {
         };
         let live = current.json_at("status").map_or(Ok(Value::Null), serde_json::from_str);
         let live = live.map_err(|_| too_deep(current))?;
-        let owned = fields::owned(current, &manager, Subresource::name(subresource));
+        let owned = ownership::applied_fields(&reads.config, current, &manager, subresource);
         let ours = owned.get("f:status").map(|owned| fields::extract_value(&live, owned));
         let ours = ours.filter(|_| !live.is_null()).unwrap_or_default();
-        let draft = Draft { change: self, reads, current, live: &live, ours: &ours };
+        let draft = Draft { change: self, reads, schema: status_schema, current, live: &live, ours: &ours };
 
         // The generation is the snapshot's, so the status never claims one that the plugin did not see.
         // Without a subresource each write raises it, and a built-in kind's is its own controller's to report.
         let generation = Some(reads.subject.object.generation()).filter(|n| *n > 0 && resource.has_status);
         let generation = generation.filter(|_| resource.kind.group().contains('.'));
-        let (in_status, in_conditions) =
-            (generation.filter(|_| stamps.status), generation.filter(|_| stamps.conditions));
+        let in_status = generation.filter(|_| status_schema.generation && draft.reports_generation(&manager));
+        let in_conditions = generation.filter(|_| status_schema.condition_generation);
         let write = |status: Map<String, Value>| {
             let mut body = wanted::bare(&resource.kind, current.key());
             if !status.is_empty() {
@@ -184,6 +161,7 @@ impl StatusChange {
 struct Draft<'a> {
     change: &'a StatusChange,
     reads: &'a Reads,
+    schema: StatusSchema,
     current: &'a Object,
     live: &'a Value,
     /// The part of `live` that we applied.
@@ -191,19 +169,43 @@ struct Draft<'a> {
 }
 
 impl Draft<'_> {
+    /// Whether `status.observedGeneration` is this plugin's to set. It tells readers that the kind's own
+    /// controller has seen the spec, so a plugin that only adds to another's status must not set it.
+    fn reports_generation(&self, manager: &str) -> bool {
+        let is_field = |name: &String| name != "conditions" && name != GENERATION;
+        let has_fields = self.change.fields.is_some()
+            || self.ours.as_object().is_some_and(|ours| ours.keys().any(is_field));
+        let others = || {
+            let entries = self.current.managers().iter();
+            entries.filter(|entry| {
+                entry.subresource == "status"
+                    && !entry.name.starts_with(&format!("{manager}/"))
+                    && entry.name != manager
+            })
+        };
+        match has_fields {
+            true => self.reads.config.defines_kind || !others().any(|entry| entry.owns_observed_generation),
+            false => !others()
+                .any(|entry| entry.owns_observed_generation || names::plugin_of(entry.name).is_none()),
+        }
+    }
+
     fn status(
         &self,
         in_status: Option<i64>,
         in_conditions: Option<i64>,
-        only_stamped: bool,
+        only_as_stored: bool,
     ) -> Map<String, Value> {
         let mut status =
             self.change.fields.clone().or_else(|| self.ours.as_object().cloned()).unwrap_or_default();
         status.remove("conditions");
-        if self.reads.config.kind().group().contains('.') {
+        // A value that is no number is the plan's own, for a schema that gives the field another type.
+        if self.reads.config.kind().group().contains('.')
+            && status.get(GENERATION).is_none_or(Value::is_number)
+        {
             status.remove(GENERATION);
+            status.extend(in_status.map(|generation| (GENERATION.to_owned(), generation.into())));
         }
-        status.extend(in_status.map(|generation| (GENERATION.to_owned(), generation.into())));
 
         let [all, ours] =
             [self.live, self.ours].map(|status| status["conditions"].as_array().map_or(&[][..], |list| list));
@@ -212,9 +214,8 @@ impl Draft<'_> {
         let mut conditions = if atomic { all } else { ours }.to_vec();
         for (name, wanted) in &self.change.conditions {
             let old = all.iter().find(|old| old["type"] == **name);
-            let stamp = in_conditions
-                .filter(|_| !only_stamped || old.is_some_and(|old| old.get(GENERATION).is_some()));
-            let new = wanted.as_ref().map(|wanted| self.condition(wanted, old, stamp));
+            let new =
+                wanted.as_ref().map(|wanted| self.condition(wanted, old, in_conditions, only_as_stored));
             match conditions.iter().position(|known| known["type"] == **name) {
                 Some(index) => drop(conditions.splice(index..=index, new)),
                 None => conditions.extend(new),
@@ -231,7 +232,14 @@ impl Draft<'_> {
         status
     }
 
-    fn condition(&self, wanted: &Condition, old: Option<&Value>, generation: Option<i64>) -> Value {
+    /// With `only_as_stored`, the host fills in only the fields that the `old` condition has.
+    fn condition(
+        &self,
+        wanted: &Condition,
+        old: Option<&Value>,
+        generation: Option<i64>,
+        only_as_stored: bool,
+    ) -> Value {
         let word: String =
             wanted.name.rsplit('/').take(1).flat_map(str::chars).filter(char::is_ascii_alphabetic).collect();
         let reason = match wanted.status {
@@ -240,14 +248,24 @@ impl Draft<'_> {
             Truth::False => format!("Not{word}"),
             _ => "Unknown".into(),
         };
-        let mut new = json!({"type": wanted.name, "status": wanted.status, "reason": reason, "message": wanted.message});
+        let mut new = json!({"type": wanted.name, "status": wanted.status});
         let since = old
             .filter(|old| old["status"] == new["status"])
             .and_then(|old| old["lastTransitionTime"].as_str());
         let now = jiff::Timestamp::from_second((self.reads.subject.now_ms / 1000) as i64).unwrap_or_default();
-        new["lastTransitionTime"] = since.map_or_else(|| now.to_string(), str::to_owned).into();
-        if let Some(generation) = generation {
-            new[GENERATION] = generation.into();
+        let since = since.map_or_else(|| now.to_string(), str::to_owned);
+        for (name, value, is_planned, is_accepted) in [
+            ("reason", json!(reason), !wanted.reason.is_empty(), self.schema.reason),
+            ("message", json!(wanted.message), !wanted.message.is_empty(), self.schema.message),
+            ("lastTransitionTime", json!(since), false, self.schema.transition_time),
+            (GENERATION, json!(generation), false, generation.is_some()),
+        ] {
+            let is_stored = old.is_some_and(|old| old.get(name).is_some());
+            // A built-in kind leaves an empty message out, and records that we set it.
+            let is_built_in = !self.reads.config.kind().group().contains('.');
+            if is_planned || (is_accepted && (!only_as_stored || is_stored || is_built_in)) {
+                new[name] = value;
+            }
         }
         new
     }

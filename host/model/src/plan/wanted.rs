@@ -21,6 +21,10 @@ const SERVER_METADATA: [&str; 9] = [
     "selfLink",
 ];
 
+/// The labels and annotations that only the host sets.
+const HOST_MARKS: [&str; 4] =
+    [names::OWNER_LABEL, names::HASH_ANNOTATION, names::PARENT_ANNOTATION, names::ADMITTED_ANNOTATION];
+
 /// Removes the members that are null, which typed languages send for what is unset.
 pub(super) fn drop_nulls(value: &mut Value) {
     match value {
@@ -134,7 +138,7 @@ fn clean_metadata(metadata: &mut Map<String, Value>, key: &Key) {
     metadata.extend(key.namespace().map(|namespace| ("namespace".to_owned(), namespace.into())));
     metadata.retain(|name, member| match (name.as_str(), member) {
         ("labels" | "annotations", Value::Object(map)) => {
-            map.retain(|key, _| key != names::OWNER_LABEL && key != names::HASH_ANNOTATION);
+            map.retain(|key, _| !HOST_MARKS.contains(&key.as_str()));
             !map.is_empty()
         }
         ("ownerReferences", Value::Array(owners)) => {

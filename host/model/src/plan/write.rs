@@ -9,7 +9,9 @@ use super::action::{OnError, PatchType, Propagation};
 use super::patch::json_patched;
 use crate::failure::Failure;
 use crate::fields;
+use crate::inputs::ControllerConfig;
 use crate::manifest::Subresource;
+use crate::names;
 use crate::object::{Key, Object, Resource};
 use crate::ownership::FieldTakeOver;
 use crate::reads::Reads;
@@ -97,12 +99,13 @@ impl Write {
         resource: &Arc<Resource>,
         object: &Arc<Object>,
         manager: &str,
-        add: Option<&str>,
+        add: &[String],
         remove: &[String],
     ) -> Option<Write> {
-        let stays = |held: &&str| add == Some(*held) || !remove.iter().any(|gone| gone == held);
+        let stays =
+            |held: &&str| add.iter().any(|kept| kept == held) || !remove.iter().any(|gone| gone == held);
         let mut finalizers: Vec<&str> = object.finalizers().filter(stays).collect();
-        finalizers.extend(add.filter(|add| !object.has_finalizer(add)));
+        finalizers.extend(add.iter().map(String::as_str).filter(|add| !object.has_finalizer(add)));
         // Not an apply: our next one would drop the finalizer, and none can remove one that is shared.
         // The whole list is safe to send, because the write is pinned.
         let patch = json!([{"op": "add", "path": "/metadata/finalizers", "value": finalizers}]);
@@ -195,9 +198,24 @@ impl Write {
     /// Whether sending it would change anything, as far as the object and the remembered answers tell.
     pub(super) fn is_needed(&self, reads: &Reads) -> Result<bool, Failure> {
         let Some(object) = &self.current else { return Ok(true) };
-        let answered =
-            || self.fingerprint(object).is_some_and(|fingerprint| reads.is_known_noop(fingerprint));
-        Ok(!self.plainly_done(object)? && (reads.subject.noop_fingerprints.is_empty() || !answered()))
+        let admitted = || object.annotation(names::ADMITTED_ANNOTATION);
+        let is_known_noop = || {
+            (!reads.subject.noop_fingerprints.is_empty() || admitted().is_some())
+                && self.fingerprint(object).is_some_and(|fingerprint| {
+                    reads.is_known_noop(fingerprint) || admitted() == Some(format!("{fingerprint:x}"))
+                })
+        };
+        Ok(self.take_over(&reads.config, object).is_some()
+            || (!self.plainly_done(object)? && !is_known_noop()))
+    }
+
+    /// The write that must come before this one, if it is an apply whose manager inherits fields of `object`.
+    pub fn take_over(&self, config: &ControllerConfig, object: &Arc<Object>) -> Option<Write> {
+        let applies =
+            matches!(self.operation, Operation::Apply(_)) && self.subresource != Some(Subresource::Scale);
+        let take_over = FieldTakeOver::before_apply(config, object, &self.manager, self.subresource)
+            .filter(|_| applies)?;
+        Some(Write::to(&self.resource, object, &self.manager, Operation::TakeOver(take_over)))
     }
 
     /// What to remember of the server's `answer` to this write, if that still looks as if the

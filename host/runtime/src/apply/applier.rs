@@ -8,7 +8,7 @@ use tholepin_cluster::{Answer, Error, Expectation, Mode};
 use tholepin_model::failure::{Failure, WRITE_FAILED};
 use tholepin_model::manifest::Subresource;
 use tholepin_model::object::{Key, Object, Reference, Resource};
-use tholepin_model::plan::{Operation, Stamps, Write};
+use tholepin_model::plan::{Operation, StatusSchema, Write};
 use tholepin_model::secrets::Secrets;
 
 use super::unconfirmed::UnconfirmedWrite;
@@ -60,11 +60,17 @@ pub struct WriteLog {
     pub unsettled: Vec<Reference>,
     /// Generated names that are now known to be in use.
     pub settled: Vec<Reference>,
+    /// Fingerprints of refusals for which no repair was found. They are not searched again.
+    pub unrepairable: Vec<u64>,
     /// Each object that was written, by uid, as the last write left it.
     latest: HashMap<String, Arc<Object>>,
 }
 
 impl WriteLog {
+    pub(super) fn note_latest(&mut self, object: &Arc<Object>) {
+        self.latest.insert(object.uid().to_owned(), object.clone());
+    }
+
     /// `object` as this reconcile's own writes have left it.
     pub fn latest(&self, object: &Arc<Object>) -> Arc<Object> {
         self.latest.get(object.uid()).unwrap_or(object).clone()
@@ -78,7 +84,7 @@ pub struct Applier<'a> {
     /// The caches that will show them.
     pub view: &'a View,
     /// What is known of the reconciled kind's schema.
-    pub stamps: &'a Mutex<Stamps>,
+    pub status_schema: &'a Mutex<StatusSchema>,
     /// Whether they are meant.
     pub mode: Mode,
     /// What must not show in a failure.
@@ -104,7 +110,13 @@ fn generated_name(write: &Write) -> Option<Reference> {
 }
 
 fn failure(write: &Write, error: &Error) -> Failure {
-    let mut failure = Failure::transient(WRITE_FAILED, format!("cannot {write}: {error}"));
+    let advice = match error.says("duplicate entries for key") {
+        true => {
+            "a list has two entries with one key, which server-side apply does not allow: keep only the last of them: "
+        }
+        false => "",
+    };
+    let mut failure = Failure::transient(WRITE_FAILED, format!("cannot {write}: {advice}{error}"));
     failure.code = error.code();
     failure.retry_after_ms = error.retry_after().map(|delay| delay.as_millis() as u64);
     if namespace_is_ending(&failure) {
@@ -117,8 +129,9 @@ fn failure(write: &Write, error: &Error) -> Failure {
 }
 
 impl Applier<'_> {
-    /// Sends one write, guarded by the object as this reconcile last saw or left it.
-    pub async fn send(&mut self, write: &Write) -> Result<(), Stop> {
+    /// Makes the one request of `write`, guarded by the object as this reconcile last saw or left it.
+    /// The inner error is the API server's refusal.
+    pub(super) async fn request(&mut self, write: &Write) -> Result<Result<(), Error>, Stop> {
         let before = write.current.as_ref().map(|current| self.log.latest(current));
         let mut managed_fields = None;
         if self.reads_managed_fields
@@ -137,19 +150,22 @@ impl Applier<'_> {
             Ok(Answer::Stored(object)) => Some(object),
             Ok(Answer::Deleted) => None,
             Err(error) if error.code() == Some(404) && write.deletes() && error.says(&write.key.name) => None,
-            Err(error) => return Err(self.refused(write, before.as_ref(), &error).await),
+            Err(error) => return Ok(Err(error)),
         };
         self.expect(before.as_ref(), after.as_ref());
         if let Some(after) = after.as_ref().filter(|_| self.mode == Mode::Real) {
             self.log.noop_fingerprints.extend(write.noop_fingerprint(after));
-            self.log.latest.insert(after.uid().to_owned(), after.clone());
+            self.log.note_latest(after);
         }
         self.log.settled.extend(generated_name(write));
         self.log.sent.push(Sent { write: write.clone(), before, after, managed_fields });
-        Ok(())
+        Ok(Ok(()))
     }
 
-    async fn refused(&mut self, write: &Write, before: Option<&Arc<Object>>, error: &Error) -> Stop {
+    /// What it means for the plan that `write` met `error`.
+    pub(super) async fn refused(&mut self, write: &Write, error: &Error) -> Stop {
+        let before = write.current.as_ref().map(|current| self.log.latest(current));
+        let before = before.as_ref();
         let may_have_moved = match error.code() {
             Some(409) => true,
             // A wrong uid is refused as invalid, and a patch of what has gone as not found.
@@ -218,8 +234,8 @@ impl Applier<'_> {
             let is_over = unconfirmed[index].is_over();
             let now = match self.plugin.cluster.get(resource, key).await {
                 Ok(now) => now,
-                // With no right to look, asking again would stop the object for good.
-                Err(error) if error.code() == Some(403) => {
+                // By now the caches show the write if it happened. Asking again would stop the object for good.
+                Err(error) if error.code() == Some(403) && is_over => {
                     unconfirmed.remove(index);
                     continue;
                 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tholepin_model::finalizers::{self, FinalizerChange};
 use tholepin_model::inputs::{Inputs, State, Subject};
 use tholepin_model::object::Object;
-use tholepin_model::plan::{Write, Writes};
+use tholepin_model::plan::{self, Write, Writes};
 use tholepin_model::reads::Reads;
 
 use super::applier::{Applier, Stop};
@@ -19,10 +19,28 @@ impl Applier<'_> {
     ) -> Result<(), Stop> {
         let Some(resource) = self.view.sources[0].resource()? else { return Ok(()) };
         let (parent, manager) = (self.log.latest(parent), &self.view.config.manager);
-        match Write::finalizers(&resource, &parent, manager, change.add.as_deref(), &change.remove) {
+        match Write::finalizers(&resource, &parent, manager, &change.add, &change.remove) {
             Some(write) => self.send(&write).await,
             None => Ok(()),
         }
+    }
+
+    /// Reads about `parent` that no call of the plugin shares.
+    fn own_reads(&self, inputs: Arc<dyn Inputs>, parent: &Arc<Object>) -> Arc<Reads> {
+        Reads::new(self.view.config.clone(), Subject::new(parent.clone(), 0, [0; 32]), inputs)
+    }
+
+    /// Mends the marks of the children of `parent`, and says whether any needed it.
+    pub async fn mend_marks(&mut self, inputs: Arc<dyn Inputs>, parent: &Arc<Object>) -> Result<bool, Stop> {
+        let reads = self.own_reads(inputs, parent);
+        let writes = plan::mark_writes(&reads).await?;
+        if !writes.is_empty() {
+            self.confirm_parent(&reads).await?;
+        }
+        for write in &writes {
+            self.send(write).await?;
+        }
+        Ok(!writes.is_empty())
     }
 
     /// Deletes the label-tracked children of an object that is being deleted, and takes their finalizer
@@ -34,14 +52,15 @@ impl Applier<'_> {
         call: Option<(State, &Writes)>,
         orphans: bool,
     ) -> Result<(), Stop> {
-        if !finalizers::may_untrack_children(&self.view.config, parent, call) {
+        let is_due = call.is_none_or(|(state, plan)| state == State::Live && plan.leaves_children_alone());
+        if !is_due || !finalizers::tracks_children(&self.view.config, parent) {
             return Ok(());
         }
-        let subject = Subject { state: State::Deleting, ..Subject::new(parent.clone(), 0, [0; 32]) };
-        let reads = Reads::new(self.view.config.clone(), subject, inputs);
-        let Some((writes, untrack)) = finalizers::cleanup_writes(&reads, orphans).await? else {
+        let reads = self.own_reads(inputs, parent);
+        let Some((writes, untrack)) = plan::cleanup_writes(&reads, orphans).await? else {
             return Ok(());
         };
+        self.confirm_kinds().await?;
         for write in &writes {
             self.send(write).await?;
         }

@@ -2,9 +2,12 @@
 //! write stops the plan, and nothing is ever sent twice: the object is reconciled afresh.
 
 mod applier;
+mod confirm;
 mod events;
 mod finalizers;
 mod plan;
+mod repair;
+mod send;
 mod unconfirmed;
 
 pub use applier::{Applier, Sent, Stop, WriteLog};

@@ -4,7 +4,6 @@ use tholepin_model::failure::{Failure, READ_FAILED, WRITE_FAILED};
 use tholepin_model::finalizers;
 use tholepin_model::inputs::State;
 use tholepin_model::manifest::Subresource;
-use tholepin_model::object::Object;
 use tholepin_model::ownership::{self, FieldTakeOver};
 use tholepin_model::plan::{OnError, Operation, StatusChange, Write, Writes};
 use tholepin_model::reads::Reads;
@@ -79,33 +78,6 @@ impl Applier<'_> {
         Ok(deferred)
     }
 
-    /// Makes sure, where a stale cache could do harm, that the API server agrees with the snapshot:
-    /// before a delete, an adoption or, if the parent `may_be_ending`, a create.
-    pub async fn confirm(&mut self, reads: &Reads, writes: &Writes, may_be_ending: bool) -> Result<(), Stop> {
-        let seen = &reads.subject.object;
-        let deletes = !writes.prunes.is_empty() || writes.writes.iter().any(Write::deletes);
-        let claims = |write: &Write| match &write.current {
-            None => may_be_ending,
-            Some(other) => {
-                write.action.is_some_and(|(_, name)| name == "child")
-                    && !ownership::is_child(&reads.config, seen, other)
-            }
-        };
-        if reads.subject.state != State::Gone && (deletes || writes.writes.iter().any(claims)) {
-            let now = self.look(&*reads.parent_resource()?, seen.key()).await?;
-            if !now.as_ref().is_some_and(|now| asks_the_same(seen, now)) {
-                return Err(self.conflict(Some(seen), now.as_ref()));
-            }
-        }
-        for absence in if deletes { reads.absences() } else { Vec::new() } {
-            let found = self.look(&absence.resource, &absence.key).await?;
-            if let Some(found) = found.filter(|found| self.view.would_show(&absence.resource.kind, found)) {
-                return Err(self.conflict(None, Some(&found)));
-            }
-        }
-        Ok(())
-    }
-
     async fn write_status(&mut self, reads: &Reads, status: &StatusChange) -> Result<(), Stop> {
         let (config, part) = (&reads.config, Some(Subresource::Status));
         let mut parent = self.log.latest(&reads.subject.object);
@@ -114,19 +86,28 @@ impl Applier<'_> {
             self.send(&Write::to(&reads.parent_resource()?, &parent, &config.manager, take_over)).await?;
             parent = self.log.latest(&parent);
         }
+        let (mut schema, mut refused) = (*self.status_schema.lock(), None);
         loop {
-            let stamps = *self.stamps.lock();
-            let Some(write) = status.write(reads, &parent, stamps)? else {
+            let Some(write) = status.write(reads, &parent, schema)? else {
                 self.plugin.telemetry.metrics.writes_saved.inc_by(u64::from(!status.is_empty()));
-                return Ok(());
+                break;
             };
+            // The refusal was about a field that the plan itself gives.
+            if let Some((_, failure)) = refused.take_if(|(operation, _)| *operation == write.operation) {
+                return Err(Stop::Failed(failure));
+            }
             match self.send(&write).await {
                 Err(Stop::Failed(failure)) => {
-                    *self.stamps.lock() = stamps.after(&failure.message).ok_or(failure)?
+                    schema = schema.after(&failure.message).ok_or_else(|| failure.clone())?;
+                    refused = Some((write.operation, failure));
                 }
-                other => return other,
+                other => break other?,
             }
         }
+        if refused.is_some() {
+            *self.status_schema.lock() = schema;
+        }
+        Ok(())
     }
 }
 
@@ -134,15 +115,4 @@ impl Applier<'_> {
 fn may_pass(failure: &Failure) -> bool {
     [WRITE_FAILED, READ_FAILED].contains(&&*failure.reason)
         && failure.code.is_none_or(|code| matches!(code, 401 | 409 | 429 | 500..))
-}
-
-/// Whether `now` differs from `seen` in nothing that its user controls.
-fn asks_the_same(seen: &Object, now: &Object) -> bool {
-    seen.uid() == now.uid()
-        && (seen.resource_version() == now.resource_version()
-            || (seen.generation() > 0
-                && seen.generation() == now.generation()
-                && seen.is_deleting() == now.is_deleting()
-                && seen.labels().eq(now.labels())
-                && seen.same_annotations(now)))
 }

@@ -4,6 +4,9 @@
 //! A status that follows a busy child is not a loop, so a write to the status counts only when the
 //! last reconcile's own writes brought it about, or when someone else has changed our fields.
 //!
+//! Work in steps is not a loop either: a reconcile that writes or deletes an object for the first time
+//! has made progress, and what else it writes does not count.
+//!
 //! An object whose plugin keeps asking to come back at once is slowed too, whether it writes or not.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -12,6 +15,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tholepin_cluster::Backoff;
 use tholepin_model::manifest::Subresource;
+use tholepin_model::names;
 use tholepin_model::object::{Key, Object};
 use tholepin_model::plan::Operation;
 use tholepin_model::units::Span;
@@ -66,6 +70,16 @@ struct Streak {
     at: Instant,
     /// The last reconcile wrote it.
     latest: bool,
+    /// It was created with nothing but our own writes as the cause, so deleting it is no progress.
+    self_made: bool,
+}
+
+/// A loop that has been found.
+pub(super) struct Looping {
+    /// What to tell the object's user.
+    pub why: String,
+    /// The plugin that keeps undoing our writes, if it is one.
+    pub other_plugin: Option<String>,
 }
 
 /// One object's writes of late.
@@ -79,6 +93,8 @@ pub(super) struct Breaker {
     churn: u32,
     /// Reconciles in a row that asked to come back at once.
     hasty: u32,
+    /// Reconciles in a row that only their forerunner brought about, and that wrote to a new object.
+    steps: u32,
     not_before: Option<Instant>,
 }
 
@@ -126,7 +142,7 @@ impl Breaker {
         manager: &str,
         causes: &[Cause],
         sent: &[Sent],
-    ) -> Option<String> {
+    ) -> Option<Looping> {
         (self.asked, self.own_fields) = (asked(object), hash(object.managers().applied(manager, "")));
         let slowed_until = self.not_before;
         let all_caused = |by_related: &dyn Fn(&str, &Key) -> bool| {
@@ -140,6 +156,20 @@ impl Breaker {
         let by_our_objects = all_caused(&|kind, key| self.written(kind, key).next().is_some());
         let by_last_writes = all_caused(&|kind, key| self.written(kind, key).any(|streak| streak.latest))
             && self.streaks.iter().any(|streak| streak.latest);
+
+        let is_new = |sent: &&Sent| {
+            let mut earlier = self.written(&sent.write.resource.kind.kind, &sent.write.key);
+            sent.write.action.is_some()
+                && earlier.all(|streak| sent.write.deletes() && streak.count == 1 && !streak.self_made)
+        };
+        let (deletes_old, writes_new) = (
+            sent.iter().filter(is_new).any(|sent| sent.write.deletes()),
+            sent.iter().any(|sent| is_new(&sent)),
+        );
+        // Old objects run out, and new names do not.
+        self.steps =
+            if by_last_writes && !deletes_old { self.steps.saturating_add(writes_new.into()) } else { 0 };
+        let progresses = deletes_old || (writes_new && self.steps <= HASTY_ROUNDS);
 
         let now = Instant::now();
         self.streaks.retain(|streak| {
@@ -157,19 +187,32 @@ impl Breaker {
             let old = index.map(|index| self.streaks.remove(index));
             let contested = old.as_ref().is_some_and(|old| old.owned != owned(sent, sent.before.as_deref()));
             let needless = contested || if on_status { by_last_writes } else { by_our_objects };
-            let count = old.filter(|_| needless).map_or(1, |old| old.count.saturating_add(1));
+            let self_made = by_last_writes && matches!(sent.write.operation, Operation::Create { .. });
+            let added = u32::from(contested || !progresses);
+            let count = old.filter(|_| needless).map_or(1, |old| old.count.saturating_add(added));
             let owned = owned(sent, sent.after.as_deref());
-            self.streaks.insert(0, Streak { object: target, on_status, owned, count, at: now, latest: true });
+            self.streaks.insert(
+                0,
+                Streak { object: target, on_status, owned, count, at: now, latest: true, self_made },
+            );
             worst = worst.filter(|(most, ..)| *most >= count).or(Some((count, sent, contested)));
         }
         self.streaks.truncate(FOLLOWED);
         self.streaks.shrink_to_fit();
 
         let made = sent.iter().find(|sent| matches!(sent.write.operation, Operation::Create { .. }));
-        let churned = made.filter(|_| by_last_writes && sent.iter().any(|sent| sent.write.deletes()));
+        let churned =
+            made.filter(|_| by_last_writes && !deletes_old && sent.iter().any(|sent| sent.write.deletes()));
         self.churn = churned.map_or(0, |_| self.churn.saturating_add(1));
+        let mut other_plugin = None;
         let (count, why) = match (worst, churned) {
-            (Some((count, sent, contested)), _) if count >= ROUNDS => (count, describe(sent, contested)),
+            (Some((count, sent, contested)), _) if count >= ROUNDS => {
+                let (why, others) = describe(sent, contested);
+                let mut plugins = others.iter().filter_map(|name| names::plugin_of(name));
+                other_plugin =
+                    plugins.find(|plugin| Some(*plugin) != names::plugin_of(manager)).map(str::to_owned);
+                (count, why)
+            }
             (_, Some(made)) if self.churn >= ROUNDS => (
                 self.churn,
                 format!(
@@ -180,7 +223,9 @@ impl Breaker {
             _ => return None,
         };
         self.not_before = Some(now + SLOWING.delay(count + 1 - ROUNDS));
-        Some(format!("reconciles are slowed, because they keep writing with no change from the user: {why}"))
+        let why =
+            format!("reconciles are slowed, because they keep writing with no change from the user: {why}");
+        Some(Looping { why, other_plugin })
     }
 }
 
@@ -191,21 +236,22 @@ fn other_managers(sent: &Sent, before: &Value, after: &Value) -> Vec<String> {
         fields::extract(before, &recorded["fieldsV1"]) != fields::extract(after, &recorded["fieldsV1"])
     };
     let names = entries.filter(changed).filter_map(|recorded| recorded["manager"].as_str());
-    names.filter(|name| *name != sent.write.manager).map(|name| format!("{name:?}")).collect()
+    names.filter(|name| *name != sent.write.manager).map(str::to_owned).collect()
 }
 
-/// Which field keeps changing, and who else changes it. It holds no value.
-fn describe(sent: &Sent, contested: bool) -> String {
+/// Which field keeps changing, and who else changes it. It holds no value. Also gives those managers.
+fn describe(sent: &Sent, contested: bool) -> (String, Vec<String>) {
     let target = format!("{} {}", sent.write.resource.kind, sent.write.key);
     let tree =
         |object: &Option<std::sync::Arc<Object>>| object.as_ref().and_then(|object| object.value().ok());
     let Some((before, after)) = tree(&sent.before).zip(tree(&sent.after)) else {
-        return format!("{target} keeps being deleted and made again");
+        return (format!("{target} keeps being deleted and made again"), Vec::new());
     };
     let paths: Vec<String> =
         difference::between(&before, &after).into_iter().map(|field| field.path).take(3).collect();
     let fields = if paths.is_empty() { "a field".to_owned() } else { paths.join(", ") };
-    match other_managers(sent, &before, &after).join(" and ") {
+    let others = other_managers(sent, &before, &after);
+    let why = match others.iter().map(|name| format!("{name:?}")).collect::<Vec<_>>().join(" and ") {
         names if !names.is_empty() => format!(
             "{fields} of {target} is also set by the field manager {names}: let only one of them set it"
         ),
@@ -213,7 +259,8 @@ fn describe(sent: &Sent, contested: bool) -> String {
         _ => format!(
             "{fields} of {target} is different in each plan: derive it from what the plugin reads, not from the time, chance or a map's order"
         ),
-    }
+    };
+    (why, others)
 }
 
 #[cfg(test)]

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
 use tholepin_model::finalizers;
+use tholepin_model::inputs::State;
 use tholepin_model::object::{Key, Object};
-use tholepin_model::plan::Stamps;
+use tholepin_model::plan::StatusSchema;
 use tokio::sync::watch;
 
 use super::state::{ControllerState, ObjectState};
@@ -19,7 +21,7 @@ pub(super) struct Controller {
     pub plugin: Arc<LoadedPlugin>,
     pub view: Arc<View>,
     pub state: Arc<ControllerState>,
-    pub stamps: Mutex<Stamps>,
+    pub status_schema: Mutex<StatusSchema>,
     /// Whether it may reconcile: its host leads, and it is not suspended.
     pub enabled: watch::Receiver<bool>,
 }
@@ -32,12 +34,18 @@ impl Controller {
         enabled: watch::Receiver<bool>,
     ) -> Arc<Controller> {
         let (plugin, view, state) = (plugin.clone(), view.clone(), state.clone());
-        Arc::new(Controller { plugin, view, state, stamps: Mutex::new(Stamps::ALL), enabled })
+        Arc::new(Controller { plugin, view, state, status_schema: Mutex::new(StatusSchema::ALL), enabled })
+    }
+
+    /// The state in which `object`, which exists, is passed to the plugin. None if it is not passed.
+    pub fn lifecycle_state(&self, object: &Object) -> Option<State> {
+        let state = finalizers::lifecycle_state(&self.view.config, object);
+        state.filter(|state| *state != State::Live || !self.state.cleans_up_only.load(Ordering::Relaxed))
     }
 
     /// Whether the object carries a finalizer of this plugin's.
     pub fn is_held(&self, object: &Object) -> bool {
-        finalizers::is_held_by(&self.plugin.name, object)
+        finalizers::is_held(&self.view.config, object)
     }
 
     /// Queues every object that concerns the controller, and every one that it still remembers.
@@ -46,8 +54,12 @@ impl Controller {
             return;
         }
         let selects = |object: &Object| self.view.config.controller.parents.selects(object);
-        let parents =
-            self.view.parents().into_iter().filter(|parent| selects(parent) || self.is_held(parent));
+        let parents = self
+            .view
+            .parents()
+            .into_iter()
+            .flatten()
+            .filter(|parent| selects(parent) || self.is_held(parent));
         let keys: BTreeSet<Key> =
             parents.map(|parent| parent.key().clone()).chain(self.state.known_keys()).collect();
         keys.iter().for_each(|key| self.state.queue.add(key, Lane::Backlog, cause.clone()));
@@ -62,6 +74,7 @@ impl Controller {
         self.view.replace_interests(key, HashSet::new());
         self.state.failures.lock().remove(key);
         self.state.orphaning.lock().remove(key);
+        self.plugin.telemetry.conflicts.note(&self.plugin.name, &self.state.kind, key, None);
         Timer::Clear
     }
 }

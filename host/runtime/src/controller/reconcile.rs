@@ -33,25 +33,42 @@ pub(super) async fn reconcile(controller: &Controller, item: &Item, object_state
     };
     let mut run = Reconciliation::begin(controller, item, object_state, &object);
 
-    let result: Result<Option<Writes>, Stop> = async {
-        // Gather. The finalizer goes on first, so that whatever the call makes is cleaned up.
-        let (object, state) = match tombstone {
-            Some(state) => {
-                run.check_tombstone(&object, state).await.map(|(object, state)| (object, Some(state)))?
+    let live = run.live.clone();
+    let steps = async {
+        // Gather. The finalizer goes on before anything is made that would need a clean-up.
+        let (mut object, mut state, mut failed_early) =
+            (object.clone(), controller.lifecycle_state(&object), None);
+        if let Some(last_state) = tombstone {
+            (object, state) = run
+                .check_tombstone(&object, last_state)
+                .await
+                .map(|(object, state)| (object, Some(state)))?;
+        } else {
+            run.applier.verify(&mut run.object_state.unconfirmed).await?;
+            run.mend_marks(&object).await?;
+            if state == Some(State::Live) {
+                failed_early = run.try_without_finalizer(&object).await;
             }
-            None => {
-                run.applier.verify(&mut run.object_state.unconfirmed).await?;
-                run.applier.change_finalizers(&object, &finalizers::before_call(config, &object)).await?;
-                (run.applier.log.latest(&object), finalizers::lifecycle_state(config, &object))
+            if failed_early.is_none() {
+                run.applier
+                    .change_finalizers(&object, &finalizers::before_call(config, &object, state))
+                    .await?;
+                object = run.applier.log.latest(&object);
             }
-        };
+        }
         let mut plan = None;
         if let Some(state) = state {
-            let gathered = run.gather(&object, state);
-
             // Call the plugin, and check its plan.
-            let mut evaluation = evaluate(&plugin.guest, &gathered.reads, gathered.inspector()).await;
+            let (gathered, mut evaluation) = match failed_early {
+                Some(call) => call,
+                None => {
+                    let gathered = run.gather(&object, state);
+                    let evaluation = evaluate(&plugin.guest, &gathered.reads, gathered.inspector()).await;
+                    (gathered, evaluation)
+                }
+            };
             run.note_call(&gathered, &mut evaluation);
+            panic_if_asked(&object);
 
             // Write.
             let writes = match evaluation.result {
@@ -64,12 +81,14 @@ pub(super) async fn reconcile(controller: &Controller, item: &Item, object_state
             run.applier.carry_out(&gathered.reads, writes).await?;
         }
         let orphans = controller.state.orphaning.lock().contains(&item.key);
-        run.applier
-            .clean_up_tracked_children(run.live.clone(), &object, state.zip(plan.as_ref()), orphans)
-            .await?;
+        if tombstone.is_none() {
+            run.applier
+                .clean_up_tracked_children(run.live.clone(), &object, state.zip(plan.as_ref()), orphans)
+                .await?;
+        }
         Ok(plan)
-    }
-    .await;
+    };
+    let result: Result<Option<Writes>, Stop> = live.offload(steps).await;
 
     // Schedule.
     let is_skipped = matches!(result, Ok(None));
@@ -78,7 +97,7 @@ pub(super) async fn reconcile(controller: &Controller, item: &Item, object_state
         Err(Stop::Failed(failure)) => failure.permanent,
         Err(Stop::Conflict) => false,
     };
-    let timer = run.schedule(&object, result).await;
+    let timer = live.offload(run.schedule(&object, result)).await;
     if tombstone.is_some() {
         object_state.called = false;
         if is_final || object_state.attempts >= TOMBSTONE_ATTEMPTS {
@@ -134,4 +153,11 @@ fn drop_tombstone(controller: &Controller, item: &Item, object_state: &mut Objec
     // Whatever has its name now starts fresh, after the caches have shown the tombstone's writes.
     controller.state.queue.add(&item.key, Lane::Fresh, Cause::Object);
     controller.forget(&item.key, object_state)
+}
+
+/// For the test of what a panic in the host costs. A release build has no such switch.
+fn panic_if_asked(object: &Object) {
+    if cfg!(debug_assertions) && object.label("debug.tholepin.dev/panic").is_some() {
+        std::panic::resume_unwind(Box::new("the object asked for a panic"));
+    }
 }

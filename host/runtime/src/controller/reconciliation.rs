@@ -7,19 +7,20 @@ use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use tholepin_cluster::Mode;
 use tholepin_model::failure::Failure;
+use tholepin_model::finalizers;
 use tholepin_model::inputs::{Inputs, State, Subject};
 use tholepin_model::object::{Key, Object};
-use tholepin_model::plan::Action;
+use tholepin_model::plan::{Plan, Writes};
 use tholepin_model::reads::Reads;
-use tholepin_model::secrets::Secrets;
 
 use super::context::Controller;
 use super::state::ObjectState;
-use crate::apply::{Applier, WriteLog};
-use crate::evaluate::Evaluation;
+use crate::apply::{Applier, Stop, WriteLog};
+use crate::conflicts::Conflict;
+use crate::evaluate::{Evaluation, evaluate};
 use crate::live::Live;
 use crate::queue::{Cause, Item};
-use crate::recorder::{RecordedCall, Tape};
+use crate::recorder::{RecordedCall, Recorder, Tape};
 
 pub(super) struct Reconciliation<'a> {
     pub controller: &'a Controller,
@@ -30,6 +31,8 @@ pub(super) struct Reconciliation<'a> {
     pub began: Instant,
     /// The reads of the plugin's call, once there has been one.
     pub reads: Option<Arc<Reads>>,
+    /// The other plugin that has a child which the plan wants, and the failure that says so.
+    pub conflict: Option<Conflict>,
     /// That call as the recorder will keep it.
     pub recorded: Option<RecordedCall>,
 }
@@ -41,7 +44,8 @@ pub(super) struct Gathered {
     tape: Option<Arc<Tape>>,
     /// The plan as JSON, if the recorder is on.
     actions: Arc<Mutex<Option<String>>>,
-    secrets: Arc<Secrets>,
+    live: Arc<Live>,
+    recorder: Arc<Recorder>,
     /// Text, as a test case's seed is, so that a recording can become one.
     seed: String,
     /// A child that the call finds missing may have been taken by the deletion of the object.
@@ -51,11 +55,12 @@ pub(super) struct Gathered {
 
 impl Gathered {
     /// Notes the secrets in the plugin's plan, and keeps the plan for the recorder.
-    pub fn inspector(&self) -> impl FnOnce(&[Action]) + Send + use<> {
-        let (secrets, actions, records) = (self.secrets.clone(), self.actions.clone(), self.tape.is_some());
-        move |planned| {
-            secrets.note_actions(planned);
-            *actions.lock() = records.then(|| serde_json::to_string(planned).ok()).flatten();
+    pub fn inspector(&self) -> impl FnOnce(&Plan) + Send + use<> {
+        let (live, actions, recorder) = (self.live.clone(), self.actions.clone(), self.recorder.clone());
+        move |plan| {
+            live.note_plan(plan);
+            let records = recorder.is_on() && recorder.has_room_for(plan.size());
+            *actions.lock() = records.then(|| serde_json::to_string(plan.actions()).ok()).flatten();
         }
     }
 }
@@ -72,16 +77,19 @@ impl<'a> Reconciliation<'a> {
             controller.state.failures.lock().remove(&item.key);
         }
         let (plugin, view) = (&controller.plugin, &controller.view);
-        let live = Live::new(view, &plugin.cluster, &plugin.endpoints, Some(&item.key));
-        let applier = Applier {
+        let live = plugin.inputs(view, Some(&item.key));
+        let mut applier = Applier {
             plugin,
             view,
-            stamps: &controller.stamps,
+            status_schema: &controller.status_schema,
             mode: Mode::Real,
             secrets: live.secrets().clone(),
             reads_managed_fields: object_state.breaker.is_suspicious(),
             log: WriteLog::default(),
         };
+        applier.log.unrepairable = std::mem::take(&mut object_state.unrepairable);
+        object_state.marks_checked &=
+            !item.causes.iter().any(|cause| matches!(cause, Cause::Start | Cause::Others));
         Reconciliation {
             controller,
             item,
@@ -90,8 +98,42 @@ impl<'a> Reconciliation<'a> {
             live,
             began: Instant::now(),
             reads: None,
+            conflict: None,
             recorded: None,
         }
+    }
+
+    /// Mends the marks of the object's children after a restore, or after a change of its API version.
+    /// The reconcile then starts again, so that the plugin's call finds those children.
+    pub async fn mend_marks(&mut self, object: &Arc<Object>) -> Result<(), Stop> {
+        let tracks_children = finalizers::tracks_children(&self.controller.view.config, object);
+        // An object that has just been created has no children with old marks, unless it is from a backup.
+        let is_new = !self.object_state.called && self.item.causes == [Cause::Object];
+        if (tracks_children || !(self.object_state.marks_checked || is_new))
+            && self.applier.mend_marks(self.live.clone(), object).await?
+        {
+            return Err(Stop::Conflict);
+        }
+        self.object_state.marks_checked = true;
+        Ok(())
+    }
+
+    /// Tries the plugin on an object that has no finalizer yet, sending nothing. If that fails before it
+    /// asks for a request, this gives the failed call: nothing has been made that needs a clean-up, and a
+    /// finalizer would only keep the object from being deleted.
+    pub async fn try_without_finalizer(&mut self, object: &Arc<Object>) -> Option<(Gathered, Evaluation)> {
+        let config = &self.controller.view.config;
+        if !config.controller.finalizer || finalizers::awaits_cleanup(config, object) {
+            return None;
+        }
+        let (called, gathered) = (self.object_state.called, self.gather(object, State::Live));
+        self.live.block_requests(true);
+        let evaluation = evaluate(&self.controller.plugin.guest, &gathered.reads, gathered.inspector()).await;
+        if !self.live.block_requests(false) && evaluation.result.is_err() {
+            return Some((gathered, evaluation));
+        }
+        (self.reads, self.object_state.called) = (None, called);
+        None
     }
 
     /// The object and the state to call the plugin with, for the tombstone `last`.
@@ -131,7 +173,8 @@ impl<'a> Reconciliation<'a> {
             reads,
             tape,
             actions: Arc::default(),
-            secrets: self.live.secrets().clone(),
+            live: self.live.clone(),
+            recorder: recorder.clone(),
             seed,
             may_be_ending,
         }
@@ -178,6 +221,9 @@ impl<'a> Reconciliation<'a> {
             conflict: false,
         });
         evaluation.hide(secrets);
+        if let Ok(Writes { taken: Some(failure), taken_by: Some(other), .. }) = &evaluation.result {
+            self.conflict = Some(Conflict::over_child(other, &failure.message));
+        }
         plugin.telemetry.note_call(evaluation);
     }
 }

@@ -10,10 +10,13 @@ use tholepin_model::inputs::{LastFailure, State};
 use tholepin_model::object::Object;
 use tholepin_model::plan::{Event, Writes};
 use tholepin_model::spec::LogLevel;
+use tholepin_model::{names, text};
 
 use super::breaker;
+use super::breaker::Looping;
 use super::reconciliation::Reconciliation;
 use crate::apply::Stop;
+use crate::conflicts::Conflict;
 use crate::metrics::ReconcileResult;
 use crate::queue::{Cause, Lane, Timer};
 
@@ -30,12 +33,13 @@ impl Reconciliation<'_> {
         object: &Arc<Object>,
         result: Result<Option<Writes>, Stop>,
     ) -> Timer {
-        self.live.finish();
+        let result = self.live.finish().map_err(Stop::Failed).and(result);
         self.learn(result.is_ok());
         self.record(&result);
         if self.reads.is_some() {
             self.watch_for_loop(object).await;
         }
+        self.note_conflict();
         let controller_state = &self.controller.state;
         let (verdict, timer) = match result {
             Ok(Some(writes)) => self.succeeded(object, writes).await,
@@ -69,8 +73,24 @@ impl Reconciliation<'_> {
 
     async fn watch_for_loop(&mut self, object: &Arc<Object>) {
         let (log, manager) = (&self.applier.log, &self.controller.view.config.manager);
-        let why = self.object_state.breaker.note(&log.latest(object), manager, &self.item.causes, &log.sent);
-        self.warn_of_loop(object, why).await;
+        let found =
+            self.object_state.breaker.note(&log.latest(object), manager, &self.item.causes, &log.sent);
+        if let Some(Looping { why, other_plugin: Some(other) }) = &found {
+            self.conflict = Some(Conflict::over_field(other, why));
+        }
+        self.warn_of_loop(object, found.map(|found| found.why)).await;
+    }
+
+    fn note_conflict(&mut self) {
+        let (plugin, conflict) = (&self.controller.plugin, self.conflict.take());
+        if std::mem::replace(&mut self.object_state.in_conflict, conflict.is_some()) || conflict.is_some() {
+            plugin.telemetry.conflicts.note(
+                &plugin.name,
+                &self.controller.state.kind,
+                &self.item.key,
+                conflict,
+            );
+        }
     }
 
     async fn warn_of_loop(&mut self, object: &Arc<Object>, why: Option<String>) {
@@ -102,6 +122,7 @@ impl Reconciliation<'_> {
         object_state.unconfirmed.append(&mut log.unconfirmed);
         object_state.expectations.append(&mut log.expectations);
         object_state.echo = None;
+        object_state.unrepairable = if whole { Vec::new() } else { std::mem::take(&mut log.unrepairable) };
     }
 
     /// Counts one more attempt that did not settle the object, and gives the delay before the next.
@@ -164,10 +185,15 @@ impl Reconciliation<'_> {
             .lock()
             .insert(self.item.key.clone(), LastFailure::new(failure, self.object_state.attempts));
         plugin.telemetry.note_failure(failure, self.object_state.attempts);
-        self.object_state
-            .events
-            .record(plugin, object, &Event::warning(&failure.reason, &failure.message))
-            .await;
+        let message = match object.is_deleting() && object.has_finalizer(&names::finalizer(&plugin.name)) {
+            true => format!(
+                "{}; the object stays until its clean-up succeeds: mend the object or the plugin, or skip the clean-up by removing the finalizer {}",
+                text::shorten(&failure.message, 700),
+                names::finalizer(&plugin.name)
+            ),
+            false => failure.message.clone(),
+        };
+        self.object_state.events.record(plugin, object, &Event::warning(&failure.reason, &message)).await;
         if failure.permanent {
             controller_state.metrics.terminal_errors.inc();
             return Timer::Clear;

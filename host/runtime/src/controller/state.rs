@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 use tholepin_cluster::Expectation;
@@ -30,6 +31,12 @@ pub(super) struct ObjectState {
     /// The version that our own write left when the last reconcile did not succeed. Its event must
     /// not cut the backoff short.
     pub echo: Option<Box<str>>,
+    /// Whether its children's marks have been checked since the plugin was loaded.
+    pub marks_checked: bool,
+    /// Whether its last reconcile met a conflict with another plugin.
+    pub in_conflict: bool,
+    /// Fingerprints of refused applies for which no repair was found.
+    pub unrepairable: Vec<u64>,
     pub previous: Option<Arc<Object>>,
     pub noop_fingerprints: NoopFingerprints,
     pub unsettled: Vec<Reference>,
@@ -53,6 +60,8 @@ pub struct ControllerState {
     pub kind: Kind,
     /// The keys that are due.
     pub queue: Arc<Queue>,
+    /// Its plugin is being deleted, so live objects are left as they are.
+    pub cleans_up_only: AtomicBool,
     pub(super) metrics: Arc<ControllerMetrics>,
     objects: Mutex<HashMap<Key, Box<ObjectState>>>,
     tombstones: Mutex<HashMap<Key, VecDeque<Tombstone>>>,
@@ -73,6 +82,7 @@ impl ControllerState {
             kind: kind.clone(),
             metrics: metrics.controller(format!("{plugin}/{kind}"), queue.clone()),
             queue,
+            cleans_up_only: AtomicBool::new(false),
             objects: Mutex::default(),
             tombstones: Mutex::default(),
             orphaning: Mutex::default(),
@@ -114,14 +124,35 @@ impl ControllerState {
         std::mem::take(&mut self.shared_writes.lock())
     }
 
-    pub(super) fn add_tombstone(&self, object: &Arc<Object>, state: State) {
+    /// Keeps a tombstone, unless those that wait would then take more than `max_bytes`.
+    pub(super) fn add_tombstone(&self, object: &Arc<Object>, state: State, max_bytes: u64) {
         let mut all = self.tombstones.lock();
-        let waiting = all.entry(object.key().clone()).or_default();
+        let waiting = || all.get(object.key()).into_iter().flatten();
         // Around a reload, both versions hear of a change.
-        let known = waiting.iter().any(|old| old.object.uid() == object.uid() && old.state == state);
-        if !known && waiting.len() < MAX_TOMBSTONES {
-            waiting.push_back(Tombstone { object: object.clone(), state });
+        if waiting().any(|old| old.object.uid() == object.uid() && old.state == state) {
+            return;
         }
+        let bytes = &self.metrics.tombstone_bytes;
+        if waiting().count() >= MAX_TOMBSTONES || bytes.get() as u64 + object.size() as u64 > max_bytes {
+            self.metrics.tombstones_dropped.inc();
+            return;
+        }
+        bytes.inc_by(object.size() as i64);
+        all.entry(object.key().clone()).or_default().push_back(Tombstone { object: object.clone(), state });
+    }
+
+    /// The object at `key` is gone. False if nothing is left to do about it, so that a plugin which
+    /// has fallen behind keeps nothing of objects that came and went meanwhile.
+    pub(super) fn note_gone(&self, key: &Key) -> bool {
+        if self.tombstones.lock().contains_key(key) {
+            return true;
+        }
+        let mut objects = self.objects.lock();
+        match objects.get_mut(key) {
+            Some(known) => known.previous = None,
+            None => return !self.queue.cancel(key),
+        }
+        true
     }
 
     pub(super) fn first_tombstone(&self, key: &Key) -> Option<Tombstone> {
@@ -130,7 +161,11 @@ impl ControllerState {
 
     pub(super) fn drop_first_tombstone(&self, key: &Key) {
         let mut all = self.tombstones.lock();
-        if all.get_mut(key).is_some_and(|waiting| waiting.pop_front().is_none() || waiting.is_empty()) {
+        let Some(waiting) = all.get_mut(key) else { return };
+        if let Some(Tombstone { object, .. }) = waiting.pop_front() {
+            self.metrics.tombstone_bytes.dec_by(object.size() as i64);
+        }
+        if waiting.is_empty() {
             all.remove(key);
         }
     }

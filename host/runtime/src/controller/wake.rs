@@ -8,7 +8,7 @@ use tholepin_cluster::{Change, Listener, Topic};
 use tholepin_model::inputs::State;
 use tholepin_model::manifest::Cache;
 use tholepin_model::object::{Key, Kind, Object, Owner};
-use tholepin_model::plan::Stamps;
+use tholepin_model::plan::StatusSchema;
 
 use super::context::Controller;
 use crate::queue::{Cause, Lane};
@@ -39,6 +39,18 @@ pub(super) fn listen(controller: &Arc<Controller>) -> Vec<Arc<Waker>> {
 }
 
 impl Controller {
+    /// Remembers a deletion that orphans. The garbage collector removes its mark at once, so this must
+    /// happen even while the controller does not run.
+    fn note_orphaning(&self, Change { new, last, .. }: Change<'_>) {
+        match new {
+            Some(new) if new.has_finalizer("orphan") && new.is_deleting() && self.is_held(new) => {
+                self.state.orphaning.lock().insert(new.key().clone());
+            }
+            None => drop(self.state.orphaning.lock().remove(last.key())),
+            Some(_) => {}
+        }
+    }
+
     fn parent_changed(&self, Change { old, new, last, .. }: Change<'_>) {
         let (config, key) = (&self.view.config, last.key());
         let declared = &config.controller;
@@ -47,15 +59,18 @@ impl Controller {
         }
         let [was, is] = [old, new].map(|object| object.filter(|object| declared.parents.selects(object)));
         if was.is_some() && is.is_none() && declared.tombstones && !last.is_paused() {
+            let max_bytes = self.plugin.spec.limits.memory.0 / 4;
             match new {
-                None => self.state.add_tombstone(last, State::Gone),
+                None => self.state.add_tombstone(last, State::Gone, max_bytes),
                 // With a finalizer, the object itself still asks for that call.
-                Some(new) if !declared.finalizer => self.state.add_tombstone(new, State::Unselected),
+                Some(new) if !declared.finalizer => {
+                    self.state.add_tombstone(new, State::Unselected, max_bytes)
+                }
                 Some(_) => {}
             }
         }
-        if new.is_some_and(|new| new.has_finalizer("orphan") && self.is_held(new)) {
-            self.state.orphaning.lock().insert(key.clone());
+        if new.is_none() && !self.state.note_gone(key) {
+            return;
         }
         let due = match (was, is) {
             (Some(old), Some(new)) => declared.parents.is_triggered(old, new),
@@ -84,6 +99,9 @@ impl Controller {
 impl Listener for Waker {
     fn changed(&self, change: Change<'_>) {
         let controller = &self.controller;
+        if self.source == 0 {
+            controller.note_orphaning(change);
+        }
         // A standby, or a suspended plugin, would pile up keys. It looks at everything when it starts.
         if !*controller.enabled.borrow() {
             return;
@@ -115,7 +133,7 @@ impl Listener for Waker {
 
     fn availability_changed(&self) {
         if self.source == 0 {
-            *self.controller.stamps.lock() = Stamps::ALL;
+            *self.controller.status_schema.lock() = StatusSchema::ALL;
         }
         // A read of a kind that was not there left no subscription, so everyone looks again.
         if self.controller.view.wait().is_none() {

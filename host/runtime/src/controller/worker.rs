@@ -1,9 +1,15 @@
 //! Takes keys from the queue and gives each to a worker, once the caches show its last writes.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::time::Duration;
 use std::time::Instant;
 
+use futures::FutureExt;
 use parking_lot::Mutex;
+use tholepin_cluster::Backoff;
+use tholepin_model::failure::Failure;
+use tholepin_model::inputs::LastFailure;
 use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
@@ -12,11 +18,15 @@ use tracing::Instrument;
 use super::context::Controller;
 use super::reconcile::reconcile;
 use super::state::ControllerState;
+use super::state::ObjectState;
 use super::wake;
 use crate::live::View;
+use crate::metrics::ReconcileResult;
 use crate::plugin::LoadedPlugin;
 use crate::queue::{Cause, Item, Timer};
 use crate::shared::Runtime;
+
+const AFTER_PANIC: Backoff = Backoff { first: Duration::from_secs(2), longest: Duration::from_secs(300) };
 
 /// A controller at work. Dropping it stops it; reconciles in flight finish.
 pub struct Loop {
@@ -121,6 +131,20 @@ impl Controller {
         }
     }
 
+    /// A panic in the host costs one reconcile. What that had written is unknown, so the next one leaves
+    /// the caches time to show it.
+    fn after_panic(&self, item: &Item, object_state: &mut ObjectState) -> Timer {
+        let failure = Failure::crashed("the host failed during the reconcile: its log has the panic");
+        object_state.attempts = object_state.attempts.saturating_add(1);
+        self.state
+            .failures
+            .lock()
+            .insert(item.key.clone(), LastFailure::new(&failure, object_state.attempts));
+        self.plugin.telemetry.note_failure(&failure, object_state.attempts);
+        self.state.metrics.note(ReconcileResult::Error, Duration::ZERO);
+        Timer::Set(AFTER_PANIC.delay(object_state.attempts))
+    }
+
     /// Reconciles one key, or waits for the caches to show its last writes.
     async fn process(self: Arc<Self>, item: Item, permit: OwnedSemaphorePermit, halted: CancellationToken) {
         let (queue, metrics) = (&self.state.queue, &self.state.metrics);
@@ -133,7 +157,9 @@ impl Controller {
             let began = Instant::now();
             metrics.queue_seconds.observe(item.waited.as_secs_f64());
             metrics.active.inc();
-            let timer = reconcile(&self, &item, &mut object_state).await;
+            let reconciled =
+                AssertUnwindSafe(reconcile(&self, &item, &mut object_state)).catch_unwind().await;
+            let timer = reconciled.unwrap_or_else(|_| self.after_panic(&item, &mut object_state));
             metrics.active.dec();
             metrics.work_seconds.observe(began.elapsed().as_secs_f64());
             timer

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -10,7 +11,9 @@ use tholepin_model::failure::Failure;
 use tholepin_model::inputs::{Inputs, Request, Response};
 use tholepin_model::manifest::Cache;
 use tholepin_model::object::{Key, Kind, Object, Query, Resource};
+use tholepin_model::plan::{LARGE_PLAN, Plan};
 use tholepin_model::secrets::Secrets;
+use tholepin_model::units::Size;
 use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -25,6 +28,14 @@ pub struct Live {
     /// Whom a change to what is read wakes. None for a call that is to leave no trace.
     reader: Option<Key>,
     interests: Mutex<HashSet<SourceRead>>,
+    /// The plugin's `limits.memory`, and how much of it the answers of the API server have taken.
+    memory: (usize, AtomicUsize),
+    /// Set once the call holds so much that handling it could hold up other work on its thread.
+    is_large: AtomicBool,
+    /// While this is set, a request ends the call and is not sent.
+    blocks_requests: AtomicBool,
+    /// A request has been asked for.
+    has_requested: AtomicBool,
     secrets: Arc<Secrets>,
     runtime: Handle,
 }
@@ -35,6 +46,7 @@ impl Live {
         view: &Arc<View>,
         cluster: &Cluster,
         endpoints: &Arc<Endpoints>,
+        memory_limit: Size,
         reader: Option<&Key>,
     ) -> Arc<Live> {
         Arc::new(Live {
@@ -43,6 +55,10 @@ impl Live {
             endpoints: endpoints.clone(),
             reader: reader.cloned(),
             interests: Mutex::default(),
+            memory: (memory_limit.0 as usize, AtomicUsize::new(0)),
+            is_large: AtomicBool::new(false),
+            blocks_requests: AtomicBool::new(false),
+            has_requested: AtomicBool::new(false),
             secrets: Arc::default(),
             runtime: Handle::current(),
         })
@@ -53,19 +69,71 @@ impl Live {
         &self.secrets
     }
 
-    /// Ends the reader's subscriptions to whatever this call did not read again.
-    pub fn finish(&self) {
-        if let Some(reader) = &self.reader {
-            self.view.replace_interests(reader, std::mem::take(&mut self.interests.lock()));
+    /// Makes what has been read so far the reader's only subscriptions. If those of its controller would
+    /// then take more than the plugin's memory limit, it keeps none.
+    pub fn finish(&self) -> Result<(), Failure> {
+        let Some(reader) = &self.reader else { return Ok(()) };
+        let limit = self.memory.0;
+        if self.view.replace_interests(reader, std::mem::take(&mut self.interests.lock())) <= limit {
+            return Ok(());
         }
+        self.view.replace_interests(reader, HashSet::new());
+        Err(Failure::limit(format!(
+            "watching all that the controller's reconciles have read takes more than its memory limit of {} (limits.memory): use one list in place of many gets",
+            Size(limit as u64)
+        )))
     }
 
-    fn subscribe(&self, source: &Source, interest: impl FnOnce() -> Interest) {
-        if let Some(reader) = &self.reader {
-            let interest = interest();
-            source.subscribe(&interest, reader);
-            self.interests.lock().insert((source.index, interest));
+    /// Notes the plugin's plan: the secrets in it, and its size.
+    pub fn note_plan(&self, plan: &Plan) {
+        self.secrets.note_actions(plan.actions());
+        self.is_large.fetch_or(plan.weight() > LARGE_PLAN, Ordering::Relaxed);
+    }
+
+    /// Runs `work`. Once the call has turned out large, it does so off the threads that watches, probes
+    /// and the Lease need.
+    pub async fn offload<T>(&self, work: impl Future<Output = T>) -> T {
+        let mut work = std::pin::pin!(work);
+        std::future::poll_fn(|context| match self.is_large.load(Ordering::Relaxed) {
+            true => tokio::task::block_in_place(|| work.as_mut().poll(context)),
+            false => work.as_mut().poll(context),
+        })
+        .await
+    }
+
+    /// Sets whether a request ends the call unsent, and says whether one has been asked for so far.
+    pub fn block_requests(&self, blocks: bool) -> bool {
+        self.blocks_requests.store(blocks, Ordering::Relaxed);
+        self.has_requested.load(Ordering::Relaxed)
+    }
+
+    fn note_read(&self, objects: &[Arc<Object>]) {
+        self.secrets.note_objects(objects);
+        // Masking a text means parsing each Secret that the call has read.
+        let is_large = objects.first().is_some_and(|first| first.kind().is_core("Secret"))
+            && self.secrets.sizes().0 > LARGE_PLAN;
+        self.is_large.fetch_or(is_large, Ordering::Relaxed);
+    }
+
+    /// Counts objects that came from the API server for this call alone.
+    fn charge(&self, objects: &[Arc<Object>]) -> Result<(), Failure> {
+        let (limit, used) = &self.memory;
+        let bytes = objects.iter().map(|object| object.size()).sum();
+        if used.fetch_add(bytes, Ordering::Relaxed) + bytes > *limit {
+            return Err(Failure::limit(format!(
+                "the call's reads from the API server passed its memory limit of {} (limits.memory): narrow them",
+                Size(*limit as u64)
+            )));
         }
+        Ok(())
+    }
+
+    fn subscribe(&self, source: &Source, interest: impl FnOnce() -> Interest) -> Result<(), Failure> {
+        let Some(reader) = &self.reader else { return Ok(()) };
+        let interest = interest();
+        source.subscribe(&interest, reader).map_err(Failure::limit)?;
+        self.interests.lock().insert((source.index, interest));
+        Ok(())
     }
 
     /// Runs I/O on the host's threads. A guest's thread may be a starved one, and would pass that
@@ -92,37 +160,46 @@ impl Inputs for Live {
 
     async fn get(&self, kind: &Kind, key: &Key, live: bool) -> Result<Option<Arc<Object>>, Failure> {
         let source = self.view.source(kind)?;
-        self.subscribe(source, || Interest::object(key));
+        self.subscribe(source, || Interest::object(key))?;
         if !live {
-            return source.get(key).inspect(|found| self.secrets.note_objects(found));
+            return source.get(key).inspect(|found| self.note_read(found.as_slice()));
         }
-        let Some(resource) = source.resource()? else { return Ok(None) };
+        let Some(resource) = source.served()? else { return Ok(None) };
         let (cluster, owned_key) = (self.cluster.clone(), key.clone());
         let found = self.on_host(async move { cluster.get(&resource, &owned_key).await }).await?;
-        found
-            .inspect(|found| self.secrets.note_objects(found))
-            .map_err(|error| unread(format!("read {kind} {key}"), &error))
+        let found = found.map_err(|error| unread(format!("read {kind} {key}"), &error))?;
+        self.charge(found.as_slice())?;
+        self.note_read(found.as_slice());
+        Ok(found.map(|object| source.as_declared(object)))
     }
 
     async fn list(&self, kind: &Kind, query: &Query) -> Result<Vec<Arc<Object>>, Failure> {
         let source = self.view.source(kind)?;
-        self.subscribe(source, || Interest::list(query));
+        self.subscribe(source, || Interest::list(query))?;
         if source.access.cache != Cache::None {
-            return source.list(query).inspect(|found| self.secrets.note_objects(found));
+            return source.list(query).inspect(|found| self.note_read(found));
         }
-        let Some(resource) = source.resource()? else { return Ok(Vec::new()) };
+        let Some(resource) = source.served()? else { return Ok(Vec::new()) };
         let mut objects = Vec::new();
         for namespace in source.namespaces(&resource, query.namespace.as_deref()) {
             let (cluster, resource) = (self.cluster.clone(), resource.clone());
             let query = Query { namespace, ..query.clone() };
-            let found = self.on_host(async move { cluster.list(&resource, &query).await }).await?;
-            objects.extend(found.map_err(|error| unread(format!("list {kind}"), &error))?);
+            let limit = self.memory.0;
+            let found =
+                self.on_host(async move { cluster.list_up_to(&resource, &query, limit).await }).await?;
+            let found = found.map_err(|error| unread(format!("list {kind}"), &error))?;
+            self.charge(&found)?;
+            objects.extend(found.into_iter().map(|object| source.as_declared(object)));
         }
-        self.secrets.note_objects(&objects);
+        self.note_read(&objects);
         Ok(objects)
     }
 
     async fn fetch(&self, request: Request) -> Result<Result<Response, String>, Failure> {
+        self.has_requested.store(true, Ordering::Relaxed);
+        if self.blocks_requests.load(Ordering::Relaxed) {
+            return Err(Failure::read_failed("no request is sent before the finalizer is on the object"));
+        }
         if !self.endpoints.is_safe(&request) || self.reader.is_some() {
             self.cluster.check_leadership().map_err(|error| Failure::read_failed(error.to_string()))?;
         }

@@ -4,6 +4,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use futures::FutureExt;
 use parking_lot::Mutex;
@@ -31,6 +32,11 @@ impl Wait {
     pub fn is_brief(&self) -> bool {
         self.availability == Availability::Syncing
     }
+
+    /// Whether it lasts until a person acts. A missing kind does not: its CRD may be on its way.
+    pub fn needs_person(&self) -> bool {
+        matches!(self.availability, Availability::Stalled(_))
+    }
 }
 
 impl fmt::Display for Wait {
@@ -39,7 +45,9 @@ impl fmt::Display for Wait {
             Availability::Missing => {
                 write!(f, "the kind {} does not exist: install its CRD", self.kind.spelt())
             }
-            Availability::Stalled(why) => write!(f, "cannot read {}: {why}", self.kind),
+            Availability::Stalled(why) | Availability::Unreachable(why) => {
+                write!(f, "cannot read {}: {why}", self.kind)
+            }
             _ => write!(f, "the cache of {} has not synced", self.kind),
         }
     }
@@ -55,6 +63,8 @@ pub struct Source {
     pub watches: Vec<Watch>,
     /// For a plugin with a service account, whether that may read what is cached.
     review: Option<AccessReview>,
+    /// The watches are of another version of the kind, since the declared one is not served yet.
+    stands_in: bool,
 }
 
 impl Source {
@@ -80,7 +90,21 @@ impl Source {
 
     /// How the kind is served, or none if it is optional and is not.
     pub fn resource(&self) -> Result<Option<Arc<Resource>>, Failure> {
+        let as_declared = |served: Arc<Resource>| match self.stands_in {
+            true => Arc::new(Resource { kind: self.access.kind.clone(), ..(*served).clone() }),
+            false => served,
+        };
+        Ok(self.served()?.map(as_declared))
+    }
+
+    /// The resource that requests for the kind go to.
+    pub(super) fn served(&self) -> Result<Option<Arc<Resource>>, Failure> {
         self.availability().map_err(|availability| self.unreadable(availability))
+    }
+
+    /// `object` at the version that the plugin declares.
+    pub(super) fn as_declared(&self, object: Arc<Object>) -> Arc<Object> {
+        self.stands_in.then(|| object.at_version(&self.access.kind).ok()).flatten().map_or(object, Arc::new)
     }
 
     /// The watch that covers an object in `namespace`. Any does, for one that has none.
@@ -104,8 +128,8 @@ impl Source {
     }
 
     /// Has a change to what `interest` covers wake `reader`.
-    pub(super) fn subscribe(&self, interest: &Interest, reader: &Key) {
-        self.watches.iter().take(1).for_each(|watch| watch.subscribe(interest, reader));
+    pub(super) fn subscribe(&self, interest: &Interest, reader: &Key) -> Result<(), String> {
+        self.watches.iter().take(1).try_for_each(|watch| watch.subscribe(interest, reader))
     }
 
     fn unsubscribe(&self, interest: &Interest, reader: &Key) {
@@ -115,7 +139,10 @@ impl Source {
     /// One cached object.
     pub fn get(&self, key: &Key) -> Result<Option<Arc<Object>>, Failure> {
         match (self.resource()?, self.watch_of(key.namespace())) {
-            (Some(_), Some(watch)) => watch.get(key).map_err(|availability| self.unreadable(availability)),
+            (Some(_), Some(watch)) => {
+                let found = watch.get(key).map_err(|availability| self.unreadable(availability))?;
+                Ok(found.map(|object| self.as_declared(object)))
+            }
             _ => Ok(None),
         }
     }
@@ -127,7 +154,7 @@ impl Source {
         for watch in self.watches_of(&resource, query.namespace.as_deref()) {
             objects.extend(watch.list(query).map_err(|availability| self.unreadable(availability))?);
         }
-        Ok(objects)
+        Ok(objects.into_iter().map(|object| self.as_declared(object)).collect())
     }
 }
 
@@ -139,32 +166,38 @@ pub struct View {
     pub sources: Vec<Source>,
     /// What each object's last reconcile read, by source.
     interests: Mutex<HashMap<Key, Box<[SourceRead]>>>,
+    /// About how much memory those subscriptions take.
+    interest_bytes: AtomicUsize,
 }
 
 impl View {
     /// Joins the informers that `config` needs. With an `account`, it sees only what that may.
+    /// A kind that is a key of `stand_ins` is read at the version that is its value.
     pub async fn open(
         config: Arc<ControllerConfig>,
         informers: &Informers,
         cluster: &Cluster,
         account: Option<&Named>,
+        stand_ins: &HashMap<Kind, Kind>,
     ) -> Arc<View> {
         let mut sources = Vec::new();
         for (index, access) in config.accesses.iter().cloned().enumerate() {
+            let kind = stand_ins.get(&access.kind).unwrap_or(&access.kind);
             let mut scopes = vec![None];
             if let Some(granted) = &config.namespaces {
                 // If this cannot be known now, the informers will say why, and cope with either answer.
-                let resource = cluster.discover(&access.kind).await.ok().flatten();
+                let resource = cluster.discover(kind).await.ok().flatten();
                 if resource.is_none_or(|resource| resource.namespaced) {
                     scopes = granted.iter().map(|namespace| Some(namespace.as_str())).collect();
                 }
             }
             let account = account.filter(|_| access.cache != Cache::None);
-            let review = account.map(|account| AccessReview::follow(cluster, account, &access.kind, &scopes));
-            let watches = informers.watch_each(&access.kind, &scopes, access.cache, &access.selector);
-            sources.push(Source { index, access, watches, review });
+            let review = account.map(|account| AccessReview::follow(cluster, account, kind, &scopes));
+            let watches = informers.watch_each(kind, &scopes, access.cache, &access.selector);
+            let stands_in = *kind != access.kind;
+            sources.push(Source { index, access, watches, review, stands_in });
         }
-        Arc::new(View { config, sources, interests: Mutex::default() })
+        Arc::new(View { config, sources, interests: Mutex::default(), interest_bytes: AtomicUsize::new(0) })
     }
 
     /// The source of a declared kind.
@@ -211,21 +244,26 @@ impl View {
     }
 
     /// Every cached object of the reconciled kind, selected or not.
-    pub fn parents(&self) -> Vec<Arc<Object>> {
-        let mut parents = self.sources[0].list(&Query::default()).unwrap_or_default();
+    pub fn parents(&self) -> Result<Vec<Arc<Object>>, Failure> {
+        let mut parents = self.sources[0].list(&Query::default())?;
         parents.retain(|parent| self.config.grants(self.config.kind(), parent.key()));
-        parents
+        Ok(parents)
     }
 
-    /// Keeps only these of the subscriptions of `reader`.
-    pub fn replace_interests(&self, reader: &Key, interests: HashSet<SourceRead>) {
+    /// Keeps only these of the subscriptions of `reader`, and gives the size of all readers' together.
+    pub fn replace_interests(&self, reader: &Key, interests: HashSet<SourceRead>) -> usize {
         let mut all = self.interests.lock();
-        for (index, interest) in all.remove(reader).iter().flatten().filter(|old| !interests.contains(old)) {
-            self.sources[*index].unsubscribe(interest, reader);
+        for read @ (index, interest) in all.remove(reader).iter().flatten() {
+            self.interest_bytes.fetch_sub(interest.size(), Ordering::Relaxed);
+            if !interests.contains(read) {
+                self.sources[*index].unsubscribe(interest, reader);
+            }
         }
+        let added = interests.iter().map(|(_, interest)| interest.size()).sum();
         if !interests.is_empty() {
             all.insert(reader.clone(), interests.into_iter().collect());
         }
+        self.interest_bytes.fetch_add(added, Ordering::Relaxed) + added
     }
 
     fn caching<'a>(&'a self, kind: &'a Kind) -> impl Iterator<Item = &'a Source> {

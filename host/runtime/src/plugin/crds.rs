@@ -8,6 +8,7 @@ use anyhow::{Context, ensure};
 use serde_json::{Value, json};
 use tholepin_cluster::{Backoff, Mode};
 use tholepin_model::crd::Crd;
+use tholepin_model::object::Kind;
 use tholepin_model::object::{Key, Object};
 use tholepin_model::plan::{Operation, Write};
 use tholepin_model::spec::CrdPolicy;
@@ -24,7 +25,6 @@ pub enum Reach {
     /// Install what is absent.
     Absent,
     /// Also make the updates without which its caches cannot sync, and refuse one that is unsafe.
-    /// Other updates wait, since the version may yet be held.
     Needed,
     /// Make every update.
     All,
@@ -49,6 +49,50 @@ pub async fn install(plugin: &LoadedPlugin, crds: &[Crd], reach: Reach) -> anyho
     Ok(())
 }
 
+/// A change to a CRD that the cluster has.
+pub struct CrdUpdate {
+    /// The CRD as it is.
+    pub old: Crd,
+    /// The CRD that the plugin brings.
+    pub new: Crd,
+}
+
+impl CrdUpdate {
+    /// Each version that only the new CRD serves, with one that is served now.
+    pub(super) fn stand_ins(&self) -> Vec<(Kind, Kind)> {
+        let served: Vec<Kind> = self.old.resources().map(|resource| resource.kind).collect();
+        let added = self.new.resources().filter(|resource| !served.contains(&resource.kind));
+        added.filter_map(|resource| Some((resource.kind, served.last()?.clone()))).collect()
+    }
+}
+
+/// The updates that [`install`] would make with [`Reach::All`]. It changes nothing.
+pub(super) async fn updates(plugin: &LoadedPlugin, crds: &[Crd]) -> anyhow::Result<Vec<CrdUpdate>> {
+    let mut updates = Vec::new();
+    for crd in crds.iter().filter(|_| plugin.spec.crds == CrdPolicy::Update) {
+        let context = || format!("cannot install the CRD {}", crd.name());
+        let current = match plugin.cluster.get(&Crd::resource(), &Key::new(None, crd.name())).await {
+            Err(error) if error.code() == Some(403) => None,
+            other => other.with_context(context)?,
+        };
+        if let Some(current) = current
+            && needs_update(plugin, &current, crd).with_context(context)?
+        {
+            let old = Crd::new(current.value()?, None).map_err(anyhow::Error::msg)?;
+            updates.push(CrdUpdate { old, new: crd.clone() });
+        }
+    }
+    Ok(updates)
+}
+
+/// The CRD as it is applied: a file that was exported from a cluster has the server's own fields too.
+pub fn body_of(crd: &Crd) -> Value {
+    let mut body = crd.value().clone();
+    let exported = json!({"creationTimestamp": null, "generation": null, "managedFields": null, "resourceVersion": null, "uid": null});
+    json_patch::merge(&mut body, &json!({"status": null, "metadata": exported}));
+    body
+}
+
 async fn is_served(plugin: &LoadedPlugin, crd: &Crd) -> anyhow::Result<bool> {
     for resource in crd.resources().collect::<Vec<_>>() {
         if plugin.cluster.discover(&resource.kind).await?.is_none() {
@@ -61,9 +105,7 @@ async fn is_served(plugin: &LoadedPlugin, crd: &Crd) -> anyhow::Result<bool> {
 async fn install_one(plugin: &LoadedPlugin, crd: &Crd, reach: Reach) -> anyhow::Result<()> {
     let (resource, key, manager) =
         (Arc::new(Crd::resource()), Key::new(None, crd.name()), names::manager(&plugin.name));
-    let mut body = crd.value().clone();
-    let exported = json!({"creationTimestamp": null, "generation": null, "managedFields": null, "resourceVersion": null, "uid": null});
-    json_patch::merge(&mut body, &json!({"status": null, "metadata": exported}));
+    let body = body_of(crd);
 
     let current = match plugin.cluster.get(&resource, &key).await {
         // Someone with more rights has installed it, so it is theirs to update.
@@ -73,7 +115,7 @@ async fn install_one(plugin: &LoadedPlugin, crd: &Crd, reach: Reach) -> anyhow::
     let write = match &current {
         None => Write::at(&resource, &key, &manager, Operation::Create { body, generated: false }),
         Some(_) if reach == Reach::Absent || plugin.spec.crds == CrdPolicy::Create => return Ok(()),
-        Some(current) if !needs_update(current, crd, &body, &manager)? => return Ok(()),
+        Some(current) if !needs_update(plugin, current, crd)? => return Ok(()),
         Some(_) if reach == Reach::Needed && is_served(plugin, crd).await? => return Ok(()),
         Some(current) => Write::to(&resource, current, &manager, Operation::Apply(body)),
     };
@@ -93,8 +135,10 @@ async fn wait_until_served(plugin: &LoadedPlugin, crd: &Crd) {
     }
 }
 
-fn needs_update(current: &Object, crd: &Crd, body: &Value, manager: &str) -> anyhow::Result<bool> {
-    if current.managers().applied(manager, "").is_none() || current.is_deleting() {
+fn needs_update(plugin: &LoadedPlugin, current: &Object, crd: &Crd) -> anyhow::Result<bool> {
+    let former = plugin.controllers.iter().flat_map(|config| &config.former_plugins);
+    let is_ours = |name: &String| current.managers().applied(&names::manager(name), "").is_some();
+    if !former.chain([&plugin.name]).any(is_ours) || current.is_deleting() {
         return Ok(false);
     }
     let live = current.value()?;
@@ -104,5 +148,5 @@ fn needs_update(current: &Object, crd: &Crd, body: &Value, manager: &str) -> any
             "it would drop the stored version {stored}: keep that version, or migrate its objects and take it out of status.storedVersions"
         );
     }
-    Ok(!fields::is_applied(body, current, manager, ""))
+    Ok(!fields::is_applied(&body_of(crd), current, &names::manager(&plugin.name), ""))
 }

@@ -1,18 +1,20 @@
 //! One module under one spec, ready to be called.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::bail;
 use tholepin_cluster::Cluster;
 use tholepin_model::crd::Crd;
 use tholepin_model::inputs::ControllerConfig;
+use tholepin_model::object::{Key, Kind};
 use tholepin_model::spec::Spec;
 use tholepin_sandbox::{Guest, Module};
 
 use super::telemetry::Telemetry;
 use super::throttle::Throttle;
 use crate::evaluate::{Described, describe};
-use crate::live::{Endpoints, View};
+use crate::live::{Endpoints, Live, View};
 use crate::shared::Runtime;
 
 /// A compiled module, with the spec and the manifest that it runs under.
@@ -73,14 +75,20 @@ impl LoadedPlugin {
         Ok((Arc::new(plugin), manifest.definitions().map_err(anyhow::Error::msg)?))
     }
 
+    /// The inputs of one call through `view`. A change to what it reads wakes `reader`.
+    pub fn inputs(&self, view: &Arc<View>, reader: Option<&Key>) -> Arc<Live> {
+        Live::new(view, &self.cluster, &self.endpoints, self.spec.limits.memory, reader)
+    }
+
     /// Joins the caches that its controllers read.
-    pub async fn open_views(&self, runtime: &Runtime) -> Vec<Arc<View>> {
+    pub async fn open_views(&self, runtime: &Runtime, stand_ins: &HashMap<Kind, Kind>) -> Vec<Arc<View>> {
         let open = |config: &Arc<ControllerConfig>| {
             View::open(
                 config.clone(),
                 &runtime.informers,
                 &runtime.cluster,
                 self.spec.service_account.as_ref(),
+                stand_ins,
             )
         };
         futures::future::join_all(self.controllers.iter().map(open)).await

@@ -1,15 +1,18 @@
 //! A version that is compiled, checked and joined to its caches, and has not necessarily taken over.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 use tholepin_model::crd::Crd;
+use tholepin_model::failure::Failure;
 use tholepin_model::finalizers;
 use tholepin_model::object::Kind;
 use tholepin_model::spec::Spec;
 
 use super::crds;
+use super::crds::CrdUpdate;
 use super::crds::Reach;
 use super::loaded::LoadedPlugin;
 use crate::live::{View, Wait};
@@ -60,14 +63,17 @@ impl PreparedPlugin {
         module: Bytes,
         reach: Option<Reach>,
     ) -> Result<PreparedPlugin, LoadError> {
-        let module = runtime.sandbox.load(module).await.map_err(LoadError::permanent)?;
+        let module = runtime.sandbox.load(module).await.map_err(|error| match error {
+            tholepin_sandbox::Error::Compiler(_) => LoadError::transient(error.into()),
+            _ => LoadError::permanent(error),
+        })?;
         let (plugin, crds) =
             LoadedPlugin::new(runtime, name, spec, module).await.map_err(LoadError::permanent)?;
         plugin.endpoints.check().await.map_err(LoadError::transient)?;
         if let Some(reach) = reach {
             crds::install(&plugin, &crds, reach).await.map_err(LoadError::transient)?;
         }
-        let views = plugin.open_views(runtime).await;
+        let views = plugin.open_views(runtime, &HashMap::new()).await;
         Ok(PreparedPlugin { plugin, views, crds: Arc::new(Mutex::new(crds)) })
     }
 
@@ -84,10 +90,30 @@ impl PreparedPlugin {
         self.views.iter().find(|view| view.config.kind().same_objects(kind))
     }
 
-    /// How many objects carry one of its finalizers.
-    pub fn objects_held(&self) -> usize {
-        let parents = self.views.iter().flat_map(|view| view.parents());
-        parents.filter(|parent| finalizers::is_held_by(&self.plugin.name, parent)).count()
+    /// How many objects carry one of its finalizers. It fails if their kind cannot be read.
+    pub fn objects_held(&self) -> Result<usize, Failure> {
+        let held = |view: &Arc<View>| {
+            Ok(view.parents()?.iter().filter(|parent| finalizers::is_held(&view.config, parent)).count())
+        };
+        self.views.iter().map(held).sum()
+    }
+
+    /// The updates to the cluster's CRDs that [`PreparedPlugin::finish_crds`] would make.
+    pub async fn crd_updates(&self) -> Result<Vec<CrdUpdate>, LoadError> {
+        let crds = self.crds.lock().clone();
+        crds::updates(&self.plugin, &crds).await.map_err(LoadError::transient)
+    }
+
+    /// The same plugin for calls in shadow, before `updates` are made. A version that only they would
+    /// add is read at one that is served now.
+    pub async fn before(&self, runtime: &Runtime, updates: &[CrdUpdate]) -> PreparedPlugin {
+        let stand_ins: HashMap<Kind, Kind> = updates.iter().flat_map(CrdUpdate::stand_ins).collect();
+        match stand_ins.is_empty() {
+            true => self.clone(),
+            false => {
+                PreparedPlugin { views: self.plugin.open_views(runtime, &stand_ins).await, ..self.clone() }
+            }
+        }
     }
 
     /// What keeps it from running: the most lasting reason, if there are several.

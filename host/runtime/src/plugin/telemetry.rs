@@ -10,6 +10,7 @@ use tholepin_model::spec::LogLevel;
 use tholepin_sandbox::LogLine;
 
 use super::throttle::limiter;
+use crate::conflicts::Conflicts;
 use crate::evaluate::Evaluation;
 use crate::metrics::PluginMetrics;
 use crate::recorder::Recorder;
@@ -37,6 +38,8 @@ pub struct Telemetry {
     pub metrics: Arc<PluginMetrics>,
     /// Where its reconciles are recorded.
     pub recorder: Arc<Recorder>,
+    /// Where its fights with other plugins are noted.
+    pub conflicts: Arc<Conflicts>,
     log_level: LogLevel,
     failure_lines: DefaultDirectRateLimiter,
     failures_unlogged: AtomicU64,
@@ -47,6 +50,7 @@ impl Telemetry {
         Telemetry {
             metrics: runtime.metrics.plugin(plugin),
             recorder: runtime.recorder.clone(),
+            conflicts: runtime.conflicts.clone(),
             log_level,
             failure_lines: limiter(FAILURE_LOG_RATE),
             failures_unlogged: AtomicU64::new(0),

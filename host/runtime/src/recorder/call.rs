@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::{ControllerConfig, Subject};
+use tholepin_model::object::Object;
 use tholepin_model::secrets::Secrets;
 use tholepin_model::spec::Limits;
 use tholepin_sandbox::LogLine;
@@ -44,13 +45,30 @@ pub struct RecordedCall {
 }
 
 impl RecordedCall {
+    /// Lets go of the secrets that the call met, and so of all that could not be masked without them.
+    /// The failure stays, since it is masked already.
+    pub(super) fn drop_secrets(&mut self) {
+        let object = &self.subject.object;
+        let metadata = serde_json::json!({"metadata": {"name": object.key().name, "namespace": object.key().namespace, "uid": object.uid()}});
+        let Ok(named) = Object::parse(&object.kind(), &metadata.to_string()) else { return };
+        let (state, now_ms) = (self.subject.state, self.subject.now_ms);
+        self.subject = Subject { state, ..Subject::new(Arc::new(named), now_ms, [0; 32]) };
+        (self.secrets, self.actions, self.refusal, self.log) = Default::default();
+    }
+
     pub(super) fn size(&self) -> usize {
         let objects = self.subject.previous.iter().chain([&self.subject.object]).map(|object| object.size());
         let texts = self.actions.iter().chain(&self.writes).chain(self.log.iter().map(|line| &line.text));
         let failures = self.refusal.iter().chain(&self.failure).map(|failure| &failure.message);
+        let (secrets_read, secret_values) = self.secrets.sizes();
         size_of::<RecordedCall>()
             + 512
             + self.taped.size()
+            + self.subject.noop_fingerprints.len() * 16
+            + self.subject.unsettled.len() * 256
+            + secret_values
+            // Otherwise they are on the tape.
+            + if self.taped.lost { secrets_read } else { 0 }
             + objects.sum::<usize>()
             + texts.chain(failures).map(String::len).sum::<usize>()
     }

@@ -53,6 +53,11 @@ impl Recorder {
         self.ring_bytes > 0
     }
 
+    /// Whether a text of this length could be kept at all.
+    pub fn has_room_for(&self, bytes: usize) -> bool {
+        bytes <= self.ring_bytes
+    }
+
     /// Whether the operator has asked for the headers and bodies of HTTP replies.
     pub fn keeps_bodies(&self) -> bool {
         self.keeps_bodies
@@ -63,6 +68,9 @@ impl Recorder {
         if entry.size() > self.ring_bytes {
             entry.taped = tape::Taped::lost();
             entry.actions.take_if(|actions| actions.len() > self.ring_bytes / 2);
+            if entry.size() > self.ring_bytes && entry.secrets.sizes() != (0, 0) {
+                entry.drop_secrets();
+            }
         }
         let sort = if entry.failure.is_some() {
             0

@@ -63,8 +63,12 @@ impl Taped {
                 + response.map_or(0, |response| response.body.len())
                 + pairs.map(|(a, b)| a.len() + b.len()).sum::<usize>()
         };
+        let queries = self
+            .reads
+            .iter()
+            .map(|read| if let Question::List(query) = &read.question { query.size() } else { 0 });
         let entries = self.kinds.len() + self.reads.len() + self.exchanges.len();
-        entries * 320 + objects.chain(self.exchanges.iter().map(exchange)).sum::<usize>()
+        entries * 320 + objects.chain(queries).chain(self.exchanges.iter().map(exchange)).sum::<usize>()
     }
 }
 

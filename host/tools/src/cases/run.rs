@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::ControllerConfig;
 use tholepin_model::reads::Reads;
-use tholepin_runtime::evaluate::{Described, Evaluation, describe, evaluate};
+use tholepin_runtime::evaluate::{Described, Evaluation, describe, evaluate_with_actions};
 use tholepin_sandbox::{Module, Sandbox};
 
 use super::expect::Observed;
@@ -36,10 +36,9 @@ pub(super) async fn observe(
     let controllers = ControllerConfig::all(PLUGIN_NAME, &manifest, &spec);
     let Scene { config, subject, world } = Scene::new(case, object, &manifest, &controllers).await?;
     let reads = Reads::new(config, subject, world.clone());
-    let mut actions = Vec::new();
-    let Evaluation { result, log, .. } = evaluate(&guest, &reads, |planned| actions = planned.to_vec()).await;
+    let (Evaluation { result, log, .. }, actions) = evaluate_with_actions(&guest, &reads).await;
     // The daemon would send the other writes, and then fail the reconcile.
-    let result = result.and_then(|writes| writes.taken.map_or(Ok(actions), Err));
+    let result = result.and_then(|writes| writes.taken.map_or(Ok(actions.unwrap_or_default()), Err));
 
     let endpoints = std::mem::take(&mut *world.endpoints.lock());
     match endpoints.unanswered {

@@ -111,7 +111,8 @@ impl Server {
             return Err(format!("the host would not call the plugin for this object: {cause}"));
         }
         let mut marks = json!({"generation": 1});
-        if let Some(finalizer) = finalizers::on_live_object(config).add.filter(|_| state != State::Gone) {
+        if let Some(finalizer) = finalizers::on_live_object(config).add.pop().filter(|_| state != State::Gone)
+        {
             marks["finalizers"] = json!([finalizer]);
         }
         let previous = case.previous.as_ref().map(|given| {
@@ -185,7 +186,17 @@ impl Server {
             Operation::Create { body, .. } => Some(body),
             _ => None,
         });
-        body.ok_or_else(|| "the plugin cannot have such a child".into())
+        let mut body = body.ok_or("the plugin cannot have such a child")?;
+        // A plan that copies the child would otherwise show it, and cases compare plans.
+        if let Some(Value::Object(metadata)) = body.get_mut("metadata") {
+            metadata.retain(|name, member| match member.as_object_mut().filter(|_| name == "annotations") {
+                Some(annotations) => {
+                    annotations.remove(names::PARENT_ANNOTATION).is_none() || !annotations.is_empty()
+                }
+                None => true,
+            });
+        }
+        Ok(body)
     }
 }
 

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
-use serde_json::json;
 use tholepin_cluster::{Answer, Mode};
 use tholepin_model::crd::Crd;
 use tholepin_model::names;
@@ -14,7 +13,7 @@ use tholepin_model::secrets::Mask;
 use tholepin_model::spec::CrdPolicy;
 use tholepin_runtime::apply::Sent;
 use tholepin_runtime::evaluate::describe;
-use tholepin_runtime::plugin::LoadedPlugin;
+use tholepin_runtime::plugin::{LoadedPlugin, crds};
 use tholepin_runtime::shared::Runtime;
 
 use super::change::Change;
@@ -54,11 +53,7 @@ pub(super) async fn preview(
 
 async fn dry_run(plugin: &LoadedPlugin, crd: &Crd) -> Result<Option<Change>, tholepin_cluster::Error> {
     let (resource, key) = (Arc::new(Crd::resource()), Key::new(None, crd.name()));
-    let (manager, given) = (names::manager(&plugin.name), crd.value());
-    let mut body = json!({"apiVersion": given["apiVersion"], "kind": given["kind"], "spec": given["spec"]});
-    for field in ["name", "labels", "annotations"] {
-        json_patch::merge(&mut body, &json!({"metadata": {field: given["metadata"][field]}}));
-    }
+    let (manager, body) = (names::manager(&plugin.name), crds::body_of(crd));
     let before = plugin.cluster.get(&resource, &key).await?;
     let write = match &before {
         None => Write::at(&resource, &key, &manager, Operation::Create { body, generated: false }),

@@ -8,9 +8,9 @@ use parking_lot::Mutex;
 use tholepin_cluster::Mode;
 use tholepin_model::finalizers;
 use tholepin_model::object::{Key, Object};
-use tholepin_model::plan::{Operation, Stamps, StatusChange};
+use tholepin_model::plan::{Operation, StatusChange, StatusSchema};
 use tholepin_runtime::apply::{Applier, Sent, Stop, WriteLog};
-use tholepin_runtime::live::{Live, View};
+use tholepin_runtime::live::View;
 use tholepin_runtime::plugin::LoadedPlugin;
 use tholepin_runtime::shadow::{self, Moment, ShadowOutcome, Shadowed};
 
@@ -29,12 +29,12 @@ pub(super) async fn preview(
     let mut pauses = PAUSES.into_iter();
     loop {
         let object = view.parent(key).ok()?.filter(|object| !object.is_paused())?;
-        let stamps = Mutex::new(Stamps::ALL);
+        let status_schema = Mutex::new(StatusSchema::ALL);
         let (log, secrets) = (WriteLog::default(), Arc::default());
         let mut applier = Applier {
             plugin,
             view,
-            stamps: &stamps,
+            status_schema: &status_schema,
             mode: Mode::DryRun,
             log,
             secrets,
@@ -96,7 +96,8 @@ async fn carry_out(
     if let Some(shadowed) = shadowed {
         applier.secrets = shadowed.secrets.clone();
     }
-    applier.change_finalizers(object, &finalizers::before_call(&view.config, object)).await?;
+    let state = shadowed.map(|shadowed| shadowed.reads.subject.state);
+    applier.change_finalizers(object, &finalizers::before_call(&view.config, object, state)).await?;
     let call = match shadowed.map(|shadowed| (&shadowed.reads, &shadowed.outcome)) {
         None => None,
         Some((_, ShadowOutcome::Unsent(_))) => return Ok(()),
@@ -108,6 +109,6 @@ async fn carry_out(
             Some((reads.subject.state, &**writes))
         }
     };
-    let live = Live::new(view, &applier.plugin.cluster, &applier.plugin.endpoints, None);
+    let live = applier.plugin.inputs(view, None);
     applier.clean_up_tracked_children(live, object, call, false).await
 }

@@ -36,7 +36,7 @@ pub async fn of(runtime: &Runtime, name: &str, spec: &Spec, module: Bytes) -> Re
             preview.notes.push(format!("no {kind} was judged: the cluster does not serve {awaited} yet"));
             continue;
         }
-        let mut parents = view.parents();
+        let mut parents = view.parents()?;
         parents.sort_by(|a, b| a.key().cmp(b.key()));
         let looks = parents.iter().map(|parent| object::preview(&plugin, view, parent.key()));
         let entries: Vec<_> = futures::stream::iter(looks).buffered(AT_ONCE).collect().await;

@@ -13,7 +13,7 @@ use tholepin_model::inputs::{ControllerConfig, Inputs, Request, Response, Subjec
 use tholepin_model::object::{Key, Kind, Object, Query, Resource};
 use tholepin_model::reads::Reads;
 use tholepin_model::secrets::Mask;
-use tholepin_runtime::evaluate::{Described, describe, evaluate};
+use tholepin_runtime::evaluate::{Described, describe, evaluate_with_actions};
 use tholepin_runtime::recorder::format::{Exchange, Question, Recording};
 use tholepin_runtime::recorder::tape::{Discovered, Read};
 use tholepin_sandbox::{LogLine, Module, Sandbox};
@@ -165,9 +165,9 @@ pub async fn replay(
         gaps: Mutex::default(),
     });
 
-    let mut actions = None;
     let reads = Reads::new(config.clone(), subject(recording)?, inputs.clone());
-    let evaluation = evaluate(&guest, &reads, |planned| actions = Some(json!(planned))).await;
+    let (evaluation, actions) = evaluate_with_actions(&guest, &reads).await;
+    let actions = actions.map(|actions| json!(actions));
     let mut outcome = outcome(actions.as_ref(), evaluation.result.as_ref().err());
     Mask::default().value(&mut outcome);
     let gaps = std::mem::take(&mut *inputs.gaps.lock());

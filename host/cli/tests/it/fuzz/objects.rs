@@ -10,7 +10,7 @@ use tholepin_model::fields;
 use tholepin_model::inputs::{ControllerConfig, Inputs, Request, Response, Subject};
 use tholepin_model::manifest::Manifest;
 use tholepin_model::object::{Key, Kind, Object, Query, Resource, Selector};
-use tholepin_model::plan::{self, Plan, Stamps};
+use tholepin_model::plan::{self, Plan, StatusSchema};
 use tholepin_model::reads::Reads;
 use tholepin_model::secrets::Secrets;
 use tholepin_model::snapshot::Snapshot;
@@ -225,7 +225,7 @@ fn actions(input: &[u8]) -> bool {
         secrets.note_actions(plan.actions());
         secrets.mask().value(&mut json!(plan.actions()));
         let writes = plan::resolve(&reads, plan).await?;
-        for write in writes.writes.iter().chain(&writes.status.write(&reads, &parent, Stamps::ALL)?) {
+        for write in writes.writes.iter().chain(&writes.status.write(&reads, &parent, StatusSchema::ALL)?) {
             let _ = (
                 write.guarded_body(write.current.as_deref()),
                 write.noop_fingerprint(&parent),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use tholepin_model::failure::Failure;
 use tholepin_model::fields;
-use tholepin_model::plan::{Operation, PatchType, Stamps, Write};
+use tholepin_model::plan::{Operation, PatchType, StatusSchema, Write};
 use tholepin_runtime::shadow::{ShadowOutcome, Shadowed};
 
 /// One thing that a call would do. Its text names objects and keys, never values.
@@ -24,6 +24,8 @@ pub struct Effects {
     pub failure: Option<Failure>,
     /// The call was cut short at a request that was not sent.
     pub partial: bool,
+    /// The call failed or met an outage, so a later one may well do something else.
+    pub is_provisional: bool,
 }
 
 /// The keys that a write would take out of a Secret. A generated password cannot be made again.
@@ -57,8 +59,10 @@ fn dropped_keys(write: &Write) -> Vec<String> {
 }
 
 impl Effects {
-    pub fn of(Shadowed { reads, outcome, secrets }: Shadowed) -> Effects {
-        let mut effects = Effects::default();
+    pub fn of(Shadowed { reads, outcome, secrets, met_outage }: Shadowed) -> Effects {
+        let is_provisional =
+            met_outage || matches!(&outcome, ShadowOutcome::Failure(failure) if !failure.permanent);
+        let mut effects = Effects { is_provisional, ..Effects::default() };
         match outcome {
             ShadowOutcome::Failure(failure) => effects.failure = Some(failure),
             ShadowOutcome::Unsent(request) => {
@@ -73,7 +77,8 @@ impl Effects {
                 effects.partial = true;
             }
             ShadowOutcome::Writes(writes) => {
-                let status = writes.status.write(&reads, &reads.subject.object, Stamps::ALL).ok().flatten();
+                let status =
+                    writes.status.write(&reads, &reads.subject.object, StatusSchema::ALL).ok().flatten();
                 writes
                     .writes
                     .iter()

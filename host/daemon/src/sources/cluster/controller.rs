@@ -76,6 +76,8 @@ fn desired(plugin: &Object, mirrors: bool) -> DesiredPlugin {
     DesiredPlugin {
         inherited: status::last_good(plugin, &origin),
         from_cluster: true,
+        leader_runs: plugin.json_at("status.digest").is_some(),
+        deleting: plugin.is_deleting(),
         mirrors,
         revision,
         ..DesiredPlugin::new(origin, wanted())
@@ -110,7 +112,7 @@ impl TrackedPlugin {
         // For a while, since the caches show a write later than it is counted.
         self.last_write.0.elapsed() < CACHE_LAG
             && controllers().any(|controller| !controller.owns.is_empty())
-            && running.objects_held() > 0
+            && running.objects_held() != Ok(0)
     }
 }
 
@@ -316,13 +318,11 @@ impl PluginController {
         }
 
         // The object stays, and the plugin runs, for as long as objects depend on its clean-up.
-        let ready = life.running.as_ref().filter(|running| running.wait().is_none());
-        let leaving = match ready {
+        let leaving = match life.running.as_ref().map(PreparedPlugin::objects_held) {
             _ if !plugin.is_deleting() => None,
-            Some(running) => Some(running.objects_held())
-                .filter(|held| *held > 0)
-                .map(|held| format!("{held} objects still carry")),
-            None => Some("it cannot run, so objects may still carry".to_owned()),
+            Some(Ok(0)) => None,
+            Some(Ok(held)) => Some(format!("{held} objects still carry")),
+            _ => Some("it cannot run, so objects may still carry".to_owned()),
         };
         let leaving = leaving
             .map(|who| format!("{who} its finalizer: delete them, or run `tholepin uninstall {name}`"));
@@ -334,10 +334,10 @@ impl PluginController {
             && life.running.as_ref().is_some_and(|running| entry.is_depended_on(running));
         let change = match plugin.is_deleting() {
             true if leaving.is_none() => {
-                Write::finalizers(&resource(), &plugin, MANAGER, None, &[finalizer.to_owned()])
+                Write::finalizers(&resource(), &plugin, MANAGER, &[], &[finalizer.to_owned()])
             }
             false if needs_finalizer => {
-                Write::finalizers(&resource(), &plugin, MANAGER, Some(finalizer), &[])
+                Write::finalizers(&resource(), &plugin, MANAGER, &[finalizer.to_owned()], &[])
             }
             _ => None,
         };

@@ -51,7 +51,9 @@ pub fn reconciled_kinds(plugin: &Object) -> Vec<Kind> {
 /// Whether no host acts on an older spec than the plugin's present one.
 pub fn is_observed(plugin: &Object) -> bool {
     let status = stored(plugin);
-    let loading = status["conditions"].as_array().into_iter().flatten().any(|c| c["type"] == "Reconciling");
+    let loading = status["conditions"].as_array().into_iter().flatten().any(|c| {
+        c["type"] == "Reconciling" && ["Loading", "Moving"].iter().any(|reason| c["reason"] == *reason)
+    });
     claim(plugin).is_none() || (status["observedGeneration"] == plugin.generation() && !loading)
 }
 
@@ -133,16 +135,19 @@ pub fn of_running(plugin: &Object, revision: &Revision, life: &Status, leaving: 
     let (failing, first) = life.failing(1);
     let first = first.first().map(|(object, failure)| format!("{object}: {}", failure.message));
 
-    let (phase, reason, message) = match (leaving, problem, life.forbidden()) {
+    let (phase, reason, message) = match (leaving, problem, life.obstacle()) {
         (Some(why), ..) => (Phase::Stalled, "FinalizersRemain", why.to_owned()),
         _ if !current => (Phase::Reconciling, "Loading", "the host is loading this version".to_owned()),
+        (_, Some(problem), _) if !problem.needs_person() => {
+            (Phase::Reconciling, problem.reason(), problem.to_string())
+        }
         (_, Some(problem), _) => (Phase::Stalled, problem.reason(), problem.to_string()),
         _ if life.suspended => (Phase::Resting, "Suspended", "spec.suspend is true".to_owned()),
-        (.., Some(forbidden)) => (Phase::Stalled, "Forbidden", forbidden),
+        (.., Some((reason, message))) => (Phase::Stalled, reason, message),
         _ => (Phase::Ready, "Running", format!("{} is running", life.digest().unwrap_or_default())),
     };
     let mut status = with_phase(plugin, phase, reason, &message);
-    let last_error = Some(message).filter(|_| phase == Phase::Stalled).or(first);
+    let last_error = Some(message).filter(|_| phase == Phase::Stalled || problem.is_some()).or(first);
     let held = match problem {
         Some(Problem::Held(verdict)) => Some(verdict),
         _ => None,

@@ -11,13 +11,11 @@ use tholepin_model::object::Kind;
 use tholepin_model::ownership;
 use tholepin_model::plan::{Action, Strategy};
 use tholepin_model::reads::Reads;
-use tholepin_runtime::evaluate::evaluate;
-use tholepin_runtime::live::Live;
+use tholepin_runtime::evaluate::evaluate_with_actions;
 
 use super::compare;
 use super::compare::{Departure, Id, Picture};
-use super::settle::SHOWN;
-use super::settle::{Proof, Run, Unsettled};
+use super::settle::{Proof, Run, SHOWN, Unsettled};
 use super::stage::Refused;
 
 /// Fields by which Kubernetes tells the items of a list apart. To change one is to add an item,
@@ -127,11 +125,10 @@ async fn wanted(run: &Run<'_>, (kind, key): &Id) -> Option<Value> {
     let namespace = parent.key().namespace().map(str::to_owned);
     let subject =
         Subject::new(parent, jiff::Timestamp::now().as_millisecond().unsigned_abs(), rand::random());
-    let live = Live::new(view, &plugin.cluster, &plugin.endpoints, None);
-    let mut actions = Vec::new();
-    evaluate(&plugin.guest, &Reads::new(view.config.clone(), subject, live), |all| actions = all.to_vec())
-        .await;
-    actions.into_iter().find_map(|action| {
+    let live = plugin.inputs(view, None);
+    let (_, actions) =
+        evaluate_with_actions(&plugin.guest, &Reads::new(view.config.clone(), subject, live)).await;
+    actions?.into_iter().find_map(|action| {
         let Action::Child { object, options } = action else { return None };
         let named = object.reference();
         let is_there =

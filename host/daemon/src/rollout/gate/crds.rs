@@ -1,0 +1,70 @@
+//! Judges a change to a CRD by the objects that exist: it must drop no field in use, and refuse none.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+use tholepin_cluster::{Cluster, Error};
+use tholepin_model::crd::Crd;
+use tholepin_runtime::plugin::crds::CrdUpdate;
+
+use super::schema::{self, Finding, Schema};
+use super::verdict::listing;
+
+fn schema_of<'a>(crd: &'a Crd, version: &str) -> Option<&'a Value> {
+    Some(&crd.versions().find(|known| known["name"] == version)?["schema"]["openAPIV3Schema"])
+}
+
+/// Why `update` should be held. Objects are listed only if a schema has become narrower.
+pub(super) async fn harm(
+    cluster: &Cluster,
+    CrdUpdate { old, new }: &CrdUpdate,
+) -> Result<Vec<String>, Error> {
+    // With no conversion, an object is stored as the storage version's schema leaves it.
+    let storage = new
+        .versions()
+        .find(|version| version["storage"] == true)
+        .and_then(|version| version["name"].as_str());
+    let storage = storage.filter(|_| new.value()["spec"]["conversion"]["strategy"] != "Webhook");
+    let [mut dropped, mut refused, mut unchecked] = [const { BTreeSet::new() }; 3];
+    for resource in old.resources().collect::<Vec<_>>() {
+        let version = resource.kind.api_version.rsplit('/').next().unwrap_or_default();
+        let Some(before) = schema_of(old, version) else { continue };
+        let successors: BTreeSet<&str> = storage.into_iter().chain([version]).collect();
+        let narrower = successors
+            .into_iter()
+            .filter_map(|name| schema_of(new, name))
+            .filter(|after| !schema::only_widens(before, after));
+        let narrower: Vec<Schema> = narrower.map(|after| Schema::new(before, after)).collect();
+        if narrower.is_empty() {
+            continue;
+        }
+        let judge = |object: tholepin_model::object::Object| {
+            let name = format!("{} {}", resource.kind, object.key());
+            let value = object.value().unwrap_or_default();
+            for finding in narrower.iter().flat_map(|schema| schema.judge(&value)) {
+                let (list, path) = match finding {
+                    Finding::Dropped(path) => (&mut dropped, path),
+                    Finding::Refused(path) => (&mut refused, path),
+                    Finding::NewRule(path) => (&mut unchecked, path),
+                };
+                list.insert(format!("{path} of {name}"));
+                // Only the first few are shown.
+                if list.len() > 100 {
+                    list.pop_last();
+                }
+            }
+        };
+        cluster.visit(&resource, judge).await?;
+    }
+    let reasons = [
+        ("drops fields that are in use", dropped),
+        ("refuses objects that exist", refused),
+        ("has a new CEL rule, which the host cannot evaluate, for objects that exist", unchecked),
+    ];
+    let found = reasons.into_iter().filter(|(_, fields)| !fields.is_empty());
+    Ok(found
+        .map(|(what, fields)| {
+            format!("changes the CRD {} so that it {what} ({})", new.name(), listing(&fields))
+        })
+        .collect())
+}
