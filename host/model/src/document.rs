@@ -2,6 +2,7 @@
 //! UTF-16 reads like a clean one. An error is one line: the place, the cause and, for a misspelt
 //! name, the nearest right one. It never quotes the file, which may hold a credential.
 
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use serde::de::DeserializeOwned;
 
 /// The largest file that is read.
@@ -30,18 +31,34 @@ pub fn decode(bytes: &[u8]) -> Result<String, Error> {
 
 /// As [`decode`], for a caller that has a limit of its own.
 pub fn decode_any_size(bytes: &[u8]) -> Result<String, Error> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = bytes.as_chunks::<2>();
-        let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-        String::from_utf16(&units).ok().filter(|_| odd.is_empty())
-    };
-    let text = match bytes {
-        [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => utf16(bytes, u16::from_le_bytes),
-        [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => utf16(bytes, u16::from_be_bytes),
-        _ => String::from_utf8(bytes.to_vec()).ok(),
-    };
-    let text = text.ok_or_else(|| Error("it is not UTF-8 or UTF-16 text: save it as UTF-8".into()))?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+    let (text, _, is_malformed) = assumed_encoding(bytes).decode(bytes);
+    if is_malformed {
+        return Err(Error("it is not UTF-8 or UTF-16 text: save it as UTF-8".into()));
+    }
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// The encoding of a file with no byte order mark. YAML tells UTF-16 by the zero byte in its first
+/// character, and such files must keep opening.
+fn assumed_encoding(bytes: &[u8]) -> &'static Encoding {
+    match bytes {
+        [1..=0x7F, 0, ..] => UTF_16LE,
+        [0, 1..=0x7F, ..] => UTF_16BE,
+        _ => UTF_8,
+    }
+}
+
+/// `text` with the line ends, the byte order mark and the encoding of the file `original`.
+pub fn encode_like(original: &[u8], text: &str) -> Vec<u8> {
+    let (encoding, mark) = Encoding::for_bom(original).unwrap_or((assumed_encoding(original), 0));
+    let text = if original.contains(&b'\r') { text.replace('\n', "\r\n") } else { text.to_owned() };
+    let mut bytes = original[..mark].to_vec();
+    match encoding {
+        _ if encoding == UTF_16LE => bytes.extend(text.encode_utf16().flat_map(u16::to_le_bytes)),
+        _ if encoding == UTF_16BE => bytes.extend(text.encode_utf16().flat_map(u16::to_be_bytes)),
+        _ => bytes.extend(text.bytes()),
+    }
+    bytes
 }
 
 /// Every document of a YAML or JSON file that is not empty.

@@ -1,15 +1,15 @@
 //! Puts new expectations into a case file and disturbs as little as it can. Lines whose value has not
-//! changed stay as they are, as do comments, line ends and the encoding.
+//! changed stay as they are, as do their comments, the line ends and the encoding.
 //!
-//! It goes by indentation and is no YAML parser. So the result is read back, and refused unless it
-//! holds exactly the wanted values.
+//! The result is read back, and refused unless it holds exactly the wanted values.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use similar::{Algorithm, DiffOp};
 use tholepin_model::{document, yaml};
+use yaml_edit::{Document, Mapping, Sequence, YamlFile, YamlNode};
 
 /// The file with `expect` replaced in each case for which `expectations` has a value.
 pub fn with_expectations(file: &[u8], expectations: &[Option<Value>]) -> Result<Vec<u8>, String> {
@@ -21,38 +21,26 @@ pub fn with_expectations(file: &[u8], expectations: &[Option<Value>]) -> Result<
             case.insert("expect".into(), expect.clone());
         }
     }
-    // Line by line first; if anchors or an odd layout defeat that, all of `expect` anew.
-    [usize::MAX, 1]
+    // Value by value first; if anchors or an odd layout defeat that, all of `expect` anew.
+    [usize::MAX, 0]
         .into_iter()
-        .map(|depth| patch_file(&text, &old, &new, depth))
+        .filter_map(|depth| patch_file(&text, &old, &new, depth))
         .find(|text| document::from_yaml::<Value>(text.as_bytes()).is_ok_and(|read| read == new))
-        .map(|text| encode_like(file, text))
+        .map(|text| document::encode_like(file, &text))
         .ok_or_else(|| {
             "cannot rewrite `expect` without changing the rest of the file: edit it by hand".into()
         })
 }
 
-fn patch_file(text: &str, old: &[Value], new: &[Value], depth: usize) -> String {
-    let lines: Vec<String> = text.lines().map(String::from).collect();
-    let is_marker = |line: &String| {
-        let rest = line.strip_prefix("---").or_else(|| line.strip_prefix("..."));
-        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', '\t'])) || line.starts_with("%YAML")
-    };
-    let mut cases = old.iter().zip(new);
-    let mut patched = Vec::new();
-    for part in lines.chunk_by(|a, b| is_marker(a) == is_marker(b)) {
-        let is_case = !is_marker(&part[0]) && part.iter().any(|line| has_content(line));
-        match is_case.then(|| cases.next()).flatten() {
-            Some((old, new)) if old != new => {
-                patched.extend(match patch_json(&part.join("\n"), &new["expect"]) {
-                    Some(json) => vec![json],
-                    None => patch_map(part, old, new, depth),
-                })
-            }
-            _ => patched.extend_from_slice(part),
-        }
+fn patch_file(text: &str, old: &[Value], new: &[Value], depth: usize) -> Option<String> {
+    if let Some(json) = new.first().and_then(|case| patch_json(text, &case["expect"])) {
+        return Some(json);
     }
-    patched.join("\n") + "\n"
+    let file: YamlFile = format!("{}\n", text.strip_suffix('\n').unwrap_or(text)).parse().ok()?;
+    for (case, (old, new)) in file.documents().filter_map(|it| it.as_mapping()).zip(old.iter().zip(new)) {
+        patch_map(&case, old, new, depth)?;
+    }
+    Some(file.to_string())
 }
 
 /// A case that is JSON stays JSON.
@@ -72,197 +60,55 @@ fn patch_json(text: &str, expect: &Value) -> Option<String> {
     })
 }
 
-/// One member of a block map or one item of a block list, with the comments above it.
-struct Member<'a> {
-    above: &'a [String],
-    lines: &'a [String],
-}
-
-/// The entries of a block, their indentation, and the comments after the last.
-fn entries(block: &[String], is_list: bool) -> (Vec<Member<'_>>, usize, &[String]) {
-    let indent = block.iter().find(|line| has_content(line)).map_or(0, |line| indent_of(line));
-    let starts_entry = |line: &String| {
-        has_content(line)
-            && indent_of(line) == indent
-            && is_item(line) == is_list
-            && !line.trim_start().starts_with([']', '}', ':'])
+/// `value` as a node to put into a file, on one line if it goes into a flow map or list.
+fn node(value: &Value, in_flow: bool) -> Option<YamlNode> {
+    let text = match in_flow {
+        true => format!("v: {}\n", yaml::one_line(value).unwrap_or_else(|| value.to_string())),
+        false => yaml::document(&json!({"v": value})),
     };
-    let is_between =
-        |line: &String| line.trim().is_empty() || (!has_content(line) && indent_of(line) <= indent);
-    let (mut entries, mut rest) = (Vec::new(), block);
-    while let Some(start) = rest.iter().position(starts_entry) {
-        let next =
-            rest[start + 1..].iter().position(starts_entry).map_or(rest.len(), |offset| start + 1 + offset);
-        let end = next - rest[..next].iter().rev().take_while(|line| is_between(line)).count();
-        entries.push(Member { above: &rest[..start], lines: &rest[start..end] });
-        rest = &rest[end..];
-    }
-    (entries, indent, rest)
+    text.parse::<Document>().ok()?.get("v")
 }
 
-fn patch_map(block: &[String], old: &Value, new: &Value, depth: usize) -> Vec<String> {
-    let (entries, indent, after) = entries(block, false);
-    let (mut patched, mut seen) = (Vec::new(), HashSet::new());
-    for Member { above, lines } in entries {
-        patched.extend_from_slice(above);
-        let key = key_of(&lines[0]);
-        match (old.get(&key), new.get(&key)) {
-            (old, new) if old == new => patched.extend_from_slice(lines),
-            (Some(old), Some(new)) => patched.extend(patch_member(lines, &key, old, new, depth - 1)),
-            _ => patched.extend(replace(lines, Vec::new())),
+/// Edits `written` in place, if it and `new` are both maps or both lists. None if it must be replaced.
+fn patch(written: Option<YamlNode>, old: &Value, new: &Value, depth: usize) -> Option<()> {
+    let (written, depth) = (written?, depth.checked_sub(1)?);
+    match (old, new) {
+        (Value::Object(old_map), Value::Object(map)) if map.keys().any(|key| old_map.contains_key(key)) => {
+            patch_map(written.as_mapping()?, old, new, depth)
         }
-        seen.insert(key);
-    }
-    let added = new.as_object().into_iter().flatten();
-    let added = added.filter(|(key, value)| !seen.contains(*key) && old.get(key) != Some(value));
-    let added = Value::from_iter(added.map(|(key, value)| (key.clone(), value.clone())));
-    if added != json!({}) {
-        patched.extend(indented(&yaml::document(&added), indent));
-    }
-    patched.extend_from_slice(after);
-    patched
-}
-
-fn patch_member(lines: &[String], key: &str, old: &Value, new: &Value, depth: usize) -> Vec<String> {
-    let (head, indent) = (split_comment(&lines[0]).0, indent_of(&lines[0]));
-    let first = lines[1..].iter().find(|line| has_content(line));
-    let is_block =
-        head.ends_with(':') && first.is_some_and(|line| !line.trim_start().starts_with(['{', '[']));
-    let inner = match (old, new) {
-        _ if !is_block || depth == 0 => None,
-        (Value::Object(_), Value::Object(map)) if !map.is_empty() => {
-            Some(patch_map(&lines[1..], old, new, depth))
-        }
-        (Value::Array(old), Value::Array(new)) if !new.is_empty() => {
-            Some(patch_list(&lines[1..], old, new, depth))
+        (Value::Array(old), Value::Array(new)) if !old.is_empty() && !new.is_empty() => {
+            patch_list(written.as_sequence()?, old, new, depth)
         }
         _ => None,
-    };
-    if let Some(inner) = inner {
-        return [&lines[..1], &inner].concat();
     }
-    // `[]` and `{}` are placeholders, not a choice of style.
-    let was_flow = head.ends_with(['}', ']']) && !head.ends_with("[]") && !head.ends_with(" {}");
-    let text = match (yaml::one_line(new), head.split_once(": ")) {
-        (Some(line), Some((written_key, _))) if was_flow => format!("{}: {line}", written_key.trim_start()),
-        _ => yaml::document(&json!({key: new})),
-    };
-    replace(lines, indented(&text, indent))
 }
 
-fn patch_list(block: &[String], old: &[Value], new: &[Value], depth: usize) -> Vec<String> {
-    let (entries, indent, after) = entries(block, true);
-    if entries.len() != old.len() {
-        return replace(block, indented(&yaml::document(&json!(new)), indent));
+fn patch_map(map: &Mapping, old: &Value, new: &Value, depth: usize) -> Option<()> {
+    let (old, new) = (old.as_object()?, new.as_object()?);
+    for (key, value) in new.iter().filter(|(key, value)| old.get(*key) != Some(value)) {
+        if old.get(key).and_then(|old| patch(map.get(key.as_str()), old, value, depth)).is_none() {
+            map.set(key.as_str(), node(value, map.is_flow_style())?);
+        }
     }
-    let fresh = |item: &Value| indented(&yaml::document(&json!([item])), indent);
+    old.keys().filter(|key| !new.contains_key(*key)).try_for_each(|key| map.remove(key.as_str()).map(drop))
+}
+
+fn patch_list(list: &Sequence, old: &[Value], new: &[Value], depth: usize) -> Option<()> {
     let texts = |items: &[Value]| items.iter().map(Value::to_string).collect::<Vec<_>>();
-    let mut patched = Vec::new();
-    for step in similar::capture_diff_slices(Algorithm::Myers, &texts(old), &texts(new)) {
-        let mut successors = new[step.new_range()].iter();
-        for (Member { above, lines }, old) in entries[step.old_range()].iter().zip(&old[step.old_range()]) {
-            patched.extend_from_slice(above);
-            patched.extend(match successors.next() {
-                Some(_) if matches!(step, DiffOp::Equal { .. }) => lines.to_vec(),
-                Some(new) => patch_item(lines, old, new, depth).unwrap_or_else(|| replace(lines, fresh(new))),
-                None => replace(lines, Vec::new()),
-            });
+    let steps = similar::capture_diff_slices(Algorithm::Myers, &texts(old), &texts(new));
+    // Backwards, so that the positions of the steps still to come hold.
+    for step in steps.iter().rev().filter(|step| !matches!(step, DiffOp::Equal { .. })) {
+        let (was, is) = (step.old_range(), &new[step.new_range()]);
+        for (index, item) in (was.start..).zip(is) {
+            if !was.contains(&index) {
+                list.insert(index, node(item, list.is_flow_style())?);
+            } else if patch(list.get(index), &old[index], item, depth).is_none() {
+                list.set(index, node(item, list.is_flow_style())?);
+            }
         }
-        patched.extend(successors.flat_map(fresh));
+        was.skip(is.len()).rev().try_for_each(|index| list.remove(index).map(drop))?;
     }
-    patched.extend_from_slice(after);
-    patched
-}
-
-/// An item that is a block map is patched as one, with its dash taken off meanwhile.
-fn patch_item(lines: &[String], old: &Value, new: &Value, depth: usize) -> Option<Vec<String>> {
-    let (old_map, new_map, dash) = (old.as_object()?, new.as_object()?, indent_of(&lines[0]));
-    let mut block = lines.to_vec();
-    block[0].replace_range(dash..=dash, " ");
-    if !old_map.keys().any(|key| new_map.contains_key(key)) || !old_map.contains_key(&key_of(&block[0])) {
-        return None;
-    }
-    let mut patched = patch_map(&block, old, new, depth);
-    patched.iter_mut().find(|line| has_content(line))?.replace_range(dash..=dash, "-");
-    Some(patched)
-}
-
-/// `new` in place of `old`, whose comments go above it or, for a single line, stay at its end.
-fn replace(old: &[String], mut new: Vec<String>) -> Vec<String> {
-    let indent = old.first().map_or(0, |line| indent_of(line));
-    let mut comments = Vec::new();
-    let mut text_below = None;
-    for line in old {
-        if text_below.is_some_and(|depth| line.trim().is_empty() || indent_of(line) > depth) {
-            continue;
-        }
-        let (content, comment) = split_comment(line);
-        let opens_text = content.rsplit(' ').next().is_some_and(|word| word.starts_with(['|', '>']));
-        text_below = opens_text.then(|| indent_of(line));
-        match (&mut new[..], old.len()) {
-            _ if comment.is_empty() => {}
-            ([only], 1) => only.push_str(comment),
-            _ => comments.push(format!("{:indent$}{}", "", comment.trim_start())),
-        }
-    }
-    comments.append(&mut new);
-    comments
-}
-
-/// A line's content, and its comment with the space before it.
-fn split_comment(line: &str) -> (&str, &str) {
-    let (mut quote, mut previous, mut escaped) = (None, ' ', false);
-    for (index, character) in line.char_indices() {
-        match (quote, character) {
-            _ if escaped => escaped = false,
-            (Some('"'), '\\') => escaped = true,
-            (Some(open), _) if open == character => quote = None,
-            (None, '"' | '\'') if " [{,'".contains(previous) => quote = Some(character),
-            (None, '#') if previous.is_whitespace() => return line.split_at(line[..index].trim_end().len()),
-            _ => {}
-        }
-        previous = character;
-    }
-    (line.trim_end(), "")
-}
-
-fn key_of(line: &str) -> String {
-    let line = split_comment(line).0.trim_start();
-    let key = line.split_once(": ").map_or(line.trim_end_matches(':'), |(key, _)| key);
-    key.trim_end().trim_matches(['"', '\'']).to_owned()
-}
-
-fn has_content(line: &str) -> bool {
-    !line.trim().is_empty() && !line.trim_start().starts_with('#')
-}
-
-fn is_item(line: &str) -> bool {
-    line.trim() == "-" || line.trim_start().starts_with("- ")
-}
-
-fn indent_of(line: &str) -> usize {
-    line.len() - line.trim_start_matches(' ').len()
-}
-
-fn indented(text: &str, indent: usize) -> Vec<String> {
-    text.lines()
-        .map(|line| if line.is_empty() { String::new() } else { format!("{:indent$}{line}", "") })
-        .collect()
-}
-
-/// `text` with the line ends, byte order mark and encoding of `original`.
-fn encode_like(original: &[u8], mut text: String) -> Vec<u8> {
-    if original.contains(&b'\r') {
-        text = text.replace('\n', "\r\n");
-    }
-    if let [0xEF, 0xBB, 0xBF, ..] | [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] = original {
-        text.insert(0, '\u{feff}');
-    }
-    match original {
-        [0xFF, 0xFE, ..] | [_, 0, ..] => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        [0xFE, 0xFF, ..] | [0, ..] => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        _ => text.into_bytes(),
-    }
+    Some(())
 }
 
 #[cfg(test)]
@@ -355,7 +201,6 @@ expect:
         object:
             kind: 'Pod'   # quoted for no reason
             size: 2       # was agreed
-    # gone soon
 
     - status: {ready: 0, of: [1]}
     - release

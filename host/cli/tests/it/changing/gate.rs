@@ -10,17 +10,17 @@ use crate::harness::*;
 
 /// Asks for a version, and gives the log line that holds it.
 #[track_caller]
-fn held(host: &Host, name: &str, module: &Module, spec: Value) -> Value {
+pub(super) fn held(host: &Host, name: &str, module: &Module, spec: Value) -> Value {
     host.causing(json!({"message": "plugin held", "plugin": name}), || host.add(name, module, spec))
 }
 
 #[track_caller]
-fn assert_says(line: &Value, words: &str) {
+pub(super) fn assert_says(line: &Value, words: &str) {
     assert!(line["error"].as_str().unwrap().contains(words), "{line}");
 }
 
 /// A script plugin at rest on the Things `a` and `b`.
-fn at_rest(world: &World, spec: Value) -> Host {
+pub(super) fn at_rest(world: &World, spec: Value) -> Host {
     let host = world.run("script", &Module::script(), spec);
     for name in ["a", "b"] {
         world.create(&thing(name, json!({})));
@@ -43,7 +43,7 @@ fn held_step(old: Value, new: Value) -> Value {
 }
 
 /// A version that would replace every Thing's ConfigMap by one with this prefix.
-fn renaming(prefix: &str) -> Value {
+pub(super) fn renaming(prefix: &str) -> Value {
     let child = config_map(&format!("{prefix}${{object.metadata.name}}"), json!({}));
     script_spec(json!({"for": THING, "owns": [CONFIG_MAP]}), json!([{"child": child}, {"prune": CONFIG_MAP}]))
 }

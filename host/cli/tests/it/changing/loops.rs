@@ -101,3 +101,39 @@ fn writes_that_follow_a_user_or_a_busy_child_are_no_loop() {
     host.settle();
     assert_eq!(world.warnings(), Vec::<Value>::new());
 }
+
+#[test]
+fn work_in_steps_that_is_counted_in_the_status_is_no_loop() {
+    let world = World::new();
+    let host = start(
+        &world,
+        json!([
+            {"children": CONFIG_MAP, "as": "have"},
+            {"if": {"$lt": ["${have.#}", "${object.spec.size}"]}, "create": CONFIG_MAP},
+            {"if": {"$lt": ["${object.spec.size}", "${have.#}"]}, "delete": CONFIG_MAP.named("${have.0.metadata.name}")},
+            {"status": {"count": "${have.#}"}},
+        ]),
+    );
+
+    for size in [20, 1] {
+        world.patch(THING, "a", json!({"spec": {"size": size}}));
+        eventually("the last step", || {
+            assert_eq!(world.warnings(), Vec::<Value>::new());
+            world.field(THING, "a", "/status/count") == size
+        });
+        host.assert_at_rest(THING, "a");
+    }
+}
+
+#[test]
+fn child_that_is_made_and_deleted_by_turns_is_slowed() {
+    let world = World::new();
+    let steps = json!([
+        {"children": CONFIG_MAP, "as": "have"},
+        {"unless": "${have}", "create": CONFIG_MAP},
+        {"prune": CONFIG_MAP},
+        {"status": {"count": "${have.#}"}},
+    ]);
+    let host = start(&world, steps);
+    wait_until_slowed(&world, &host);
+}

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::harness::*;
 
 /// The exit code and the output of a plan of the plugin `it`, whose Plugin file lies beside its module.
-fn plan(world: &World, module: &Module, spec: &Value, flags: &[&str]) -> (i32, String) {
+pub fn plan(world: &World, module: &Module, spec: &Value, flags: &[&str]) -> (i32, String) {
     let folder = tempfile::tempdir().unwrap();
     let put = |name: &str, content: &[u8]| std::fs::write(folder.path().join(name), content).unwrap();
     put("it.wasm", module.bytes());

@@ -14,7 +14,7 @@ fn recreated(child: Value) -> Value {
 }
 
 /// Has admission rewrite the image of each new pod in the world's namespace, while the result is kept.
-fn rewrite_images(world: &World) -> TlsServer {
+pub(super) fn rewrite_images(world: &World) -> TlsServer {
     let server = TlsServer::new(|body| {
         let review: Value = serde_json::from_slice(body).unwrap();
         let patch = json!([{"op": "replace", "path": "/spec/containers/0/image", "value": "mirror/app"}]);

@@ -1,5 +1,6 @@
 //! The controller contract, from a plugin's actions to what the API server receives.
 
+mod any_to_any;
 mod children;
 mod edits;
 mod endpoints;
@@ -8,10 +9,13 @@ mod kinds;
 mod lifecycle;
 mod ownership;
 mod reads;
+mod repair;
+mod restore;
 mod status;
 mod suppression;
 mod take_over;
 mod tls;
+mod unchanged;
 
 use crate::harness::*;
 

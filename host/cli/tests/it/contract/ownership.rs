@@ -160,7 +160,7 @@ fn edit_that_arrives_before_the_object_that_it_names_deletes_nothing() {
 }
 
 /// A host that also serves a second namespace, and a child in that one.
-fn across_namespaces(world: &World, owns: Value) -> (Host, Api, Value) {
+pub(super) fn across_namespaces(world: &World, owns: Value) -> (Host, Api, Value) {
     let other = world.another_namespace("other");
     let mut host = world.host().flag("--namespace", other.namespace());
     host.add("script", &Module::script(), script_spec(for_things(json!({"owns": owns})), json!([])));

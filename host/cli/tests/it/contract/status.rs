@@ -180,3 +180,44 @@ fn failure_whose_message_keeps_changing_does_not_wake_itself() {
     host.settle();
     assert_eq!(host.reconciles("script/Thing"), 1);
 }
+
+#[test]
+fn plugin_that_sets_one_condition_leaves_another_controllers_observed_generation_alone() {
+    let world = World::new();
+    world.create(&thing("a", json!({"truth": "True"})));
+    world.patch_status(THING, "a", json!({"observedGeneration": 1}));
+    let host =
+        world.run_script(for_things(json!({})), json!([set_condition("Audited", "${object.spec.truth}")]));
+    world.wait_for_condition(THING, "a", "Audited", "True");
+
+    world.patch(THING, "a", json!({"spec": {"truth": "False"}}));
+
+    assert_eq!(world.wait_for_condition(THING, "a", "Audited", "False")["observedGeneration"], 2);
+    assert_eq!(world.field(THING, "a", "/status/observedGeneration"), 1);
+    host.assert_at_rest(THING, "a");
+}
+
+#[test]
+fn status_is_written_whatever_types_the_schema_gives_the_fields_that_the_host_fills() {
+    let world = World::new();
+    let text = json!({"type": "string"});
+    let properties = json!({"type": text, "status": text, "lastTransitionTime": {"type": "integer"}, "observedGeneration": text});
+    let conditions = json!({"type": "array", "items": {"type": "object", "properties": properties}});
+    let kind = kind_with_status(
+        &world,
+        json!({"phase": text, "observedGeneration": text, "conditions": conditions}),
+    );
+    let status = json!({"phase": "Up", "observedGeneration": "${object.spec.own}"});
+    let mut host =
+        world.run_script(json!({"for": kind}), json!([{"status": status}, set_condition("Ready", "True")]));
+
+    world.create_all([kind.object("w", json!({})), kind.object("own", json!({"spec": {"own": "g1"}}))]);
+
+    let expected = json!({"phase": "Up", "conditions": [{"type": "Ready", "status": "True"}]});
+    world.wait_for_field(kind, "w", "/status", expected.clone());
+    world.wait_for_field(kind, "own", "/status", merged(expected, json!({"observedGeneration": "g1"})));
+    let audit = world.audit_from_now();
+    host.restart();
+    host.assert_at_rest(kind, "w");
+    audit.assert_no_writes();
+}

@@ -113,17 +113,44 @@ fn tombstone_that_is_pending_at_a_reload_goes_to_the_new_version() {
 }
 
 #[test]
-fn object_on_a_timer_keeps_ticking_across_a_reload() {
+fn new_version_replaces_an_objects_timer_and_carries_its_backoff_on() {
     let world = World::new();
-    let ticking =
-        script_spec(json!({"for": THING}), json!([{"requeueAfter": 100}, {"log": "${version} ticks"}]));
-    let host = world.run("script", &Module::script(), ticking.clone());
+    let with = |step: Value| script_spec(json!({"for": THING}), json!([{"log": "${version} ticks"}, step]));
+    let host = world.run("script", &Module::script(), with(json!({"requeueAfter": 3_600_000})));
     world.create(&thing("a", json!({})));
     host.wait_for_log(json!({"message": "original ticks"}));
 
-    host.load("script", &Module::script_version("v2"), ticking);
-
+    host.load("script", &Module::script_version("v2"), with(json!({"requeueAfter": 20})));
     eventually("three ticks", || host.logged(json!({"message": "v2 ticks"})).len() >= 3);
+
+    // If the old timer went on, the host would never go quiet.
+    host.load("script", &Module::script_version("v3"), with(json!({"status": {}})));
+    world.wait_for_field(THING, "a", "/status/observedGeneration", 1);
+    host.settle();
+
+    let failing = json!({"script": [{"fail": "${version} fails", "options": {"retryAfterMs": 3_600_000}}]});
+    world.patch(THING, "a", json!({"spec": failing}));
+    assert_eq!(host.wait_for_log(json!({"error": "v3 fails"}))["attempts"], 1);
+    host.load("script", &Module::script(), with(json!({"status": {}})));
+    assert_eq!(host.wait_for_log(json!({"error": "original fails"}))["attempts"], 2);
+}
+
+#[test]
+fn panic_in_the_host_costs_one_reconcile() {
+    let world = World::new();
+    let mut spec = mirror("t");
+    spec["limits"] = json!({"workers": 1});
+    let mut host = world.run("script", &Module::script(), spec);
+    let asking = |value: Value| json!({"metadata": {"labels": {"debug.tholepin.dev/panic": value}}});
+
+    world.create(&THING.object("a", asking("now".into())));
+    host.wait_for_log(json!({"message": "reconcile failed", "error": "the host failed"}));
+
+    world.create(&thing("b", json!({})));
+    world.wait_for(CONFIG_MAP, "b");
+    world.patch(THING, "a", asking(Value::Null));
+    world.wait_for(CONFIG_MAP, "a");
+    host.stop();
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The limits of `docs/limits.md` as a user meets them, careless neighbours, and a host that runs long.
 
 mod files;
+mod growth;
 mod neighbours;
 mod offline;
 mod rates;

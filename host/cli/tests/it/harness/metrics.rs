@@ -24,8 +24,18 @@ impl Metrics {
         self.0.iter().filter(|(series, _)| fits(series)).map(|(_, value)| *value).collect()
     }
 
-    /// The sum of [`Metrics::values`]: 0 if there is no such series.
+    /// The sum of [`Metrics::values`]. A series that does not exist fails the test, so that a misspelt
+    /// or renamed one cannot pass for 0.
+    #[track_caller]
     pub fn sum(&self, name: &str, labels: &[(&str, &str)]) -> f64 {
-        self.values(name, labels).iter().sum()
+        let values = self.values(name, labels);
+        assert!(!values.is_empty(), "there is no series {name} with the labels {labels:?}");
+        values.iter().sum()
     }
+}
+
+#[test]
+#[should_panic(expected = "there is no series calls_totl")]
+fn series_that_does_not_exist_is_not_zero() {
+    Metrics::parse("calls_total 0\n").sum("calls_totl", &[]);
 }

@@ -42,6 +42,7 @@
 mod api;
 mod audit;
 mod compiled;
+mod compilers;
 mod endpoint;
 mod folder;
 mod host;

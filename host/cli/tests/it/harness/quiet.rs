@@ -62,6 +62,12 @@ impl Host {
 
     fn work_done_if_idle(&self) -> Option<[f64; 3]> {
         let metrics = self.metrics();
+        // A host that runs no controller has none of their series.
+        if metrics.values("tholepin_plugin_ready", &[]).iter().all(|ready| *ready == 0.0)
+            && metrics.values("workqueue_depth", &[]).is_empty()
+        {
+            return Some([0.0, 0.0, metrics.sum("rest_client_requests_total", &[])]);
+        }
         let busy =
             metrics.sum("workqueue_depth", &[]) + metrics.sum("controller_runtime_active_workers", &[]);
         let counters =

@@ -4,6 +4,7 @@
 //! Plugin objects have no namespace, so on the shared control plane each test has a shard of its own.
 
 mod chart;
+mod conditions;
 mod election;
 mod examples;
 mod installing;
@@ -16,6 +17,7 @@ mod roles;
 mod shards;
 mod status;
 mod uninstall;
+mod upgrades;
 
 use std::path::PathBuf;
 use std::process::{Command, Output};
