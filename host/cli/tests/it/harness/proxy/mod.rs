@@ -28,11 +28,10 @@ use http::header::{AUTHORIZATION, CONNECTION, CONTENT_LENGTH, HOST, TRANSFER_ENC
 use http::{HeaderValue, Request, Response};
 use parking_lot::Mutex;
 use serde_json::Value;
-use tokio_util::sync::CancellationToken;
 
 use call::Pattern;
 pub use call::{Call, Exchange};
-use rule::{Armed, Fault, status};
+use rule::{Fault, Rules, status};
 pub use rule::{Requests, Rule};
 use watches::Streams;
 pub use watches::{Open, Watches};
@@ -51,9 +50,8 @@ struct Shared {
     calls: Mutex<Vec<Call>>,
     exchanges: Mutex<Vec<Exchange>>,
     in_flight: AtomicUsize,
-    rules: Mutex<Vec<Arc<Armed>>>,
+    rules: Rules,
     streams: Mutex<Streams>,
-    closed: CancellationToken,
 }
 
 impl Proxy {
@@ -77,9 +75,8 @@ impl Proxy {
             calls: Mutex::default(),
             exchanges: Mutex::default(),
             in_flight: AtomicUsize::new(0),
-            rules: Mutex::default(),
+            rules: Rules::default(),
             streams: Mutex::default(),
-            closed: CancellationToken::new(),
         });
         let serving = shared.clone();
         Self { shared, server: loopback::serve(move |request| serving.clone().handle(request)) }
@@ -92,12 +89,12 @@ impl Proxy {
     /// Chooses requests for a fault. `verb` is one of [`Call::verb`], `write` or `*`. The host
     /// creates by `apply`. `resource` is such as `pods`, `pods/status` or `*`.
     pub fn on(&self, verb: &str, resource: &str) -> Requests<'_> {
-        Requests::new(&self.shared, Pattern::new(verb, resource))
+        Requests::new(&self.shared.rules, Pattern::new(verb, resource))
     }
 
     /// The watches of a resource such as `pods`, or of `*`.
     pub fn watches(&self, resource: &str) -> Watches<'_> {
-        Watches { shared: &self.shared, resource: resource.to_owned() }
+        Watches { streams: &self.shared.streams, resource: resource.to_owned() }
     }
 
     /// The requests so far that [`Proxy::on`] would choose, whatever became of them.
@@ -135,7 +132,7 @@ impl Drop for InFlight {
 
 impl Drop for Proxy {
     fn drop(&mut self) {
-        self.shared.closed.cancel();
+        self.shared.rules.closed.cancel();
     }
 }
 
@@ -143,11 +140,15 @@ impl Shared {
     async fn handle(self: Arc<Self>, mut request: Request<Bytes>) -> Reply {
         let (call, in_flight) = (Call::of(&request), InFlight::new(&self));
         self.calls.lock().push(call.clone());
-        let rule = self.rules.lock().iter().find(|rule| rule.claim(&call)).cloned();
+        let rule = self.rules.claim(&call);
         let Some(rule) = rule else { return self.forward(request, &call).await };
 
         match &rule.fault {
             Fault::Answer { code, body, retry_after } => return answer(*code, body, *retry_after),
+            Fault::AnswerAsProxy { code, media_type, body } => {
+                let reply = Response::builder().status(*code).header("content-type", *media_type);
+                return reply.body(loopback::whole(body.clone())).map_err(io::Error::other);
+            }
             Fault::Disconnect => return Err(io::Error::other("the proxy dropped the request")),
             Fault::CommitLate => {
                 tokio::spawn(async move {
@@ -161,20 +162,21 @@ impl Shared {
             Fault::Delay(delay) => tokio::time::sleep(*delay).await,
             Fault::Hold => rule.released.cancelled().await,
             Fault::PageSize(size) => *request.uri_mut() = with_limit(&call.uri, *size).parse().unwrap(),
-            Fault::HoldReply | Fault::LoseReply => {}
+            Fault::HoldReply | Fault::LoseReply | Fault::RemoveHeader(_) => {}
         }
-        let reply = self.forward(request, &call).await;
+        let mut reply = self.forward(request, &call).await;
         rule.note_forwarded();
         match rule.fault {
             Fault::HoldReply => rule.released.cancelled().await,
             Fault::LoseReply => return Err(io::Error::other("the proxy lost the reply")),
+            Fault::RemoveHeader(name) => drop(reply.as_mut().map(|reply| reply.headers_mut().remove(name))),
             _ => {}
         }
         reply
     }
 
     async fn forward(&self, request: Request<Bytes>, call: &Call) -> Reply {
-        if self.closed.is_cancelled() {
+        if self.rules.closed.is_cancelled() {
             return Err(io::Error::other("the proxy is closed"));
         }
         let (mut head, body) = request.into_parts();
@@ -204,8 +206,12 @@ impl Shared {
     }
 }
 
+/// An answer that passes for the API server's, which gives each an `Audit-Id`.
 fn answer(code: u16, body: &Value, retry_after: Option<u32>) -> Reply {
-    let mut reply = Response::builder().status(code).header("content-type", "application/json");
+    let mut reply = Response::builder()
+        .status(code)
+        .header("content-type", "application/json")
+        .header("audit-id", "injected");
     if let Some(seconds) = retry_after {
         reply = reply.header("retry-after", seconds);
     }

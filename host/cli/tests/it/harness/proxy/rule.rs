@@ -8,13 +8,14 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::Shared;
 use super::call::{Call, Pattern};
 use crate::harness::wait::eventually;
 
 #[derive(Clone, Debug)]
 pub(super) enum Fault {
     Answer { code: u16, body: Value, retry_after: Option<u32> },
+    AnswerAsProxy { code: u16, media_type: &'static str, body: String },
+    RemoveHeader(&'static str),
     Disconnect,
     Delay(Duration),
     Hold,
@@ -22,6 +23,21 @@ pub(super) enum Fault {
     LoseReply,
     CommitLate,
     PageSize(usize),
+}
+
+/// The rules of one proxy.
+#[derive(Default)]
+pub(super) struct Rules {
+    armed: Mutex<Vec<Arc<Armed>>>,
+    /// Cancelled when the proxy is dropped, which releases every rule.
+    pub closed: CancellationToken,
+}
+
+impl Rules {
+    /// The rule that takes the request, if any does.
+    pub fn claim(&self, call: &Call) -> Option<Arc<Armed>> {
+        self.armed.lock().iter().find(|rule| rule.claim(call)).cloned()
+    }
 }
 
 pub(super) struct Armed {
@@ -41,7 +57,7 @@ struct Choice {
 
 impl Armed {
     /// Whether this rule takes the request.
-    pub fn claim(&self, call: &Call) -> bool {
+    fn claim(&self, call: &Call) -> bool {
         let Choice { pattern, skip, times } = &self.choice;
         if self.released.is_cancelled() || !pattern.matches(call) {
             return false;
@@ -62,13 +78,13 @@ impl Armed {
 /// Requests that are being chosen. One of the methods that give a [`Rule`] arms the fault.
 #[must_use]
 pub struct Requests<'a> {
-    shared: &'a Shared,
+    rules: &'a Rules,
     choice: Choice,
 }
 
 impl<'a> Requests<'a> {
-    pub(super) fn new(shared: &'a Shared, pattern: Pattern) -> Self {
-        Self { shared, choice: Choice { pattern, skip: 0, times: usize::MAX } }
+    pub(super) fn new(rules: &'a Rules, pattern: Pattern) -> Self {
+        Self { rules, choice: Choice { pattern, skip: 0, times: usize::MAX } }
     }
 
     pub fn named(mut self, name: &str) -> Self {
@@ -105,6 +121,22 @@ impl<'a> Requests<'a> {
 
     pub fn answer_with(self, code: u16, body: Value) -> Rule {
         self.arm(Fault::Answer { code, body, retry_after: None })
+    }
+
+    /// Answers as a foreign proxy would: with a web page, and none of the API server's headers.
+    pub fn answer_as_proxy(self, code: u16) -> Rule {
+        let body = format!("<html><body><h1>{code}</h1></body></html>\n");
+        self.arm(Fault::AnswerAsProxy { code, media_type: "text/html", body })
+    }
+
+    /// The same, for a foreign proxy that speaks JSON.
+    pub fn answer_as_proxy_with(self, code: u16, body: Value) -> Rule {
+        self.arm(Fault::AnswerAsProxy { code, media_type: "application/json", body: body.to_string() })
+    }
+
+    /// Passes the server's answer on without this header.
+    pub fn remove_header(self, name: &'static str) -> Rule {
+        self.arm(Fault::RemoveHeader(name))
     }
 
     /// Answers 429 with `Retry-After`.
@@ -152,12 +184,12 @@ impl<'a> Requests<'a> {
         let armed = Arc::new(Armed {
             choice: self.choice,
             fault,
-            released: self.shared.closed.child_token(),
+            released: self.rules.closed.child_token(),
             matched: AtomicUsize::new(0),
             hits: Mutex::default(),
             forwarded: AtomicUsize::new(0),
         });
-        self.shared.rules.lock().push(armed.clone());
+        self.rules.armed.lock().push(armed.clone());
         Rule(armed)
     }
 }

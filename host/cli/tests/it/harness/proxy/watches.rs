@@ -8,12 +8,12 @@ use futures::channel::mpsc;
 use futures::{StreamExt, TryStreamExt};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::Frame;
+use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Shared;
 use super::rule::status;
 use crate::harness::loopback::Body;
 use crate::harness::wait::eventually;
@@ -39,7 +39,7 @@ type Events = mpsc::UnboundedSender<io::Result<Bytes>>;
 pub(super) struct Streams {
     open: Vec<(String, watch::Sender<Flow>)>,
     /// Changes, oldest first, that also hold for the streams of a resource that open later.
-    lifecycle_state: Vec<(String, Change)>,
+    standing_changes: Vec<(String, Change)>,
 }
 
 fn covers(chosen: &str, resource: &str) -> bool {
@@ -48,7 +48,7 @@ fn covers(chosen: &str, resource: &str) -> bool {
 
 /// The watches of one resource, or of all.
 pub struct Watches<'a> {
-    pub(super) shared: &'a Shared,
+    pub(super) streams: &'a Mutex<Streams>,
     pub(super) resource: String,
 }
 
@@ -96,7 +96,7 @@ impl Watches<'_> {
     }
 
     fn open(&self) -> Vec<watch::Sender<Flow>> {
-        let mut streams = self.shared.streams.lock();
+        let mut streams = self.streams.lock();
         streams.open.retain(|(_, flow)| !flow.is_closed() && flow.borrow().end.is_none());
         let chosen = streams.open.iter().filter(|(resource, _)| covers(&self.resource, resource));
         chosen.map(|(_, flow)| flow.clone()).collect()
@@ -112,7 +112,7 @@ impl Watches<'_> {
     }
 
     fn change_all(&self, change: impl Fn(&mut Flow) + Copy + Send + Sync + 'static) {
-        self.shared.streams.lock().lifecycle_state.push((self.resource.clone(), Box::new(change)));
+        self.streams.lock().standing_changes.push((self.resource.clone(), Box::new(change)));
         for flow in self.open() {
             flow.send_modify(change);
         }
@@ -151,7 +151,7 @@ impl Streams {
     /// The body that the host gets for a watch that the server has accepted.
     pub fn relay(&mut self, resource: &str, upstream: reqwest::Response) -> Body {
         let mut flow = Flow::default();
-        for (_, change) in self.lifecycle_state.iter().filter(|(chosen, _)| covers(chosen, resource)) {
+        for (_, change) in self.standing_changes.iter().filter(|(chosen, _)| covers(chosen, resource)) {
             change(&mut flow);
         }
         let (control, flow) = watch::channel(flow);
