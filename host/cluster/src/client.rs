@@ -5,19 +5,26 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use http::response::Parts;
 use http::{Method, Request, Response, StatusCode, header};
 use kube::client::Body;
 use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tholepin_model::object::Resource;
 use tholepin_model::spec::Named;
+use tokio::sync::Semaphore;
 
 use crate::connect::{ConnectError, Connection};
 use crate::error::{Error, chain};
+use crate::provenance::{Provenance, is_foreign_page, is_foreign_receipt};
 use crate::session::{Session, Ticket};
+use crate::trust::crypto_provider;
+use crate::warnings::Warnings;
 
 /// A little over the API server's own limit, so that its answer comes first if it has one.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(65);
+/// How many access reviews may be under way, for all plugins together.
+const CONCURRENT_REVIEWS: usize = 32;
 const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 pub(crate) const JSON: &str = "application/json";
 
@@ -39,6 +46,8 @@ struct Shared {
     server: String,
     observer: OnceLock<Observer>,
     fence: Mutex<Fence>,
+    provenance: Provenance,
+    review_slots: Semaphore,
 }
 
 /// A handle on the API server. Clones share their connections.
@@ -48,6 +57,7 @@ pub struct Cluster {
     /// The user to impersonate.
     user: Option<Arc<str>>,
     fenced: bool,
+    warnings: Arc<Warnings>,
 }
 
 /// One request, before it is sent.
@@ -89,18 +99,21 @@ impl Cluster {
     /// A client for the cluster. Nothing is sent yet.
     pub async fn connect(connection: &Connection) -> Result<Cluster, ConnectError> {
         // It fails only if a provider is installed already.
-        #[allow(
-            deprecated,
-            reason = "the provider with post-quantum key exchange needs a C toolchain and minutes to build"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let config = connection.config().await?;
+        let _ = crypto_provider().install_default();
+        let config = connection.config()?;
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let session = Session::open(config)
+        let session = Session::open(connection.clone(), config)
             .await
             .map_err(|cause| ConnectError(format!("cannot use the credentials for {server}: {cause}")))?;
-        let shared = Shared { session, server, observer: OnceLock::new(), fence: Fence::Open.into() };
-        Ok(Cluster { shared: Arc::new(shared), user: None, fenced: true })
+        let shared = Shared {
+            session,
+            server,
+            observer: OnceLock::new(),
+            fence: Fence::Open.into(),
+            provenance: Provenance::default(),
+            review_slots: Semaphore::new(CONCURRENT_REVIEWS),
+        };
+        Ok(Cluster { shared: Arc::new(shared), user: None, fenced: true, warnings: Arc::default() })
     }
 
     /// The server's address.
@@ -118,14 +131,15 @@ impl Cluster {
         let _ = self.shared.observer.set(Box::new(observer));
     }
 
-    /// A handle whose requests have the rights of this service account, or with none the host's.
+    /// A handle whose requests have the RBAC permissions of this ServiceAccount, or with none the
+    /// host's. It and its clones log each of the server's warnings once, so each plugin takes its own.
     pub fn acting_as(&self, account: Option<&Named>) -> Cluster {
         let user = account
             .map(|account| format!("system:serviceaccount:{}:{}", account.namespace, account.name).into());
-        Cluster { user, ..self.clone() }
+        Cluster { user, warnings: Arc::default(), ..self.clone() }
     }
 
-    /// A handle that may write without leading: for the lease itself, and for reviews of rights.
+    /// A handle that may write without leading: for the lease itself, and for access reviews.
     pub fn unfenced(&self) -> Cluster {
         Cluster { fenced: false, ..self.clone() }
     }
@@ -149,6 +163,14 @@ impl Cluster {
         Error::Unanswered { server: self.shared.server.clone(), cause: cause.to_string() }
     }
 
+    fn intercepted(&self, head: &Parts) -> Error {
+        Error::Intercepted { server: self.shared.server.clone(), status: head.status.as_u16() }
+    }
+
+    pub(crate) fn review_slots(&self) -> &Semaphore {
+        &self.shared.review_slots
+    }
+
     /// Sends later requests on new connections.
     pub(crate) fn drop_connections(&self) {
         self.shared.session.drop_connections();
@@ -156,7 +178,15 @@ impl Cluster {
 
     async fn in_time<T>(&self, work: impl Future<Output = Result<T, kube::Error>>) -> Result<T, Error> {
         match tokio::time::timeout(REQUEST_TIMEOUT, work).await {
-            Ok(result) => result.map_err(|error| self.unanswered(chain(&error))),
+            Ok(Ok(done)) => Ok(done),
+            Ok(Err(error)) => {
+                let cause = chain(&error);
+                // The CA certificate may have been rotated, and new connections read it again.
+                if cause.contains("invalid peer certificate") {
+                    self.drop_connections();
+                }
+                Err(self.unanswered(cause))
+            }
             Err(_) => {
                 self.drop_connections();
                 Err(self.unanswered(format_args!("nothing came in {} s", REQUEST_TIMEOUT.as_secs())))
@@ -194,43 +224,56 @@ impl Cluster {
         };
         let request = request.map_err(|error| self.unanswered(error))?;
 
-        let response = self.in_time(ticket.client.send(request)).await;
+        let response = self.in_time(ticket.client(self.user.is_some()).send(request)).await;
         if let Some(observer) = self.shared.observer.get() {
             observer(call.method.as_str(), response.as_ref().ok().map(|response| response.status().as_u16()));
+        }
+        if let Ok(response) = &response {
+            self.shared.provenance.observe(response.headers());
+            self.warnings.log(&call.path, response.headers());
         }
         response
     }
 
-    /// Sends `call`, and gives the body of a successful answer as it arrives.
-    pub(crate) async fn open(&self, call: Call<'_>) -> Result<Body, Error> {
+    /// Sends `call`, and gives a successful answer whose body has yet to be read.
+    async fn request(&self, call: &Call<'_>) -> Result<(Parts, Body), Error> {
         let was_leader = self.check_leadership().is_ok();
         let ticket = self.ticket().await?;
-        let mut response = self.exchange(&call, &ticket).await?;
+        let mut response = self.exchange(call, &ticket).await?;
         // The server did nothing with a request whose credentials it refused, so it can go again.
         if response.status() == StatusCode::UNAUTHORIZED && self.shared.session.refresh(&ticket).await {
             let ticket = self.ticket().await?;
             if was_leader && call.method != Method::GET {
                 self.check_leadership()?;
             }
-            response = self.exchange(&call, &ticket).await?;
+            response = self.exchange(call, &ticket).await?;
         }
         let (head, body) = response.into_parts();
         if head.status.is_success() {
-            return Ok(body);
+            return if is_foreign_page(&head) { Err(self.intercepted(&head)) } else { Ok((head, body)) };
+        }
+        let body = self.in_time(body.collect_bytes()).await?;
+        if self.shared.provenance.is_foreign_refusal(&call.path, &head, &body) {
+            return Err(self.intercepted(&head));
         }
         let retry_after =
             head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        Err(Error::refused(
-            Some(head.status.as_u16()),
-            retry_after,
-            &self.in_time(body.collect_bytes()).await?,
-        ))
+        Err(Error::refused(Some(head.status.as_u16()), retry_after, &body))
+    }
+
+    /// Sends `call`, and gives the body of a successful answer as it arrives.
+    pub(crate) async fn open(&self, call: Call<'_>) -> Result<Body, Error> {
+        self.request(&call).await.map(|(_, body)| body)
     }
 
     /// Sends `call`, and gives the whole body of a successful answer.
     pub(crate) async fn send(&self, call: Call<'_>) -> Result<Bytes, Error> {
-        let body = self.open(call).await?;
-        self.in_time(body.collect_bytes()).await
+        let (head, body) = self.request(&call).await?;
+        let body = self.in_time(body.collect_bytes()).await?;
+        if call.method != Method::GET && is_foreign_receipt(&head, &body) {
+            return Err(self.intercepted(&head));
+        }
+        Ok(body)
     }
 
     /// Reads an answer as JSON.

@@ -1,18 +1,19 @@
 //! Finds the API server by kubectl's rules: the named file, `KUBECONFIG`, `~/.kube/config`, and
-//! then the pod's own service account.
+//! then the pod's own ServiceAccount.
 
 use std::fs::File;
 use std::io::Read;
-use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
-use http::Uri;
 use kube::Config;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{Context, ExecAuthCluster, Kubeconfig};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 use serde_json::json;
 use tholepin_model::{document, spelling};
 
 use crate::error::chain;
+use crate::proxy;
 
 const SERVICE_ACCOUNT_DIR: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
@@ -37,7 +38,7 @@ fn read(path: &Path) -> Result<Kubeconfig, ConnectError> {
     if let Some(file) = path.is_file().then(|| File::open(path).ok()).flatten() {
         let _ = file.take(document::MAX_BYTES as u64 + 1).read_to_end(&mut bytes);
     }
-    // The client passes over a misspelt field, and then connects with no credentials or authority.
+    // The client passes over a misspelt field, and then connects with no credentials or CA certificate.
     let text = document::decode(&bytes).map_err(|error| unreadable(error.0))?;
     for document in document::from_yaml(&bytes).map_err(|error| unreadable(error.0))? {
         spelling::KUBECONFIG.check(&document, &text).map_err(unreadable)?;
@@ -48,7 +49,7 @@ fn read(path: &Path) -> Result<Kubeconfig, ConnectError> {
     })
 }
 
-/// A kubeconfig for the pod that we run in. Its token is a file, which is read again as it rotates.
+/// A kubeconfig for the pod that we run in. Unlike `Config::incluster`, it can name another folder.
 fn in_cluster() -> Option<Kubeconfig> {
     let host = std::env::var("KUBERNETES_SERVICE_HOST").ok().filter(|host| !host.is_empty())?;
     let port = std::env::var("KUBERNETES_SERVICE_PORT").unwrap_or_else(|_| "443".into());
@@ -67,11 +68,48 @@ fn in_cluster() -> Option<Kubeconfig> {
     .ok()
 }
 
-/// Whether `HTTPS_PROXY` is meant for this server. As for kubectl, it never is for this machine.
-fn takes_https_proxy(server: &Uri) -> bool {
-    let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
-    let is_local = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback());
-    server.scheme_str() == Some("https") && !is_local
+/// The client's settings for one context. `Config::from_custom_kubeconfig` cannot be used, because it
+/// fails on values of `NO_PROXY` that kubectl accepts, and it cannot be told to leave the variable alone.
+fn config_of(kubeconfig: &Kubeconfig, context: &Context) -> Result<Config, String> {
+    let name = &context.cluster;
+    let cluster = kubeconfig.clusters.iter().find(|named| named.name == *name);
+    let cluster = cluster.and_then(|named| named.cluster.as_ref());
+    let cluster =
+        cluster.ok_or_else(|| format!("its context names the cluster {name:?}, which it does not define"))?;
+    let server = cluster.server.as_ref().ok_or_else(|| format!("its cluster {name:?} has no server"))?;
+    let server =
+        server.parse().map_err(|error| format!("the server of its cluster {name:?} is no URL: {error}"))?;
+    let mut config = Config::new(server);
+
+    // This conversion reads the CA certificate, whether it is embedded or in a file.
+    let loaded = ExecAuthCluster::try_from(cluster).map_err(|error| chain(&error))?;
+    if let Some(pem) = &loaded.certificate_authority_data {
+        let certificates: Result<Vec<_>, _> =
+            CertificateDer::pem_slice_iter(pem).map(|der| der.map(|der| der.to_vec())).collect();
+        let certificates =
+            certificates.map_err(|_| format!("the CA certificate of its cluster {name:?} is not PEM"))?;
+        // The client reads this file again each minute.
+        config.root_cert_file = cluster.certificate_authority.as_ref().map(PathBuf::from).filter(|file| {
+            cluster.certificate_authority_data.is_none() && file.is_file() && !certificates.is_empty()
+        });
+        config.root_cert = Some(certificates);
+    }
+    config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or(false);
+    config.tls_server_name = cluster.tls_server_name.clone();
+    config.proxy_url = proxy::choose(&config.cluster_url, cluster.proxy_url.as_deref())?;
+
+    let user = kubeconfig.auth_infos.iter().find(|named| Some(&named.name) == context.user.as_ref());
+    config.auth_info = user.and_then(|named| named.auth_info.clone()).unwrap_or_default();
+    if let Some(exec) = config.auth_info.exec.as_mut().filter(|exec| exec.provide_cluster_info) {
+        exec.cluster = Some(loaded);
+    }
+    if let Some(namespace) = &context.namespace {
+        config.default_namespace = namespace.clone();
+    }
+    // The client would resend writes by itself, long after the plan that they came from is stale.
+    config.default_retry = false;
+    config.connect_timeout = Some(std::time::Duration::from_secs(10));
+    Ok(config)
 }
 
 impl Connection {
@@ -87,11 +125,11 @@ impl Connection {
         files
     }
 
-    pub(crate) async fn config(&self) -> Result<Config, ConnectError> {
+    pub(crate) fn config(&self) -> Result<Config, ConnectError> {
         let files = self.files();
         let origin = match files.iter().map(|file| file.display().to_string()).collect::<Vec<_>>().join(", ")
         {
-            none if none.is_empty() => "the pod's service account".to_owned(),
+            none if none.is_empty() => "the pod's ServiceAccount".to_owned(),
             files => format!("the kubeconfig {files}"),
         };
         let unusable = |cause: String| ConnectError(format!("cannot use {origin}: {cause}"));
@@ -108,13 +146,13 @@ impl Connection {
             kubeconfig = kubeconfig.merge(read(file)?).map_err(|error| unusable(chain(&error)))?;
         }
         let known: Vec<&str> = kubeconfig.contexts.iter().map(|context| context.name.as_str()).collect();
-        match self
+        let name = match self
             .context
             .as_deref()
             .or(kubeconfig.current_context.as_deref())
             .filter(|name| !name.is_empty())
         {
-            Some(name) if known.contains(&name) => {}
+            Some(name) if known.contains(&name) => name,
             _ if known.is_empty() => {
                 return Err(unusable(
                     "it defines no context: pass --kubeconfig with a file that does".into(),
@@ -130,23 +168,19 @@ impl Connection {
                     "it has no current context: pass --context with one of {known:?}"
                 )));
             }
+        };
+        let context = kubeconfig.contexts.iter().find(|named| named.name == name);
+        let context = context.and_then(|named| named.context.as_ref());
+        let context = context.ok_or_else(|| unusable(format!("its context {name:?} names no cluster")))?;
+        config_of(&kubeconfig, context).map_err(unusable)
+    }
+
+    /// Gives `config` the CA certificate that the kubeconfig has now, if that is still for the same server.
+    pub(crate) fn reload_ca(&self, config: &mut Config) {
+        // A pipe cannot be read a second time.
+        let current = self.files().iter().all(|file| file.is_file()).then(|| self.config().ok()).flatten();
+        if let Some(current) = current.filter(|current| current.cluster_url == config.cluster_url) {
+            (config.root_cert, config.root_cert_file) = (current.root_cert, current.root_cert_file);
         }
-        let named_proxies: Vec<String> = kubeconfig
-            .clusters
-            .iter()
-            .filter_map(|named| named.cluster.as_ref()?.proxy_url.clone())
-            .collect();
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        let mut config =
-            Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(|e| unusable(chain(&e)))?;
-        let is_named =
-            |proxy: &Uri| named_proxies.iter().any(|named| named.parse::<Uri>().ok().as_ref() == Some(proxy));
-        if !takes_https_proxy(&config.cluster_url) {
-            config.proxy_url = config.proxy_url.filter(is_named);
-        }
-        // The client would resend writes by itself, long after the plan that they came from is stale.
-        config.default_retry = false;
-        config.connect_timeout = Some(std::time::Duration::from_secs(10));
-        Ok(config)
     }
 }

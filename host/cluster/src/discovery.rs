@@ -9,7 +9,25 @@ use crate::client::{Call, Cluster, version_path};
 use crate::error::Error;
 
 #[derive(Deserialize)]
+struct ApiGroupList {
+    groups: Vec<ApiGroup>,
+}
+
+#[derive(Deserialize)]
+struct ApiGroup {
+    versions: Option<Vec<GroupVersion>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct GroupVersion {
+    group_version: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct ApiResourceList {
+    group_version: Option<String>,
     resources: Option<Vec<ApiResource>>,
 }
 
@@ -27,13 +45,30 @@ impl Cluster {
         Ok(self.served(&kind.api_version, &[]).await?.into_iter().find(|resource| resource.kind == *kind))
     }
 
+    /// Every API version that is served. Within a group, the preferred one comes first.
+    pub(crate) async fn api_versions(&self) -> Result<Vec<String>, Error> {
+        let list: ApiGroupList = self.decode(&self.send(Call::new(Method::GET, "/apis".into())).await?)?;
+        let versions = list.groups.into_iter().flat_map(|group| group.versions.unwrap_or_default());
+        Ok(std::iter::once("v1".to_owned()).chain(versions.map(|version| version.group_version)).collect())
+    }
+
     /// The kinds of one API version that take all of `verbs`.
     pub(crate) async fn served(&self, api_version: &str, verbs: &[&str]) -> Result<Vec<Resource>, Error> {
         let bytes = match self.send(Call::new(Method::GET, version_path(api_version))).await {
             Err(error) if error.code() == Some(404) => return Ok(Vec::new()),
+            // The server's own 404 for an unknown group is plain text, so behind a proxy that removes
+            // headers it looks like the proxy's. The list of groups settles which it was.
+            Err(error @ Error::Intercepted { status: 404, .. }) => {
+                let is_served = self.api_versions().await?.iter().any(|served| served == api_version);
+                return if is_served { Err(error) } else { Ok(Vec::new()) };
+            }
             other => other?,
         };
-        let entries = self.decode::<ApiResourceList>(&bytes)?.resources.unwrap_or_default();
+        let list: ApiResourceList = self.decode(&bytes)?;
+        if list.group_version.is_none() && list.resources.is_none() {
+            return Err(self.unanswered(format_args!("what came is not the list of kinds in {api_version}")));
+        }
+        let entries = list.resources.unwrap_or_default();
         let fits = |entry: &&ApiResource| {
             !entry.name.contains('/')
                 && verbs.iter().all(|verb| entry.verbs.iter().flatten().any(|own| own == verb))

@@ -29,6 +29,17 @@ pub enum Error {
         /// What happened instead.
         cause: String,
     },
+    /// Something in front of the API server answered in its place. That is an outage, so this has no
+    /// [`Error::code`], and a write may or may not have happened.
+    #[error(
+        "no answer from the API server at {server}: a proxy in front of it answered {status}; check the proxy's route"
+    )]
+    Intercepted {
+        /// The server's address.
+        server: String,
+        /// The HTTP status that the proxy sent.
+        status: u16,
+    },
     /// The write was not sent, because this host does not hold the lease.
     #[error("this host is not the leader")]
     NotLeader,
@@ -71,7 +82,7 @@ impl Error {
         }
     }
 
-    /// The HTTP status, if the server answered.
+    /// The HTTP status, if the server answered. A 404, 409, 410 or 422 is always the API server's own.
     pub fn code(&self) -> Option<u16> {
         match self {
             Error::Refused { code, .. } => Some(*code),
@@ -97,7 +108,7 @@ impl Error {
         match self {
             // An apply that does not fit the schema gets 500, and is certain not to have happened.
             Error::Refused { code, .. } => *code >= 500 && !self.says("failed to create typed patch object"),
-            Error::Unanswered { .. } => true,
+            Error::Unanswered { .. } | Error::Intercepted { .. } => true,
             Error::NotLeader => false,
         }
     }

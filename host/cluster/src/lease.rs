@@ -1,11 +1,16 @@
 //! Leader election on a Lease. No clock but our own is trusted: another's lease ends a whole
 //! duration after we last saw it change, and ours two thirds of one after we began to renew it.
 //! The difference is the time that a write under way has to land.
+//!
+//! A request that gets no answer within the renewal period is sent again on a new connection. That
+//! is safe, because every write carries the resource version that it expects.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tholepin_model::manifest::Cache;
@@ -20,6 +25,11 @@ use crate::write::{Answer, Mode};
 
 const MANAGER: &str = "tholepin";
 const RETRY: Duration = Duration::from_millis(500);
+/// However long the Lease is, a request is sent again after this long without an answer.
+const RESEND_AFTER: Duration = Duration::from_secs(5);
+/// The same for a host that is stopping, which has only a few seconds.
+const RESEND_WHILE_RESIGNING: Duration = Duration::from_secs(1);
+const MAX_SENDS: usize = 4;
 
 fn leases() -> Arc<Resource> {
     let kind = Kind::new("coordination.k8s.io/v1", "Lease");
@@ -117,12 +127,50 @@ impl Election {
     /// Whether no one holds the Lease at `key`, another shard's, any more. The API server is
     /// asked, since a watch that has stalled shows no renewals either.
     pub async fn has_ended(&self, key: &Key) -> Result<bool, Error> {
-        let lease = self.cluster.get(&leases(), key).await?;
+        let lease = self.read(key, RESEND_AFTER).await?;
         Ok(lease.is_none_or(|lease| self.observations.end_of(&lease) <= Instant::now()))
     }
 
+    fn renewal_period(&self) -> Duration {
+        self.duration / 6
+    }
+
+    /// How long after the start of a renewal this host may act.
+    fn term_length(&self) -> Duration {
+        self.duration * 2 / 3
+    }
+
+    /// Sends a request, and sends it again whenever `patience` or the renewal period passes in silence.
+    /// The first answer to any of them counts, so a server that is only slow does not cost the Lease.
+    async fn resending<T, F>(&self, patience: Duration, send: impl Fn() -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        let (patience, mut sent) = (patience.min(self.renewal_period()), FuturesUnordered::new());
+        let give_up = Instant::now() + self.term_length();
+        while Instant::now() < give_up {
+            sent.push(send());
+            let until = if sent.len() < MAX_SENDS { give_up.min(Instant::now() + patience) } else { give_up };
+            if let Ok(Some(answer)) = tokio::time::timeout_at(until.into(), sent.next()).await {
+                return answer;
+            }
+            self.cluster.drop_connections();
+        }
+        Err(self.cluster.unanswered(format_args!("nothing came in {:.1?}", self.term_length())))
+    }
+
+    async fn read(&self, key: &Key, patience: Duration) -> Result<Option<Arc<Object>>, Error> {
+        let leases = leases();
+        self.resending(patience, || self.cluster.get(&leases, key)).await
+    }
+
     /// Writes `spec` to the Lease, which must still be as `current`.
-    async fn write(&self, current: Option<&Arc<Object>>, spec: Value) -> Result<Option<Arc<Object>>, Error> {
+    async fn write(
+        &self,
+        current: Option<&Arc<Object>>,
+        spec: Value,
+        patience: Duration,
+    ) -> Result<Option<Arc<Object>>, Error> {
         let write = match current {
             Some(lease) => Write::to(
                 &leases(),
@@ -136,7 +184,8 @@ impl Election {
                 Write::at(&leases(), &self.key, MANAGER, Operation::Create { body, generated: false })
             }
         };
-        Ok(match self.cluster.write(&write, current.map(Arc::as_ref), Mode::Real).await? {
+        let send = || self.cluster.write(&write, current.map(Arc::as_ref), Mode::Real);
+        Ok(match self.resending(patience, send).await? {
             Answer::Stored(lease) => Some(lease),
             Answer::Deleted => None,
         })
@@ -144,14 +193,14 @@ impl Election {
 
     /// Takes or renews the Lease, and opens the fence for as long as that is safe.
     async fn claim(&self, current: Option<&Arc<Object>>) -> Result<(), Error> {
-        let deadline = Instant::now() + self.duration * 2 / 3;
+        let deadline = Instant::now() + self.term_length();
         let mut spec = json!({"holderIdentity": self.identity, "leaseDurationSeconds": self.duration.as_secs(), "renewTime": now()});
         if !current.is_some_and(|lease| self.is_ours(lease)) {
             let transitions =
                 current.map_or(0, |lease| lease.field("spec.leaseTransitions").parse().unwrap_or(0u32) + 1);
             (spec["acquireTime"], spec["leaseTransitions"]) = (now().into(), transitions.into());
         }
-        if let Some(lease) = self.write(current, spec).await? {
+        if let Some(lease) = self.write(current, spec, RESEND_AFTER).await? {
             *self.term.lock() = Some((lease, deadline));
             self.cluster.set_fence(Fence::Until(deadline));
         }
@@ -162,35 +211,51 @@ impl Election {
         lease.field("spec.holderIdentity") == self.identity
     }
 
+    /// Whether the watch shows the Lease as `live`.
+    fn watch_shows(&self, live: Option<&Arc<Object>>) -> bool {
+        let version = |lease: &Arc<Object>| lease.resource_version().to_owned();
+        self.watch.get(&self.key).is_ok_and(|cached| cached.as_ref().map(version) == live.map(version))
+    }
+
     /// Returns once this host leads. `trouble` hears of whatever but another leader keeps it from that.
     pub async fn win(&self, mut trouble: impl FnMut(String)) {
+        let (began, poll_period) = (Instant::now(), self.renewal_period().min(RESEND_AFTER));
+        // While the watch hangs or lags, the Lease is read from the API server instead.
+        let mut watch_lags = false;
         loop {
             let changed = self.observations.changed.notified();
             let mut look_again = Instant::now() + RETRY;
-            match self.watch.get(&self.key) {
-                Ok(lease) => match lease
-                    .as_ref()
-                    .filter(|lease| !self.is_ours(lease))
+            let lease = match self.watch.get(&self.key) {
+                Ok(lease) if !watch_lags => Some(lease),
+                Err(Availability::Syncing) if began.elapsed() < poll_period => None,
+                Err(Availability::Stalled(why)) => {
+                    trouble(why);
+                    None
+                }
+                _ => {
+                    let live = self.read(&self.key, RESEND_AFTER).await;
+                    watch_lags = !live.as_ref().is_ok_and(|live| self.watch_shows(live.as_ref()));
+                    live.map_err(|error| trouble(error.to_string())).ok()
+                }
+            };
+            if let Some(lease) = lease {
+                let of_another = lease.as_ref().filter(|lease| !self.is_ours(lease));
+                match of_another
                     .map(|lease| self.observations.end_of(lease))
+                    .filter(|end| *end > Instant::now())
                 {
-                    Some(end) if end > Instant::now() => look_again = end,
-                    _ => match self.claim(lease.as_ref()).await {
+                    Some(end) if watch_lags => look_again = end.min(Instant::now() + poll_period),
+                    Some(end) => look_again = end,
+                    None => match self.claim(lease.as_ref()).await {
                         // An answer so late that the term is over already wins nothing.
-                        Ok(())
-                            if self
-                                .term
-                                .lock()
-                                .as_ref()
-                                .is_some_and(|(_, deadline)| *deadline > Instant::now()) =>
-                        {
+                        Ok(()) if self.term.lock().as_ref().is_some_and(|(_, end)| *end > Instant::now()) => {
                             return;
                         }
-                        Err(error) if error.code() != Some(409) => trouble(error.to_string()),
-                        _ => {}
+                        Ok(()) => {}
+                        Err(error) if error.code() == Some(409) => watch_lags = true,
+                        Err(error) => trouble(error.to_string()),
                     },
-                },
-                Err(Availability::Stalled(why)) => trouble(why),
-                Err(_) => {}
+                }
             }
             let _ = tokio::time::timeout_at(look_again.into(), changed).await;
         }
@@ -198,7 +263,7 @@ impl Election {
 
     /// Renews the Lease for as long as that works, and then says why it is lost.
     pub async fn hold(&self) -> String {
-        let mut pause = self.duration / 6;
+        let mut pause = self.renewal_period();
         let why = loop {
             let Some((lease, deadline)) = self.term.lock().clone() else {
                 break "it was given up".to_owned();
@@ -209,15 +274,15 @@ impl Election {
                 if Instant::now() >= deadline {
                     return std::future::pending().await;
                 }
-                let Err(error) = self.claim(Some(&lease)).await else { return Ok(self.duration / 6) };
+                let Err(error) = self.claim(Some(&lease)).await else { return Ok(self.renewal_period()) };
                 // A renewal whose answer was lost has changed the version too.
-                match self.cluster.get(&leases(), &self.key).await {
+                match self.read(&self.key, RESEND_AFTER).await {
                     Ok(Some(now)) if self.is_ours(&now) => *self.term.lock() = Some((now, deadline)),
                     Ok(Some(now)) => return Err(format!("{:?} holds it", now.field("spec.holderIdentity"))),
                     Ok(None) => return Err("it was deleted".to_owned()),
                     Err(_) => tracing::warn!(%error, "cannot renew the lease"),
                 }
-                Ok(RETRY.min(self.duration / 6))
+                Ok(RETRY.min(self.renewal_period()))
             };
             match tokio::time::timeout_at(deadline.into(), renew).await {
                 Ok(Ok(next)) => pause = next,
@@ -238,11 +303,18 @@ impl Election {
         // A renewal that was cut short may land between the read and the write, but only once.
         for last_try in [false, true] {
             let Some(lease) =
-                self.cluster.get(&leases(), &self.key).await?.filter(|lease| self.is_ours(lease))
+                self.read(&self.key, RESEND_WHILE_RESIGNING).await?.filter(|lease| self.is_ours(lease))
             else {
                 break;
             };
-            match self.write(Some(&lease), json!({"holderIdentity": "", "renewTime": now()})).await {
+            match self
+                .write(
+                    Some(&lease),
+                    json!({"holderIdentity": "", "renewTime": now()}),
+                    RESEND_WHILE_RESIGNING,
+                )
+                .await
+            {
                 Err(error) if error.code() == Some(409) && !last_try => {}
                 other => return other.map(drop),
             }

@@ -1,6 +1,7 @@
 //! Reads straight from the API server. Every read is consistent: none is served from a stale cache.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http::Method;
@@ -9,15 +10,23 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use tholepin_model::object::{Key, Kind, Object, Query, Resource, Selector};
 
+use crate::backoff::Backoff;
 use crate::client::{Call, Cluster, path};
 use crate::error::Error;
 
 const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const PAGE_SIZE: &str = "500";
+const PAGE_RETRY: Backoff = Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(5) };
+/// How long a throttled page is asked for. The server's continue tokens last about as long.
+const THROTTLED_PAGE_PATIENCE: Duration = Duration::from_secs(300);
+/// How often a page is asked for again after a server error or a broken connection.
+const FAILED_PAGE_RETRIES: u32 = 3;
 
 #[derive(Deserialize)]
 struct Page<'a> {
+    #[serde(default)]
+    kind: String,
     metadata: PageMetadata,
     #[serde(borrow)]
     items: Option<Vec<&'a RawValue>>,
@@ -47,7 +56,7 @@ impl Cluster {
 
     async fn get_bytes(&self, resource: &Resource, key: &Key) -> Result<Option<Bytes>, Error> {
         match self.send(Call::new(Method::GET, path(resource, key.namespace(), &[&key.name]))).await {
-            // A 404 with no Status is about the kind, or from a proxy: it says nothing about the object.
+            // A 404 with no Status is about the kind: it says nothing about the object.
             Err(Error::Refused { code: 404, reason, .. }) if reason == "NotFound" => Ok(None),
             other => other.map(Some),
         }
@@ -85,8 +94,11 @@ impl Cluster {
     ) -> Result<String, Error> {
         let mut token = String::new();
         loop {
-            let bytes = self.page(collection, PAGE_SIZE, &token).await?;
-            let page: Page = self.decode(&bytes)?;
+            let bytes = match token.as_str() {
+                "" => self.page(collection, PAGE_SIZE, "").await?,
+                token => self.later_page(collection, token).await?,
+            };
+            let page = self.decode_page(&bytes)?;
             for item in page.items.iter().flatten() {
                 if !take(self.object(&collection.resource.kind, item)?) {
                     return Ok(page.metadata.resource_version);
@@ -104,7 +116,33 @@ impl Cluster {
         // With a selector, the server would search until it had found one object.
         let any = Collection { metadata_only: true, selector: &Selector::default(), ..collection };
         let bytes = self.page(any, "1", "").await?;
-        self.decode::<Page>(&bytes).map(|page| page.metadata.resource_version)
+        self.decode_page(&bytes).map(|page| page.metadata.resource_version)
+    }
+
+    /// A Status has `metadata` and no `items` too, and must not be read as an empty list.
+    fn decode_page<'a>(&self, bytes: &'a [u8]) -> Result<Page<'a>, Error> {
+        let page: Page = self.decode(bytes)?;
+        let is_list = page.items.is_some() || page.kind.ends_with("List");
+        if is_list { Ok(page) } else { Err(self.unanswered("what came is not a list")) }
+    }
+
+    /// A page after the first. It is asked for again after a transient failure, because starting the
+    /// list over would add load to a server that is asking for less.
+    async fn later_page(&self, collection: Collection<'_>, token: &str) -> Result<Bytes, Error> {
+        let (began, mut attempts, mut failures) = (Instant::now(), 0, 0);
+        loop {
+            let error = match self.page(collection, PAGE_SIZE, token).await {
+                Ok(bytes) => return Ok(bytes),
+                Err(error) => error,
+            };
+            attempts += 1;
+            match error.code() {
+                Some(429) if began.elapsed() < THROTTLED_PAGE_PATIENCE => {}
+                None | Some(500..) if failures < FAILED_PAGE_RETRIES => failures += 1,
+                _ => return Err(error),
+            }
+            tokio::time::sleep(PAGE_RETRY.delay(attempts).max(error.retry_after().unwrap_or_default())).await;
+        }
     }
 
     async fn page(&self, collection: Collection<'_>, limit: &str, token: &str) -> Result<Bytes, Error> {

@@ -1,5 +1,6 @@
 //! The credentials and connections that requests go out on. Both are replaced as they go stale: a
-//! token file is read again, an exec plugin run again, and a pool of dead connections dropped.
+//! token file or a CA certificate is read again, an exec plugin is run again, and a pool of dead
+//! connections is dropped.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 use http::HeaderValue;
 use parking_lot::Mutex;
 
+use crate::connect::Connection;
 use crate::error::chain;
 
 /// How long a token is used before its file is read again.
@@ -18,21 +20,39 @@ const RENEWAL_GAP: Duration = Duration::from_secs(2);
 
 /// What one request is sent with.
 pub(crate) struct Ticket {
-    pub client: kube::Client,
     /// From a token file. Any other credential is the client's own to add.
     pub authorization: Option<HeaderValue>,
     pool: Arc<Pool>,
 }
 
+impl Ticket {
+    /// The client for a request of the host's own, or for one that impersonates a ServiceAccount.
+    pub fn client(&self, impersonates: bool) -> &kube::Client {
+        self.pool.for_impersonation.as_ref().filter(|_| impersonates).unwrap_or(&self.pool.client)
+    }
+}
+
 struct Pool {
     client: kube::Client,
+    /// Set if the kubeconfig impersonates someone. `client` adds that user and those groups to every
+    /// request, which would give them to a plugin in place of its ServiceAccount.
+    for_impersonation: Option<kube::Client>,
     suspect: AtomicBool,
 }
 
 impl Pool {
     fn new(config: kube::Config) -> Result<Arc<Pool>, String> {
-        let client = kube::Client::try_from(config).map_err(|error| chain(&error))?;
-        Ok(Arc::new(Pool { client, suspect: AtomicBool::new(false) }))
+        let build = |config| kube::Client::try_from(config).map_err(|error| chain(&error));
+        let mut plain = config.clone();
+        let user = &mut plain.auth_info;
+        let removed = [
+            user.impersonate.take().is_some(),
+            user.impersonate_uid.take().is_some(),
+            user.impersonate_groups.take().is_some(),
+            user.impersonate_user_extra.take().is_some(),
+        ];
+        let for_impersonation = removed.contains(&true).then(|| build(plain)).transpose()?;
+        Ok(Arc::new(Pool { client: build(config)?, for_impersonation, suspect: AtomicBool::new(false) }))
     }
 
     fn certificate_expires(&self) -> bool {
@@ -42,7 +62,8 @@ impl Pool {
     }
 }
 
-/// The client would read it too, but not when the server refuses the token, and not past a line end.
+/// kube's client can read a token file, but it keeps the file's line end in the token, and it does not
+/// read the file again when the server refuses the token.
 struct TokenFile {
     path: PathBuf,
     last: Mutex<(HeaderValue, Instant)>,
@@ -76,6 +97,7 @@ impl TokenFile {
 }
 
 pub(crate) struct Session {
+    connection: Connection,
     config: kube::Config,
     token_file: Option<TokenFile>,
     pool: Mutex<Arc<Pool>>,
@@ -84,14 +106,14 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub async fn open(mut config: kube::Config) -> Result<Self, String> {
+    pub async fn open(connection: Connection, mut config: kube::Config) -> Result<Self, String> {
         let token_file =
             config.auth_info.token_file.take().map(|path| TokenFile::open(path.into())).transpose()?;
         if token_file.is_some() {
             config.auth_info.token = None;
         }
         let pool = Self::new_pool(&config).await?;
-        Ok(Session { config, token_file, pool: Mutex::new(pool), renewed: Default::default() })
+        Ok(Session { connection, config, token_file, pool: Mutex::new(pool), renewed: Default::default() })
     }
 
     async fn new_pool(config: &kube::Config) -> Result<Arc<Pool>, String> {
@@ -121,7 +143,12 @@ impl Session {
         if !Arc::ptr_eq(&current, old) || renewed.is_some_and(|at| at.elapsed() < RENEWAL_GAP) {
             return Ok(current);
         }
-        let pool = Self::new_pool(&self.config).await;
+        let (connection, mut config) = (self.connection.clone(), self.config.clone());
+        let pool = tokio::task::spawn_blocking(move || {
+            connection.reload_ca(&mut config);
+            Pool::new(config)
+        });
+        let pool = pool.await.map_err(|error| error.to_string())?;
         *renewed = Some(Instant::now());
         pool.inspect(|pool| *self.pool.lock() = pool.clone())
     }
@@ -134,7 +161,7 @@ impl Session {
             pool = self.renew(&pool).await.unwrap_or(pool);
         }
         let authorization = self.token_file.as_ref().map(|file| file.header(TOKEN_LIFE));
-        Ok(Ticket { client: pool.client.clone(), authorization, pool })
+        Ok(Ticket { authorization, pool })
     }
 
     /// Looks for newer credentials than those that the server has refused, and says if there may be.

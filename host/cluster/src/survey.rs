@@ -2,31 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use http::Method;
-use serde_json::Value;
 use tholepin_model::object::{Object, Resource, Selector};
 
-use crate::client::{Call, Cluster};
+use crate::client::Cluster;
 use crate::error::Error;
 use crate::read::Collection;
 
 impl Cluster {
     /// Every kind that can be listed and patched, each at one version, and the API versions that did not answer.
     pub async fn all_resources(&self) -> Result<(Vec<Resource>, Vec<String>), Error> {
-        let groups: Value = self.decode(&self.send(Call::new(Method::GET, "/apis".into())).await?)?;
-        // A group lists its versions by preference.
-        let groups = groups["groups"].as_array().into_iter().flatten();
-        let versions = groups.flat_map(|group| group["versions"].as_array().into_iter().flatten());
-        let versions = versions.filter_map(|version| version["groupVersion"].as_str());
         let (mut resources, mut silent, mut seen) = (Vec::new(), Vec::new(), BTreeSet::new());
-        for api_version in ["v1"].into_iter().chain(versions) {
-            match self.served(api_version, &["list", "patch"]).await {
+        for api_version in self.api_versions().await? {
+            match self.served(&api_version, &["list", "patch"]).await {
                 Ok(served) => resources.extend(
                     served
                         .into_iter()
                         .filter(|new| seen.insert((new.kind.group().to_owned(), new.plural.clone()))),
                 ),
-                Err(_) => silent.push(api_version.to_owned()),
+                Err(_) => silent.push(api_version),
             }
         }
         Ok((resources, silent))

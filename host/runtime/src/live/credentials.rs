@@ -21,7 +21,7 @@ pub struct Credential {
 }
 
 impl Credential {
-    /// The value that `source` points to. A Secret is read with the rights of `cluster`.
+    /// The value that `source` points to. A Secret is read with the RBAC permissions of `cluster`.
     pub fn new(source: Source, cluster: &Cluster) -> Self {
         Credential { source, cluster: cluster.clone(), recent: Mutex::default() }
     }

@@ -8,8 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, bail, ensure};
 use parking_lot::Mutex;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Certificate, Client, Method, Url, redirect};
-use tholepin_cluster::Cluster;
+use reqwest::{Client, Method, Url, redirect};
+use tholepin_cluster::{Cluster, SystemRoots, tls_config};
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::{Request, Response};
 use tholepin_model::manifest::Manifest;
@@ -58,7 +58,7 @@ struct Endpoint {
     safe: Vec<(String, String)>,
     timeout: Span,
     max_response: Size,
-    /// The client that keeps the connections, and the authority that it was made to trust.
+    /// The client that keeps the connections, and the CA certificate that it was made to trust.
     client: Mutex<Option<(Option<Arc<str>>, Client)>>,
 }
 
@@ -109,11 +109,11 @@ impl Endpoint {
         let agent = concat!("tholepin/", env!("CARGO_PKG_VERSION"));
         let mut builder = Client::builder().redirect(policy).referer(false).user_agent(agent);
         if let Some(pem) = &ca {
-            let certificates =
-                Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|found| !found.is_empty());
-            builder = builder.tls_certs_only(certificates.context("its ca holds no PEM certificate")?);
+            let tls =
+                tls_config(Some(pem), SystemRoots::Ignored).map_err(|error| anyhow!("its ca {error}"))?;
+            builder = builder.tls_backend_preconfigured(tls);
         } else if self.base.scheme() == "http" {
-            // The system's authorities would cost memory, and a small image has none.
+            // The system's CA certificates would cost memory, and a small image has none.
             builder = builder.tls_certs_only([]);
         }
         if matches!(self.base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
@@ -222,7 +222,7 @@ impl Endpoints {
         spec.endpoints.iter().map(endpoint).collect::<anyhow::Result<_>>().map(Endpoints)
     }
 
-    /// Refuses if a credential or an authority cannot be read now.
+    /// Refuses if a credential or a CA certificate cannot be read now.
     pub async fn check(&self) -> anyhow::Result<()> {
         for (name, endpoint) in &self.0 {
             let check =
