@@ -62,9 +62,9 @@ impl LeaderOptions {
         let local = "cannot find the leader (for a host on this machine, pass --addr 127.0.0.1:8080)";
         let (cluster, pod, port) = find.await.context(local)?;
         let stream = cluster.forward(&pod, port).await;
-        let right =
+        let forbidden =
             || format!("cannot forward to the pod {pod}, which takes get and create on pods/portforward");
-        exchange(stream.with_context(right)?, path).await.with_context(|| format!("the pod {pod}"))
+        exchange(stream.with_context(forbidden)?, path).await.with_context(|| format!("the pod {pod}"))
     }
 
     async fn leading_pod(&self, cluster: &Cluster) -> Result<(Key, u16)> {

@@ -1,18 +1,23 @@
 //! The log, on standard error. Each entry is one line with flat fields, the plugin's and the
 //! object's among them, and no text in it can start another line or steer a terminal.
+//!
+//! tracing-subscriber collects the fields. The layout of a line is ours, because its own formats nest
+//! a span's fields, and let line breaks or terminal controls through.
 
 use std::fmt::{self, Write as _};
-use std::io::{IsTerminal, Write as _};
+use std::io::IsTerminal;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 use tholepin_model::text::printable;
 use tholepin_runtime::plugin::PLUGIN_TARGET;
-use tracing::field::{Field, Visit};
-use tracing::span::{Attributes, Id};
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+use tracing_subscriber::fmt::format::{JsonFields, Writer};
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields, FormattedFields};
+use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::registry::LookupSpan;
+
+pub(crate) mod queue;
 
 /// How entries are written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -32,93 +37,92 @@ pub fn start_logging(format: LogFormat) {
     let targets = Targets::new().with_target("tholepin", level).with_target(PLUGIN_TARGET, Level::DEBUG);
     let colour =
         std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    let subscriber = tracing_subscriber::registry().with(targets).with(Lines { format, colour });
+    let lines = tracing_subscriber::fmt::layer()
+        .fmt_fields(JsonFields::new())
+        .event_format(Layout { format, colour })
+        .with_writer(queue::writer);
     // It fails only if the log has been started already.
-    let _ = tracing::subscriber::set_global_default(subscriber);
+    let _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(targets).with(lines));
 }
 
-#[derive(Clone, Default)]
-struct Fields(Vec<(&'static str, Value)>);
-
-impl Fields {
-    fn set(&mut self, name: &'static str, value: Value) {
-        self.0.retain(|(known, _)| *known != name);
-        self.0.push((name, value));
-    }
-}
-
-impl Visit for Fields {
-    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
-        self.set(field.name(), format!("{value:?}").into());
-    }
-    fn record_str(&mut self, field: &Field, value: &str) {
-        self.set(field.name(), value.into());
-    }
-    fn record_u64(&mut self, field: &Field, value: u64) {
-        self.set(field.name(), value.into());
-    }
-}
-
-struct Lines {
+struct Layout {
     format: LogFormat,
     colour: bool,
 }
 
-impl Lines {
-    fn render(&self, level: Level, Fields(mut fields): Fields) -> Result<String, fmt::Error> {
-        let (mut line, now) = (String::with_capacity(256), jiff::Timestamp::now());
-        fields.sort_by_key(|(name, _)| *name != "message");
-        if self.format == LogFormat::Json {
-            write!(line, r#"{{"timestamp":"{now:.3}","level":"{level}""#)?;
-            fields.iter().try_for_each(|(name, value)| write!(line, r#","{name}":{value}"#))?;
-            // JSON lets these through, and a terminal obeys them.
-            let escape = |c: char| if c.is_control() { format!("\\u{:04x}", c as u32) } else { c.into() };
-            return Ok(if line.contains(char::is_control) {
-                line.chars().map(escape).collect()
-            } else {
-                line
-            } + "}\n");
+impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, JsonFields> for Layout {
+    fn format_event(
+        &self,
+        context: &FmtContext<'_, S, JsonFields>,
+        mut line: Writer<'_>,
+        event: &Event<'_>,
+    ) -> fmt::Result {
+        let parse = |json: &str| serde_json::from_str::<Map<String, Value>>(json).unwrap_or_default();
+        let (mut names, mut values) = (vec!["message"], Map::new());
+        if let Some(span) = context.parent_span() {
+            names.extend(span.fields().iter().map(|field| field.name()));
+            values.extend(
+                span.extensions()
+                    .get::<FormattedFields<JsonFields>>()
+                    .into_iter()
+                    .flat_map(|json| parse(json)),
+            );
         }
-        let paint = |code| if self.colour { (code, "\x1b[0m") } else { ("", "") };
-        let ((dim, plain), (tint, _)) = (
-            paint("\x1b[2m"),
-            paint(match level {
-                Level::ERROR => "\x1b[31m",
-                Level::WARN => "\x1b[33m",
-                _ => "\x1b[32m",
-            }),
-        );
-        write!(line, "{dim}{now:.3}{plain} {tint}{level:5}{plain}")?;
-        for (name, value) in &fields {
-            match value.as_str() {
-                Some(text) if *name == "message" => write!(line, " {}", printable(text))?,
-                Some(text) if text.contains([' ', '"']) => {
-                    write!(line, " {dim}{name}={plain}\"{}\"", printable(text).replace('"', "\\\""))?
-                }
-                Some(text) => write!(line, " {dim}{name}={plain}{}", printable(text))?,
-                None => write!(line, " {dim}{name}={plain}{value}")?,
-            }
+        let mut json = String::new();
+        context.format_fields(Writer::new(&mut json), event)?;
+        names.extend(event.fields().map(|field| field.name()));
+        values.extend(parse(&json));
+
+        let fields = names.into_iter().filter_map(|name| Some((name, values.remove(name)?)));
+        match self.format {
+            LogFormat::Json => write_json(&mut line, *event.metadata().level(), fields),
+            LogFormat::Text => write_text(&mut line, *event.metadata().level(), fields, self.colour),
         }
-        Ok(line + "\n")
     }
 }
 
-impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Lines {
-    fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
-        let mut fields = Fields::default();
-        attributes.record(&mut fields);
-        if let Some(span) = context.span(id) {
-            span.extensions_mut().insert(fields);
+fn write_json(
+    line: &mut Writer<'_>,
+    level: Level,
+    fields: impl Iterator<Item = (&'static str, Value)>,
+) -> fmt::Result {
+    let mut json = format!(r#"{{"timestamp":"{:.3}","level":"{level}""#, jiff::Timestamp::now());
+    for (name, value) in fields {
+        write!(json, r#","{name}":{value}"#)?;
+    }
+    // JSON allows some characters that a terminal obeys.
+    for c in json.chars() {
+        if printable(c.encode_utf8(&mut [0; 4])).len() == c.len_utf8() {
+            line.write_char(c)?;
+        } else {
+            write!(line, "\\u{:04x}", c as u32)?;
         }
     }
+    line.write_str("}\n")
+}
 
-    fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
-        let span = context.event_span(event);
-        let mut fields = span.and_then(|span| span.extensions().get::<Fields>().cloned()).unwrap_or_default();
-        event.record(&mut fields);
-        if let Ok(line) = self.render(*event.metadata().level(), fields) {
-            // A closed or full log must not stop the controllers.
-            let _ = std::io::stderr().write_all(line.as_bytes());
+fn write_text(
+    line: &mut Writer<'_>,
+    level: Level,
+    fields: impl Iterator<Item = (&'static str, Value)>,
+    colour: bool,
+) -> fmt::Result {
+    let tint = match level {
+        Level::ERROR => "\x1b[31m",
+        Level::WARN => "\x1b[33m",
+        _ => "\x1b[32m",
+    };
+    let (dim, tint, plain) = if colour { ("\x1b[2m", tint, "\x1b[0m") } else { ("", "", "") };
+    write!(line, "{dim}{:.3}{plain} {tint}{level:5}{plain}", jiff::Timestamp::now())?;
+    for (name, value) in fields {
+        match value.as_str() {
+            Some(text) if name == "message" => write!(line, " {}", printable(text))?,
+            Some(text) if text.contains([' ', '"']) => {
+                write!(line, " {dim}{name}={plain}\"{}\"", printable(text).replace('"', "\\\""))?
+            }
+            Some(text) => write!(line, " {dim}{name}={plain}{}", printable(text))?,
+            None => write!(line, " {dim}{name}={plain}{value}")?,
         }
     }
+    line.write_char('\n')
 }

@@ -1,10 +1,13 @@
 //! Wires the daemon together, runs it, and stops it in good order.
 
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use socket2::{Domain, Socket, Type};
 use tholepin_cluster::{Backoff, Cluster, Connection};
 use tholepin_runtime::files::user_cache;
 use tholepin_runtime::shared::{Runtime, RuntimeOptions};
@@ -16,7 +19,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::allowed::Allowed;
 use crate::host::Host;
 use crate::last_good::LastGood;
-use crate::log::{LogFormat, start_logging};
+use crate::log::{self, LogFormat, start_logging};
 use crate::plugins::{Origin, Plugins};
 use crate::sources::folder::Folder;
 use crate::sources::{cluster, folder_watch};
@@ -24,7 +27,7 @@ use crate::{leader, server, state};
 
 /// How long a stop waits for reconciles in flight: within a pod's usual grace period.
 const DRAIN: Duration = Duration::from_secs(25);
-const RESIGN: Duration = Duration::from_secs(3);
+const RESIGN: Duration = Duration::from_secs(4);
 const RECONNECT: Backoff = Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(10) };
 
 /// How the daemon runs.
@@ -100,16 +103,32 @@ pub fn stop_on_signal() -> anyhow::Result<CancellationToken> {
     Ok(stop)
 }
 
+/// Listens on every IPv6 and IPv4 address, whatever the system's default for an IPv6 socket is.
+fn listen_dual_stack(port: u16) -> io::Result<TcpListener> {
+    let socket = Socket::new(Domain::IPV6, Type::STREAM, None)?;
+    socket.set_only_v6(false)?;
+    socket.set_reuse_address(true)?;
+    socket.set_nonblocking(true)?;
+    socket.bind(&SocketAddr::from((Ipv6Addr::UNSPECIFIED, port)).into())?;
+    socket.listen(128)?;
+    TcpListener::from_std(socket.into())
+}
+
 async fn listen(address: Option<&str>) -> anyhow::Result<TcpListener> {
     let Some(address) = address else {
         let free = async |_| TcpListener::bind("127.0.0.1:0").await;
         return Ok(futures::TryFutureExt::or_else(TcpListener::bind("127.0.0.1:8080"), free).await?);
     };
     // `:8080` is how other controllers spell every interface.
-    let whole = if address.starts_with(':') { format!("0.0.0.0{address}") } else { address.to_owned() };
-    TcpListener::bind(whole)
-        .await
-        .with_context(|| format!("cannot listen on {address} (--metrics-addr takes a free HOST:PORT)"))
+    let listener = match address.strip_prefix(':').and_then(|port| port.parse().ok()) {
+        Some(port) => match listen_dual_stack(port) {
+            Ok(listener) => Ok(listener),
+            // The kernel has no IPv6. If the port is taken, this attempt reports it.
+            Err(_) => TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)).await,
+        },
+        None => TcpListener::bind(address).await,
+    };
+    listener.with_context(|| format!("cannot listen on {address} (--metrics-addr takes a free HOST:PORT)"))
 }
 
 /// Returns once the API server answers. Each new reason why it does not is one warning.
@@ -132,6 +151,15 @@ async fn reach(cluster: &Cluster) {
 
 /// Runs the daemon until `stop` is cancelled, then lets the reconciles in flight finish.
 pub async fn serve(options: Options, stop: CancellationToken) -> anyhow::Result<()> {
+    let result = run(options, stop).await;
+    if !log::queue::flush().await && result.is_err() {
+        // Nobody reads standard error, so the caller would block for ever while it prints the error.
+        std::process::exit(1);
+    }
+    result
+}
+
+async fn run(options: Options, stop: CancellationToken) -> anyhow::Result<()> {
     let cluster = Cluster::connect(&options.connection).await?;
     let listener = listen(options.metrics_addr.as_deref()).await?;
     start_logging(options.log_format);

@@ -15,7 +15,7 @@ pub struct Args {
     module: PathBuf,
     /// Where to put it, such as registry.example/team/name:1.0
     reference: String,
-    /// The registry's private certificate authority, as PEM
+    /// The registry's CA certificate, or its self-signed certificate, as PEM
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
     /// Talk to the registry without TLS
@@ -26,12 +26,12 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let reference = registry::parse(&args.reference).with_context(|| args.reference.clone())?;
     let route = Route {
-        login: login::from_docker(&reference)?,
+        logins: login::from_docker(&reference)?.into_iter().collect(),
         ca: args.ca_file.as_deref().map(disk::read_text).transpose()?,
         plain_http: args.plain_http,
         advice: Advice {
-            login: "store one with `docker login` or `oras login`",
-            ca: "for a private authority, pass --ca-file",
+            login: "store one with `docker login` or `oras login`".into(),
+            ca: "pass --ca-file with the registry's CA certificate",
             plain_http: "for a registry without TLS, pass --plain-http",
         },
     };

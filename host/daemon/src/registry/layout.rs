@@ -43,6 +43,33 @@ impl Layer {
     }
 }
 
+fn is_sha256(digest: &str) -> bool {
+    digest
+        .strip_prefix("sha256:")
+        .and_then(|hash| hex::decode(hash).ok())
+        .is_some_and(|hash| hash.len() == 32)
+}
+
+/// If `manifest` is an index, the digests of its entries that may hold a module, with the best last.
+/// The platform `wasm` is best, then no platform, then this machine's, then any other.
+pub fn index_entries(manifest: &[u8]) -> Option<Vec<String>> {
+    let index: Value = serde_json::from_slice(manifest).ok()?;
+    let this_machine = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
+    let ranked = |entry: &Value| {
+        let rank = match entry["platform"]["architecture"].as_str() {
+            Some("wasm" | "wasm32") => 3,
+            None => 2,
+            // Build tools list attestations under this name.
+            Some("unknown") => return None,
+            Some(other) => u8::from(other == this_machine),
+        };
+        Some((rank, entry["digest"].as_str().filter(|digest| is_sha256(digest))?.to_owned()))
+    };
+    let mut entries: Vec<_> = index["manifests"].as_array()?.iter().rev().filter_map(ranked).collect();
+    entries.sort_by_key(|(rank, _)| *rank);
+    Some(entries.into_iter().map(|(_, digest)| digest).collect())
+}
+
 /// The one layer of `manifest` that holds a module.
 pub fn module_layer(manifest: &[u8]) -> Result<Layer> {
     #[derive(Deserialize)]
@@ -57,8 +84,7 @@ pub fn module_layer(manifest: &[u8]) -> Result<Layer> {
         1 => modules.remove(0),
         count => bail!("it has {count} Wasm layers: publish one module with `tholepin push`"),
     };
-    let hash = layer.digest.strip_prefix("sha256:").and_then(|hash| hex::decode(hash).ok());
-    ensure!(hash.is_some_and(|hash| hash.len() == 32), "its layer has no SHA-256 digest");
+    ensure!(is_sha256(&layer.digest), "its layer has no SHA-256 digest");
     ensure!(
         layer.size <= MODULE_BYTES,
         "its module is larger than the limit of {}",

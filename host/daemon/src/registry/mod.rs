@@ -5,6 +5,8 @@ mod layout;
 pub mod login;
 mod pull;
 mod repository;
+mod transport;
 
 pub(crate) use pull::pull;
-pub use repository::{Advice, Repository, Route, parse};
+pub use repository::{Repository, parse};
+pub use transport::{Advice, Route};

@@ -1,51 +1,32 @@
-//! A client for one reference in a registry.
+//! Resolves, downloads and publishes the module at one reference.
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytes::Bytes;
-use futures::StreamExt;
-use oci_client::client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol};
-use oci_client::errors::{OciDistributionError, OciErrorCode};
-use oci_client::secrets::RegistryAuth;
-use oci_client::{Client, Reference, RegistryOperation};
-use tholepin_model::text;
+use oci_spec::distribution::Reference;
+use reqwest::{Method, header};
 
-use super::layout;
+use super::layout::{self, Layer};
+use super::login::Login;
+use super::transport::{Authorization, Route, Transport};
 use crate::last_good::digest_of;
 
-const CONNECT: Duration = Duration::from_secs(10);
-/// For a login and a manifest together, and for a pause within a download.
-pub(super) const ANSWER: Duration = Duration::from_secs(30);
-pub(super) const TRANSFER: Duration = Duration::from_secs(600);
-
-/// How to reach a registry.
-pub struct Route {
-    /// Who to be there.
-    pub login: RegistryAuth,
-    /// Authorities to trust beside the system's, as PEM.
-    pub ca: Option<String>,
-    /// Talk without TLS.
-    pub plain_http: bool,
-    /// What its user can do about a failure.
-    pub advice: Advice,
-}
-
-/// Fixes, in the words of a `Plugin` or of a command.
-pub struct Advice {
-    /// For a login that is refused.
-    pub login: &'static str,
-    /// For a certificate that is not trusted.
-    pub ca: &'static str,
-    /// For a registry that has no TLS.
-    pub plain_http: &'static str,
-}
+/// For a login and the manifests together, and for a pause within a download.
+const ANSWER: Duration = Duration::from_secs(30);
+const TRANSFER: Duration = Duration::from_secs(600);
+/// How many of an index's manifests are searched for a module.
+const MAX_MANIFESTS: usize = 8;
 
 /// One reference, and a client for its registry.
-pub struct Repository {
-    client: Client,
-    reference: Reference,
-    route: Route,
+pub struct Repository(Transport);
+
+/// A module that a registry has.
+pub(super) struct Resolved {
+    /// The reference by digest. For an index, that is the index's digest.
+    pub pinned: String,
+    pub layer: Layer,
+    authorization: Authorization,
 }
 
 /// Reads a reference such as `registry.example/team/name:1.0`.
@@ -55,128 +36,111 @@ pub fn parse(reference: &str) -> Result<Reference> {
     })
 }
 
-pub(super) async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
     let late = |_| anyhow!("the registry has not finished answering after {} s", limit.as_secs());
     tokio::time::timeout(limit, work).await.map_err(late)?
-}
-
-fn client(ca: Option<String>, plain_http: bool) -> Result<Client> {
-    // It fails only if a provider is installed already.
-    #[allow(deprecated, reason = "the provider with post-quantum key exchange needs a C toolchain")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    // The library would panic over this.
-    reqwest::Client::builder().build().context("this system trusts no authority: install ca-certificates")?;
-    const END: &str = "-----END CERTIFICATE-----";
-    let blocks = ca.iter().flat_map(|pem| pem.split_inclusive(END)).filter(|block| block.ends_with(END));
-    let authorities: Vec<_> =
-        blocks.map(|block| Certificate { encoding: CertificateEncoding::Pem, data: block.into() }).collect();
-    ensure!(ca.is_none() || !authorities.is_empty(), "its certificate authority holds no PEM certificate");
-    let config = ClientConfig {
-        protocol: if plain_http { ClientProtocol::Http } else { ClientProtocol::Https },
-        extra_root_certificates: authorities,
-        // Not every registry takes an upload in chunks.
-        use_monolithic_push: true,
-        connect_timeout: Some(CONNECT),
-        user_agent: concat!("tholepin/", env!("CARGO_PKG_VERSION")),
-        ..ClientConfig::default()
-    };
-    Client::try_from(config).context("cannot use its certificate authority")
 }
 
 impl Repository {
     /// Nothing is sent yet.
     pub async fn new(reference: Reference, route: Route) -> Result<Self> {
-        let (ca, plain_http) = (route.ca.clone(), route.plain_http);
-        let client = tokio::task::spawn_blocking(move || client(ca, plain_http)).await??;
-        Ok(Repository { client, reference, route })
+        tokio::task::spawn_blocking(move || Transport::new(reference, route)).await?.map(Repository)
     }
 
-    fn explain(&self, error: OciDistributionError) -> anyhow::Error {
-        use OciDistributionError as E;
-        use OciErrorCode::*;
-        let (advice, repository) = (&self.route.advice, self.reference.repository());
-        let has = |codes: &[OciErrorCode]| matches!(&error, E::RegistryError { envelope, .. } if envelope.errors.iter().any(|e| codes.contains(&e.code)));
-        let refused = has(&[Unauthorized, Denied])
-            || matches!(
-                error,
-                E::AuthenticationFailure(_)
-                    | E::UnauthorizedError { .. }
-                    | E::ServerError { code: 401 | 403, .. }
-            );
-        let missing = has(&[ManifestUnknown, NameUnknown, NotFound])
-            || matches!(error, E::ServerError { code: 404, .. });
-        match (error, &self.route.login) {
-            (_, RegistryAuth::Anonymous) if refused => {
-                anyhow!("the registry wants a login: {}", advice.login)
-            }
-            _ if refused => {
-                anyhow!("the registry refuses this user name and password for {repository}: {}", advice.login)
-            }
-            _ if missing => match self.reference.digest() {
-                Some(digest) => anyhow!(
-                    "the registry has no digest {digest} in {repository}: give the one that was pushed"
-                ),
-                None => {
-                    let tag = self.reference.tag().unwrap_or_default();
-                    anyhow!("the registry has no tag {tag} in {repository}: push it, or name another")
-                }
-            },
-            (E::DigestError(error), _) => {
-                anyhow!("what the registry sent does not match its digest: {error}")
-            }
-            (E::RegistryTokenDecodeError(_), _) => anyhow!("the registry's token service sent no token"),
-            (E::RequestError(error), _) => {
-                // A redirect's address may be signed.
-                let cause = format!("{:#}", anyhow::Error::from(error.without_url()));
-                let fix = match &cause {
-                    cause if cause.contains("certificate") => format!(" ({})", advice.ca),
-                    cause if cause.contains("corrupt message") => format!(" ({})", advice.plain_http),
-                    _ => String::new(),
-                };
-                anyhow!("cannot reach the registry {}: {cause}{fix}", self.reference.registry())
-            }
-            (E::ServerError { code, .. }, _) => anyhow!("the registry answered with the status {code}"),
-            (E::RegistryError { envelope, .. }, _) => {
-                anyhow!("the registry refuses: {}", text::shorten(&envelope.to_string(), 300))
-            }
-            (other, _) => anyhow!("{}", text::shorten(&other.to_string(), 300)),
-        }
-    }
-
-    async fn log_in(&self, operation: RegistryOperation) -> Result<()> {
-        let token = self.client.auth(&self.reference, &self.route.login, operation).await;
-        token.map(drop).map_err(|error| self.explain(error))
+    fn tag(&self) -> &str {
+        self.0.reference.tag().unwrap_or("latest")
     }
 
     fn pinned(&self, manifest: &[u8]) -> String {
-        self.reference.clone_with_digest(digest_of(manifest)).whole()
+        self.0.reference.clone_with_digest(digest_of(manifest)).whole()
     }
 
-    /// The reference by digest, and the layer that holds its module.
-    pub(super) async fn resolve(&self) -> Result<(String, layout::Layer)> {
-        self.log_in(RegistryOperation::Pull).await?;
-        let pulled =
-            self.client.pull_manifest_raw(&self.reference, &self.route.login, layout::ACCEPTED).await;
-        let (manifest, _) = pulled.map_err(|error| self.explain(error))?;
-        if let Some(wanted) = self.reference.digest() {
+    /// The manifest with this digest, or with none the one that the tag names.
+    async fn manifest(&self, digest: Option<&str>, authorization: &Authorization) -> Result<Bytes> {
+        let (tag, repository) = (self.tag(), self.0.reference.repository());
+        let request =
+            self.0.request(Method::GET, &format!("manifests/{}", digest.unwrap_or(tag)), authorization)?;
+        let response = self.0.send(request.header(header::ACCEPT, layout::ACCEPTED.join(", "))).await?;
+        match (response.status().as_u16(), digest) {
+            (404, Some(digest)) => {
+                bail!("the registry has no digest {digest} in {repository}: give the one that was pushed")
+            }
+            (404, None) => bail!("the registry has no tag {tag} in {repository}: push it, or name another"),
+            _ => {}
+        }
+        let response = self.0.accepted(response).await?;
+        let announced = response.headers().get("docker-content-digest").and_then(|value| value.to_str().ok());
+        let announced = announced.filter(|digest| digest.starts_with("sha256:")).map(str::to_owned);
+        let manifest = self.0.document(response).await?;
+        if let Some(wanted) = digest.or(announced.as_deref()) {
             ensure!(
                 digest_of(&manifest) == wanted,
-                "what the registry sent does not have the digest {wanted}"
+                "what the registry sent does not match its digest {wanted}"
             );
         }
-        Ok((self.pinned(&manifest), layout::module_layer(&manifest)?))
+        Ok(manifest)
     }
 
-    pub(super) async fn download(&self, layer: &layout::Layer) -> Result<Bytes> {
+    /// The layer that holds the module of `manifest`, or of the best entry if that is an index.
+    async fn module_layer(&self, manifest: &[u8], authorization: &Authorization) -> Result<Layer> {
+        let Some(mut candidates) = layout::index_entries(manifest) else {
+            return layout::module_layer(manifest);
+        };
+        let mut refusal = None;
+        for _ in 0..MAX_MANIFESTS {
+            let Some(digest) = candidates.pop() else { break };
+            let manifest = self.manifest(Some(&digest), authorization).await?;
+            match layout::index_entries(&manifest) {
+                Some(nested) => candidates.extend(nested),
+                None => match layout::module_layer(&manifest) {
+                    Ok(layer) => return Ok(layer),
+                    Err(error) => refusal = refusal.or(Some(error)),
+                },
+            }
+        }
+        Err(refusal
+            .unwrap_or_else(|| anyhow!("its index lists no Wasm module: publish one with `tholepin push`")))
+    }
+
+    async fn resolve_as(&self, login: Option<&Login>) -> Result<Resolved> {
+        let authorization = self.0.authorize(login, "pull").await?;
+        let manifest = self.manifest(self.0.reference.digest(), &authorization).await?;
+        let layer = self.module_layer(&manifest, &authorization).await?;
+        Ok(Resolved { pinned: self.pinned(&manifest), layer, authorization })
+    }
+
+    /// Finds the module. As the kubelet does, it tries each login until one works.
+    pub(super) async fn resolve(&self) -> Result<Resolved> {
+        let logins = &self.0.route.logins;
+        let attempts = async {
+            let first = self.resolve_as(logins.first()).await;
+            if first.is_ok() {
+                return first;
+            }
+            for login in logins.iter().skip(1) {
+                if let Ok(resolved) = self.resolve_as(Some(login)).await {
+                    return Ok(resolved);
+                }
+            }
+            first
+        };
+        within(ANSWER, attempts).await
+    }
+
+    pub(super) async fn download(&self, resolved: &Resolved) -> Result<Bytes> {
+        within(TRANSFER, self.blob(&resolved.layer, &resolved.authorization)).await
+    }
+
+    async fn blob(&self, layer: &Layer, authorization: &Authorization) -> Result<Bytes> {
         let damaged =
             || format!("the module that the registry sent does not match its digest {}", layer.digest);
         // By digest alone, so that addresses which the manifest names are never visited.
-        let opening = self.client.pull_blob_stream(&self.reference, layer.digest.as_str());
-        let mut chunks =
-            within(ANSWER, async { opening.await.map_err(|error| self.explain(error)) }).await?.stream;
+        let request = self.0.request(Method::GET, &format!("blobs/{}", layer.digest), authorization)?;
+        let mut response =
+            within(ANSWER, async { self.0.accepted(self.0.send(request).await?).await }).await?;
         let mut module = Vec::with_capacity(layer.size);
         while module.len() < layer.size {
-            let Some(Ok(chunk)) = within(ANSWER, async { Ok(chunks.next().await) }).await? else { break };
+            let Ok(Some(chunk)) = within(ANSWER, async { Ok(response.chunk().await) }).await? else { break };
             ensure!(module.len() + chunk.len() <= layer.size, damaged());
             module.extend_from_slice(&chunk);
         }
@@ -190,22 +154,40 @@ impl Repository {
         Ok(module.into())
     }
 
+    /// Uploads `blob` in one request, since not every registry takes chunks.
+    async fn upload(&self, blob: Bytes, authorization: &Authorization) -> Result<()> {
+        let (registry, digest) = (&self.0, digest_of(&blob));
+        let known = registry.request(Method::HEAD, &format!("blobs/{digest}"), authorization)?;
+        if registry.send(known).await.is_ok_and(|response| response.status().is_success()) {
+            return Ok(());
+        }
+        let start = registry
+            .request(Method::POST, "blobs/uploads/", authorization)?
+            .header(header::CONTENT_LENGTH, 0);
+        let started = registry.accepted(registry.send(start).await?).await?;
+        let location = started.headers().get(header::LOCATION).and_then(|value| value.to_str().ok());
+        let target = location.and_then(|location| started.url().join(location).ok());
+        let mut target = target.context("the registry named no address for the upload")?;
+        target.query_pairs_mut().append_pair("digest", &digest);
+        let put = registry.request(Method::PUT, target.as_str(), authorization)?;
+        let put = put.header(header::CONTENT_TYPE, "application/octet-stream").body(blob);
+        registry.accepted(registry.send(put).await?).await.map(drop)
+    }
+
     /// Publishes `module`, and gives its reference by digest. The same module always gets the same one.
     pub async fn push(&self, module: Bytes, file_name: &str) -> Result<String> {
-        ensure!(self.reference.digest().is_none(), "a digest is given by the registry: push to a tag");
+        ensure!(self.0.reference.digest().is_none(), "a digest is given by the registry: push to a tag");
         let layout::Artifact { config, manifest } = layout::artifact(&module, file_name)?;
-        within(ANSWER, self.log_in(RegistryOperation::Push)).await?;
-        let upload = async {
-            for blob in [module, config] {
-                let digest = digest_of(&blob);
-                if !self.client.blob_exists(&self.reference, &digest).await.unwrap_or(false) {
-                    self.client.push_blob(&self.reference, blob, &digest).await?;
-                }
-            }
-            let media_type = http::HeaderValue::from_static(layout::MANIFEST);
-            self.client.push_manifest_raw(&self.reference, manifest.clone(), media_type).await
+        let authorization =
+            within(ANSWER, self.0.authorize(self.0.route.logins.first(), "pull,push")).await?;
+        let publish = async {
+            self.upload(module, &authorization).await?;
+            self.upload(config, &authorization).await?;
+            let put = self.0.request(Method::PUT, &format!("manifests/{}", self.tag()), &authorization)?;
+            let put = put.header(header::CONTENT_TYPE, layout::MANIFEST).body(manifest.clone());
+            self.0.accepted(self.0.send(put).await?).await
         };
-        within(TRANSFER, async { upload.await.map_err(|error| self.explain(error)) }).await?;
+        within(TRANSFER, publish).await?;
         Ok(self.pinned(&manifest))
     }
 }

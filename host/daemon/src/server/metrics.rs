@@ -1,4 +1,4 @@
-//! The figures for `/metrics`: controller-runtime's under its own names, so that its dashboards
+//! The metrics at `/metrics`: controller-runtime's under its own names, so that its dashboards
 //! work, and ours as `tholepin_*`. A plugin's series go when it does.
 
 use std::collections::BTreeMap;
@@ -16,11 +16,11 @@ use tholepin_runtime::metrics::{ControllerMetrics, PluginMetrics, ReconcileResul
 
 use crate::host::Host;
 use crate::rollout::status::{Problem, Status};
-use crate::{leader, process};
+use crate::{leader, log, process};
 
 const RESULTS: [&str; 4] = ["success", "error", "requeue", "requeue_after"];
 
-/// The figures as OpenMetrics text.
+/// The metrics as OpenMetrics text.
 pub fn render(host: &Host, statuses: BTreeMap<String, Status>) -> String {
     let (server, caches) = (host.runtime.cluster.server(), host.runtime.informers.stats());
     let leading = (leader::lease_name(host.shard.as_deref()), host.is_leading());
@@ -152,6 +152,7 @@ impl Scrape {
         family(e, "tholepin_writes_saved", "Writes left out because they would change nothing.", self.each_plugin(|p| p.writes_saved.clone()))?;
         family(e, "tholepin_reloads", "Versions that took over from another.", self.each_plugin(|p| p.reloads.clone()))?;
         ConstGauge::encode(&gauge(self.recorder_bytes), e.encode_descriptor("tholepin_recorder_bytes", "Memory of the flight recorder.", None, MetricType::Gauge)?)?;
+        ConstCounter::new(log::queue::dropped_lines() as u64).encode(e.encode_descriptor("tholepin_log_lines_dropped", "Log lines that standard error did not take.", None, MetricType::Counter)?)?;
         family(e, "tholepin_cache_objects", "Objects in a shared cache.", self.each_cache(|cache| cache.objects))?;
         family(e, "tholepin_cache_bytes", "Memory that they take.", self.each_cache(|cache| cache.bytes))
     }
