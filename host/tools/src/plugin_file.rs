@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 use tholepin_model::document;
 use tholepin_model::failure::Failure;
@@ -29,8 +29,46 @@ pub fn plugin_from(path: &Path) -> Result<(Option<String>, Spec)> {
             let name = document["metadata"]["name"].as_str().map(str::to_owned);
             Ok((name, plugins.pop().map(|plugin| plugin.spec).unwrap_or_default()))
         }
-        config => Ok((None, Spec { config, ..Spec::default() })),
+        None | Some(Value::Null) => bail!("it is empty: give a Plugin or a config, or leave --config out"),
+        Some(config) => match near_miss(&config) {
+            Some(cause) => bail!("it looks like a Plugin, but {cause}"),
+            None => Ok((None, Spec { config: Some(config), ..Spec::default() })),
+        },
     }
+}
+
+/// Why a document that was meant as a Plugin is not one. Read as a config, it would lose its namespaces
+/// and its ServiceAccount. A config may have an `apiVersion` and a `kind` of its own.
+fn near_miss(document: &Value) -> Option<String> {
+    let field = |name: &str| {
+        let mut fields = document.as_object().into_iter().flatten();
+        fields.find(|(key, _)| key.eq_ignore_ascii_case(name)).map_or(&Value::Null, |(_, value)| value)
+    };
+    let [api_version, kind] = ["apiVersion", "kind"].map(|name| field(name).as_str().unwrap_or_default());
+    let items = document.as_array().or(document["items"].as_array());
+    if items.is_some_and(|items| items.iter().any(|item| item["apiVersion"] == API_VERSION)) {
+        return Some("it is a list: give a file with one Plugin".into());
+    }
+    let is_spec = |spec: &Value| {
+        ["oci", "file"].iter().any(|source| spec["module"][source].is_string())
+            || (spec["namespaces"].is_array()
+                && (spec["config"].is_object() || spec["serviceAccount"].is_object()))
+    };
+    let header = format!("`apiVersion: {API_VERSION}` and `kind: Plugin`");
+    if is_spec(document) {
+        return Some(format!("it is only a spec: put it under `spec`, below {header}"));
+    }
+    let is_object = field("spec").is_object() || field("metadata").is_object();
+    let is_meant = api_version.to_lowercase().starts_with("tholepin.dev")
+        || (is_object && document::nearest(kind, ["Plugin"]).is_some())
+        || is_spec(field("spec"))
+        || (field("metadata").is_object() && field("spec")["namespaces"].is_array());
+    let (name, right) =
+        if document["kind"] == "Plugin" { ("apiVersion", API_VERSION) } else { ("kind", "Plugin") };
+    is_meant.then(|| match &document[name] {
+        Value::Null => format!("it has no `{name}`: write {header}"),
+        wrong => format!("its {name} is {wrong}: write `{name}: {right}`"),
+    })
 }
 
 /// Why `module` could not be described with the file `config`.

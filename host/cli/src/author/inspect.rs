@@ -25,6 +25,9 @@ pub struct Args {
     /// Print for programs, with the whole manifest
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
+    /// Print only the CRDs that it brings, ready for `kubectl apply`
+    #[arg(long, conflicts_with = "output")]
+    crds: bool,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -35,12 +38,18 @@ pub fn run(args: Args) -> Result<ExitCode> {
     block_on(async {
         let (sandbox, module) = module_file::open(&args.module).await?;
         // Printed first, since it is of use even if the module refuses its config.
-        if args.output.is_none() {
+        if args.output.is_none() && !args.crds {
             print(&identity(&module))?;
         }
         let described = describe(&sandbox, module.clone(), &spec).await;
         let manifest =
             described.map_err(|error| explain(error, &args.module, args.config.as_deref()))?.manifest;
+        if args.crds {
+            let crds = manifest.definitions().map_err(anyhow::Error::msg)?;
+            return print(
+                &crds.iter().map(|crd| yaml::document(crd.value())).collect::<Vec<_>>().join("---\n"),
+            );
+        }
         let whole = json!({
             "digest": module.digest(), "size": module.size(), "world": module.world(), "manifest": manifest,
         });

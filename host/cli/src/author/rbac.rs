@@ -1,10 +1,11 @@
-//! `tholepin rbac`: prints a plugin's service account and least roles, ready for `kubectl apply`.
+//! `tholepin rbac`: prints a plugin's ServiceAccount and least RBAC permissions, ready for `kubectl apply`.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::json;
-use tholepin_model::spec::{self, Named, Spec};
+use tholepin_model::crd::Crd;
+use tholepin_model::spec::{self, CrdPolicy, Named, Spec};
 use tholepin_model::{names, yaml};
 use tholepin_runtime::evaluate::describe;
 use tholepin_tools::module_file;
@@ -18,21 +19,24 @@ use crate::shell::{ClusterOptions, Format, block_on, print};
 pub struct Args {
     /// The module's file
     module: PathBuf,
-    /// Its Plugin file, which gives the name, account, namespaces and Secrets; or only its config
+    /// Its Plugin file, which gives the name, ServiceAccount, namespaces and Secrets; or only its config
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// The plugin's name [default: the Plugin's, or the module's]
     #[arg(long, value_name = "NAME")]
     name: Option<String>,
-    /// The plugin's account [default: the Plugin's, or tholepin-system/NAME]
+    /// The plugin's ServiceAccount [default: the Plugin's, or tholepin-system/NAME]
     #[arg(long, value_name = "NAMESPACE/NAME", value_parser = account)]
     service_account: Option<Named>,
     /// Confine it to this namespace; repeat it for several [default: the Plugin's, or all]
     #[arg(long, short, value_name = "NAME", value_delimiter = ',')]
     namespace: Vec<String>,
-    /// The account that the host runs as
+    /// The ServiceAccount that the host runs as
     #[arg(long, value_name = "NAMESPACE/NAME", value_parser = account, default_value = "tholepin-system/tholepin")]
     host_account: Named,
+    /// Let a plugin that is confined to namespaces install and update its CRDs, which every namespace shares
+    #[arg(long)]
+    write_crds: bool,
     /// How to print them
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: Format,
@@ -64,6 +68,19 @@ impl Args {
         spec.check().map_err(anyhow::Error::msg)?;
         Ok((name, spec))
     }
+
+    /// Those of `crds` that the plugin may write. A CRD reaches beyond the namespaces of a confined plugin.
+    fn writable<'a>(&self, crds: &'a [Crd], spec: &Spec) -> &'a [Crd] {
+        if self.write_crds || spec.namespaces.is_none() || spec.crds == CrdPolicy::Skip || crds.is_empty() {
+            return crds;
+        }
+        eprintln!(
+            "note: the plugin is confined to namespaces, so it may not write its CRDs ({}): install them with `tholepin inspect {} --crds | kubectl apply -f -`, or pass --write-crds",
+            crds.iter().map(Crd::name).collect::<Vec<_>>().join(", "),
+            self.module.display()
+        );
+        &[]
+    }
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -80,7 +97,12 @@ pub fn run(args: Args) -> Result<()> {
         let crds = manifest.definitions().map_err(anyhow::Error::msg)?;
         let resources = roles::resources(&args.cluster.connection(), &manifest, &crds).await;
         let account = spec.service_account.get_or_insert_with(by_default).clone();
-        Ok((Needs::of(&manifest.controllers, &crds, &spec, |kind| resources[kind].clone()), account))
+        Ok((
+            Needs::of(&manifest.controllers, args.writable(&crds, &spec), &spec, |kind| {
+                resources[kind].clone()
+            }),
+            account,
+        ))
     });
     let (needs, account) = needs?;
     let objects = roles::objects(&name, &needs, &account, &args.host_account);

@@ -13,7 +13,7 @@ const RBAC: &str = "rbac.authorization.k8s.io";
 const AGGREGATE_LABEL: &str = "tholepin.dev/aggregate-to-host";
 const PLUGIN_LABEL: &str = "tholepin.dev/plugin";
 
-/// The service account of `plugin`, its roles, and those that the host's account needs to serve it.
+/// The ServiceAccount of `plugin`, its roles, and those that the host's needs to serve it.
 pub fn objects(plugin: &str, needs: &Needs, account: &Named, host: &Named) -> Vec<Value> {
     let object = |api_version: &str, kind: &str, scope: Option<&String>, name: &str| {
         let mut metadata = json!({"name": name, "labels": {PLUGIN_LABEL: plugin}});
@@ -24,9 +24,9 @@ pub fn objects(plugin: &str, needs: &Needs, account: &Named, host: &Named) -> Ve
     };
     let version = format!("{RBAC}/v1");
     let mut objects = vec![object("v1", "ServiceAccount", Some(&account.namespace), &account.name)];
-    for (rights, subject, for_host) in [(&needs.account, account, false), (&needs.host, host, true)] {
+    for (permissions, subject, for_host) in [(&needs.account, account, false), (&needs.host, host, true)] {
         let name = format!("tholepin:{}:{plugin}", if for_host { "host" } else { "plugin" });
-        for (scope, rules) in rights.rules() {
+        for (scope, rules) in permissions.rules() {
             let kind = if scope.is_some() { "Role" } else { "ClusterRole" };
             let mut role = object(&version, kind, scope.as_ref(), &name);
             role["rules"] = rules.into();

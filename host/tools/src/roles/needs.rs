@@ -1,4 +1,4 @@
-//! The rights that a plugin needs: each request that the host can send for it, and no other.
+//! The RBAC permissions that a plugin needs: each request that the host can send for it, and no other.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,11 +18,11 @@ struct Target {
     name: Option<String>,
 }
 
-/// One subject's rights.
+/// One subject's RBAC permissions.
 #[derive(Default)]
-pub struct Rights(BTreeMap<Scope, BTreeMap<Target, BTreeSet<&'static str>>>);
+pub struct Permissions(BTreeMap<Scope, BTreeMap<Target, BTreeSet<&'static str>>>);
 
-impl Rights {
+impl Permissions {
     fn add(
         &mut self,
         scopes: &[Scope],
@@ -53,10 +53,10 @@ impl Rights {
 /// What two subjects need for one plugin to run.
 #[derive(Default)]
 pub struct Needs {
-    /// The plugin's service account.
-    pub account: Rights,
+    /// The plugin's ServiceAccount.
+    pub account: Permissions,
     /// The host, which fills the shared caches.
-    pub host: Rights,
+    pub host: Permissions,
 }
 
 impl Needs {
