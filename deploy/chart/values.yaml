@@ -13,7 +13,7 @@ shards: [""]
 # How long a leader that has vanished is waited for.
 leaseDuration: 15s
 
-# Serve only these namespaces, and have rights in no others. Empty for all.
+# Serve only these namespaces, and have RBAC permissions in no others. Empty for all.
 namespaces: []
 # What of the host's own a Plugin may use: identity, files, env.
 allowHost: []
@@ -25,8 +25,13 @@ metricsPort: 8080
 podMonitor: false
 prometheusRule: false
 
+# Modules are compiled inside the pod, two at a time, and a Python module takes 324 MiB to compile.
+# The request covers two of those and 128 MiB for the host.
 resources:
-  requests: {cpu: 100m, memory: 128Mi}
+  requests: {cpu: 100m, memory: 800Mi}
+# Merged into the pod's securityContext, which is non-root. The uid is the image's (65532), or the one
+# that the platform assigns, as OpenShift does. Set runAsUser or fsGroup here to fix them.
+podSecurityContext: {}
 extraArgs: []
 extraEnv: []
 extraVolumes: []

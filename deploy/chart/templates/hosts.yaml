@@ -29,11 +29,8 @@ spec:
       # The host waits up to 25 s for its reconciles, and then hands the Lease over.
       terminationGracePeriodSeconds: 35
       securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        fsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+        {{- $restricted := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
+        {{- mergeOverwrite $restricted ($.Values.podSecurityContext | default dict) | toYaml | nindent 8 }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
