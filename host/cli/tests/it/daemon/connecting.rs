@@ -4,6 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use tholepin_devkit::control_plane::{Credentials, KeyedCertificate, User, kubectl};
 use tholepin_devkit::process::Scratch;
 
+use super::tunnels::{ForwardProxy, TlsFront};
 use crate::harness::*;
 
 #[track_caller]
@@ -17,7 +18,7 @@ fn assert_reconciles(world: &World, mut host: Host) -> Host {
     host
 }
 
-/// A client certificate with the name, and so the rights, of the test's user.
+/// A client certificate with the name, and so the RBAC permissions, of the test's user.
 fn certificate(world: &World) -> KeyedCertificate {
     match world.plane().certificate(&User::new(&world.user(), &[])).unwrap() {
         Credentials::Certificate(certificate) => certificate,
@@ -154,4 +155,86 @@ fn kubeconfig_saved_by_powershell() {
     let utf16: Vec<u8> = text.replace('\n', "\r\n").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let path = host.file("utf16", utf16);
     assert_reconciles(&world, host.flag("--kubeconfig", path));
+}
+
+/// A host that takes the API server for a remote one. The resolver reads `127.1` as `127.0.0.1`.
+fn host_of_remote_server(world: &World, proxy_url: Option<String>) -> Host {
+    let mut config = world.kubeconfig();
+    let cluster = &mut config["clusters"][0]["cluster"];
+    cluster["server"] = format!("https://127.1:{}", world.plane().port()).into();
+    (cluster["tls-server-name"], cluster["proxy-url"]) = ("localhost".into(), proxy_url.into());
+    world.host().connecting_with(&config)
+}
+
+#[test]
+fn https_proxy_may_lack_a_scheme_or_be_socks5_and_no_proxy_may_end_in_a_comma() {
+    for (scheme, no_proxy, is_used) in [
+        ("", "", true),
+        ("socks5://", "", true),
+        ("http://", "a.example,", true),
+        ("http://", "a.example,127.1,", false),
+    ] {
+        let world = World::new();
+        let proxy = ForwardProxy::to(world.plane().port());
+        let host =
+            host_of_remote_server(&world, None).env("HTTPS_PROXY", format!("{scheme}{}", proxy.address));
+        assert_reconciles(&world, host.env("NO_PROXY", no_proxy));
+        assert_eq!(proxy.was_used(), is_used, "{scheme} with {no_proxy}");
+    }
+}
+
+#[test]
+fn proxy_url_in_a_kubeconfig_is_used_whatever_no_proxy_says() {
+    let world = World::new();
+    let proxy = ForwardProxy::to(world.plane().port());
+    let host = host_of_remote_server(&world, Some(format!("http://{}", proxy.address)));
+    assert_reconciles(&world, host.env("NO_PROXY", "*"));
+    assert!(proxy.was_used());
+}
+
+#[test]
+fn host_carries_on_when_the_clusters_ca_is_rotated() {
+    for source in ["pod", "certificate-authority", "certificate-authority-data"] {
+        let world = World::new();
+        let proxy = world.proxy();
+        let front = TlsFront::before(proxy.url());
+        let host = match source {
+            "pod" => world.host().in_cluster().env("KUBERNETES_SERVICE_PORT", front.port.to_string()),
+            _ => world.host(),
+        };
+        let rotate = |host: &Host| {
+            let ca = front.rotate();
+            let path = host.file("serviceaccount/ca.crt", &ca);
+            let value =
+                if source.ends_with("-data") { json!(BASE64_STANDARD.encode(ca)) } else { json!(path) };
+            let cluster = json!({"server": format!("https://127.0.0.1:{}", front.port), source: value});
+            host.file("kubeconfig", kubeconfig(cluster, json!({})).to_string());
+        };
+        rotate(&host);
+        let host = assert_reconciles(&world, host);
+
+        rotate(&host);
+
+        world.create(&thing("b", json!({})));
+        world.wait_for(CONFIG_MAP, "b");
+    }
+}
+
+#[test]
+fn plugins_requests_do_not_carry_the_kubeconfigs_impersonation() {
+    let world = World::new();
+    let user = json!({
+        "token": world.token(), "as": "operator", "as-groups": ["system:masters"],
+        "as-uid": "1", "as-user-extra": {"team": ["platform"]},
+    });
+    let host = world.host().connecting_with(&world.kubeconfig_for(user));
+    let mut confined = script_spec(json!({"for": THING}), json!([]));
+    confined["serviceAccount"] = json!({"namespace": world.namespace(), "name": "powerless"});
+    host.add("confined", &Module::script(), confined);
+
+    // The user `operator` has no permissions but those of its group, so the host's own requests carry that.
+    let host = assert_reconciles(&world, host);
+
+    host.wait_for_log(json!({"plugin": "confined", "message": "plugin waiting"}));
+    assert!(host.log().contains("powerless may not list things"));
 }

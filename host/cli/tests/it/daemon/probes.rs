@@ -89,3 +89,30 @@ fn text_log_has_no_colour_in_a_pipe_and_a_plugin_cannot_forge_a_line() {
     assert!(line.contains("chatty") && line.contains(&format!("Thing {}/a", world.namespace())), "{line}");
     assert!(!log.contains('\u{1b}') && !log.contains("\nforged"), "{log}");
 }
+
+#[test]
+fn metrics_addr_without_a_host_answers_on_both_families_and_where_ipv6_is_off() {
+    let world = World::new();
+    for (setting, addresses) in
+        [("bindv6only", &["127.0.0.1", "[::1]"][..]), ("conf/all/disable_ipv6", &["127.0.0.1"])]
+    {
+        // The host gets a network of its own, where loopback is the only interface.
+        let script = format!(
+            r#"PATH=$PATH:/usr/sbin:/sbin ip link set lo up && echo 1 >/proc/sys/net/ipv6/{setting} && exec "$@""#
+        );
+        let host = world.host().without("--metrics-addr").flag("--metrics-addr", ":8080");
+        let mut host = host.under(&["unshare", "--map-root-user", "--net", "sh", "-c", &script, "sh"]);
+        host.spawn();
+        host.wait_for_log(json!({"message": "serving probes and metrics"}));
+
+        for address in addresses {
+            let asked = std::process::Command::new("nsenter")
+                .args(["--target", &host.pid().to_string(), "--user", "--net", "--preserve-credentials"])
+                .arg(tholepin().get_program())
+                .args(["status", "--addr", &format!("{address}:8080")])
+                .output()
+                .unwrap();
+            assert!(asked.status.success(), "{address} with {setting}: {asked:?}");
+        }
+    }
+}

@@ -125,3 +125,25 @@ fn alert_rules_pass_promtool_and_name_only_metrics_that_a_host_has() {
         assert!(!metrics.values(name, &[]).is_empty(), "no host has {name}");
     }
 }
+
+#[test]
+fn chart_leaves_the_uid_to_the_platform_and_requests_memory_for_two_python_compiles() {
+    let pod = |values: &[&str]| {
+        let deployment = rendered(values).into_iter().find(|object| object["kind"] == "Deployment");
+        deployment.unwrap()["spec"]["template"]["spec"].take()
+    };
+    let (default, fixed) = (pod(&[]), pod(&["podSecurityContext.runAsUser=1000"]));
+
+    assert_eq!(
+        default["securityContext"],
+        json!({"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}})
+    );
+    assert_eq!(
+        (&fixed["securityContext"]["runAsUser"], &fixed["securityContext"]["runAsNonRoot"]),
+        (&json!(1000), &json!(true))
+    );
+    // The kubelet can check runAsNonRoot only against a numeric user.
+    assert_has(&deployed("Containerfile"), &["USER 65532:65532"]);
+    let request = default["containers"][0]["resources"]["requests"]["memory"].as_str().unwrap();
+    assert!(request.strip_suffix("Mi").unwrap().parse::<u32>().unwrap() >= 2 * 324 + 128, "{request}");
+}

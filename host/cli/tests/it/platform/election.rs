@@ -147,3 +147,35 @@ fn clean_stop_leaves_the_lease_without_a_holder() {
 
     assert_eq!(world.field(LEASE, "tholepin", "/spec/holderIdentity"), "");
 }
+
+fn candidate(world: &World, proxy: &Proxy) -> Host {
+    let host = world.host().through(proxy).switch("--leader-elect");
+    with_lease(host.flag("--leader-elect-namespace", world.namespace()), lease_seconds())
+}
+
+#[test]
+fn leader_stays_when_one_renewal_hangs() {
+    let world = World::new();
+    let proxy = world.proxy();
+    let host = leading(candidate(&world, &proxy));
+
+    proxy.on("write", "leases").once().hold().wait_for_hit();
+
+    let before = world.field(LEASE, "tholepin", "/spec/renewTime");
+    eventually("a renewal", || world.field(LEASE, "tholepin", "/spec/renewTime") != before);
+    assert!(host.is_running());
+}
+
+#[test]
+fn lease_is_taken_and_handed_over_although_one_request_of_each_kind_hangs() {
+    let world = World::new();
+    let proxy = world.proxy();
+    let hung = ["list", "write"].map(|verb| proxy.on(verb, "leases").once().hold());
+
+    let mut host = leading(candidate(&world, &proxy));
+    assert!(hung.iter().all(|rule| rule.hits().len() == 1));
+    proxy.on("get", "leases").once().hold();
+    host.stop();
+
+    assert_eq!(world.field(LEASE, "tholepin", "/spec/holderIdentity"), "");
+}

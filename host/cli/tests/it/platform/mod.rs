@@ -10,6 +10,7 @@ mod installing;
 mod kubelet;
 mod plugins;
 mod registry;
+mod registry_access;
 mod registry_server;
 mod rights;
 mod roles;

@@ -19,7 +19,7 @@ pub struct Registry {
     scratch: Scratch,
     /// Its host and port.
     pub address: String,
-    /// With TLS, which the control plane's authority vouches for, and a password.
+    /// With TLS, which the control plane's CA vouches for, and a password.
     secure: bool,
 }
 

@@ -1,10 +1,10 @@
-//! A plugin has its account's rights in its namespaces, whatever its neighbours have.
+//! A plugin has its ServiceAccount's RBAC permissions in its namespaces, whatever its neighbours have.
 
 use std::time::Duration;
 
 use super::*;
 
-/// Adds a script Plugin with an account of its own, and the roles that `tholepin rbac` prints.
+/// Adds a script Plugin with a ServiceAccount of its own, and the roles that `tholepin rbac` prints.
 fn add_with_roles(world: &World, suffix: &str, mut spec: Value) -> String {
     let name = world.unique(suffix);
     spec["serviceAccount"] = json!({"namespace": world.namespace(), "name": name});
@@ -80,7 +80,7 @@ fn confined_plugin_neither_reads_nor_writes_a_secret_that_its_neighbour_has_in_t
         assert_eq!(world.field(THING, thing, "/status"), Value::Null);
     }
 
-    // Naming the namespace grants nothing: the account must have the right too.
+    // Naming the namespace grants nothing: the ServiceAccount must have the permission too.
     world.patch(PLUGIN, &name, json!({"spec": {"namespaces": [world.namespace(), other.namespace()]}}));
     wait_for_reason(
         &world,
@@ -94,7 +94,7 @@ fn confined_plugin_neither_reads_nor_writes_a_secret_that_its_neighbour_has_in_t
 }
 
 #[test]
-fn taking_a_right_or_a_namespace_away_shows_in_the_status_and_deletes_nothing() {
+fn taking_a_permission_or_a_namespace_away_shows_in_the_status_and_deletes_nothing() {
     let world = world();
     let other = world.another_namespace("other");
     let host = leading(trusting_host(&world).flag("--namespace", other.namespace()));
@@ -123,7 +123,7 @@ fn taking_a_right_or_a_namespace_away_shows_in_the_status_and_deletes_nothing() 
     world.wait_for_field(CONFIG_MAP, "a", "/data/size", "large");
 
     revoke(&world, &name, "configmaps", "watch");
-    eventually_within(patience() + Duration::from_secs(60), "the right to be missed", || {
+    eventually_within(patience() + Duration::from_secs(60), "the permission to be missed", || {
         condition(&world.get(PLUGIN, &name), "Ready")["reason"] == "Waiting"
     });
     wait_for_reason(&world, &name, "Waiting", "may not watch configmaps");
@@ -138,7 +138,7 @@ fn taking_a_right_or_a_namespace_away_shows_in_the_status_and_deletes_nothing() 
 }
 
 #[test]
-fn crds_and_header_secrets_go_through_the_account() {
+fn crds_and_header_secrets_go_through_the_service_account() {
     let world = world();
     let (_host, endpoint) = (leading(trusting_host(&world)), Endpoint::ok());
     let mut spec = calling(endpoint.url(), json!([]));
@@ -153,7 +153,11 @@ fn crds_and_header_secrets_go_through_the_account() {
     let name = add_script(&world, "caller", confined(spec, &[world.namespace()]));
     wait_for_reason(&world, &name, "NotLoaded", "caller\" cannot get resource \"secrets\"");
 
-    let roles = roles_for(&world, "script", &world.get(PLUGIN, &name), "unused/unused");
+    let config = file(&world, "caller.yaml", world.get(PLUGIN, &name).to_string());
+    let mut rbac = command(&world, "rbac");
+    let roles = documents(&output_of(
+        rbac.arg(Module::path_of("script")).arg("--write-crds").arg("--config").arg(config),
+    ));
     let (cluster_wide, others): (Vec<_>, Vec<_>) =
         roles.iter().partition(|role| role["metadata"]["namespace"].is_null());
     others.into_iter().for_each(|role| drop(world.apply(role)));
@@ -163,4 +167,62 @@ fn crds_and_header_secrets_go_through_the_account() {
     endpoint.wait_for_requests(1);
     assert_eq!(endpoint.requests()[0].headers()["x-token"], "s3cret");
     assert!(world.exists(CRD, name_of(&crd)));
+}
+
+#[test]
+fn confined_plugin_gets_no_write_to_its_crd_and_runs_once_that_is_installed() {
+    let world = world();
+    let (_host, kind) = (leading(trusting_host(&world)), world.own_kind("Brought"));
+    let mut spec = confined(
+        script_spec(json!({"for": kind}), json!([{"status": {"seen": true}}])),
+        &[world.namespace()],
+    );
+    spec["config"]["manifest"]["crds"] = json!([{"text": kind.crd().to_string()}]);
+    let name = add_with_roles(&world, "tenant", spec);
+    let config = file(&world, "tenant.yaml", world.get(PLUGIN, &name).to_string());
+    let run = |subcommand: &str, flags: &[&str]| {
+        finished(
+            tholepin()
+                .arg(subcommand)
+                .arg(Module::path_of("script"))
+                .arg("--config")
+                .arg(&config)
+                .args(flags),
+            true,
+        )
+    };
+
+    let (roles, note) = run("rbac", &[]);
+    assert!(!roles.contains("customresourcedefinitions"), "{roles}");
+    assert_has(&note, &[name_of(&kind.crd()), "--write-crds"]);
+    wait_for_reason(&world, &name, "NotLoaded", "cannot install the CRD");
+
+    world.install_crd(&documents(&run("inspect", &["--crds"]).0)[0]);
+    world.create(&kind.object("a", json!({})));
+    world.wait_for_field(kind, "a", "/status/seen", true);
+}
+
+#[test]
+fn access_reviews_for_a_hundred_namespaces_ask_across_the_cluster_first_and_else_run_concurrently() {
+    let world = World::new();
+    let proxy = world.proxy();
+    let reviews = || proxy.on("create", "selfsubjectaccessreviews");
+    let mut spec = script_spec(json!({"for": world.install_crd(&world.own_kind("Spread").crd())}), json!([]));
+    spec["namespaces"] = (0..100).map(|index| world.unique(&index.to_string())).collect();
+    spec["serviceAccount"] = json!({"namespace": ACCOUNTS, "name": world.namespace()});
+    let mut host = world.host().through(&proxy).without("--namespace");
+    host.add("wide", &Module::script(), spec);
+
+    host.start();
+    host.wait_for_log(json!({"message": "plugin running"}));
+    assert!(proxy.calls("create", "selfsubjectaccessreviews").len() < 100);
+    host.stop();
+
+    // The answer across the cluster is now no, so each namespace has to be asked about.
+    reviews().once().answer_with(201, json!({"status": {"allowed": false}}));
+    let held = reviews().hold();
+    host.spawn();
+    held.wait_for_hits(16);
+    held.release();
+    host.wait_for_log(json!({"message": "plugin running"}));
 }

@@ -105,3 +105,35 @@ fn built_in_kinds_are_known_as_the_api_server_serves_them() {
     served.retain(|resource| built_in::find(&resource.kind).as_ref() != Some(resource));
     assert_eq!(served, []);
 }
+
+#[test]
+fn config_file_that_is_empty_or_nearly_a_plugin_is_refused_with_the_cause() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |subcommand: &str, text: &str, succeeds: bool| {
+        let file = folder.path().join("plugin.yaml");
+        std::fs::write(&file, text).unwrap();
+        finished(
+            tholepin().arg(subcommand).arg(Module::path_of("script")).arg("--config").arg(file),
+            succeeds,
+        )
+        .1
+    };
+    for (text, cause) in [
+        ("", "it is empty"),
+        ("# nothing yet\n---\n", "it is empty"),
+        (
+            "{apiVersion: tholepin.dev/v1alpha1, kind: plugin, spec: {}}",
+            "its kind is \"plugin\": write `kind: Plugin`",
+        ),
+        ("{apiVersion: tholepin.io/v1, kind: Plugin, spec: {}}", "its apiVersion is \"tholepin.io/v1\""),
+        ("{apiVersion: tholepin.dev/v1alpha1, Kind: Plugin}", "it has no `kind`"),
+        ("{kind: Plugin, spec: {namespaces: [a]}}", "it has no `apiVersion`"),
+        ("{module: {oci: a/b}, namespaces: [a]}", "it is only a spec"),
+        ("{kind: List, items: [{apiVersion: tholepin.dev/v1alpha1, kind: Plugin}]}", "it is a list"),
+    ] {
+        for subcommand in ["rbac", "inspect"] {
+            assert_has(&run(subcommand, text, false), &["plugin.yaml", cause]);
+        }
+    }
+    run("inspect", "{}", true);
+}
