@@ -5,9 +5,10 @@ use std::{env, path::PathBuf, process::Command};
 use anyhow::{Context, Result};
 use serde_json::Value;
 use tholepin_devkit::{
-    process, repository,
+    process,
     tools::{self, Tool},
 };
+use xtask::repository;
 
 /// The cargo that started this task, in the root of the checkout.
 pub fn cargo() -> Command {
@@ -55,6 +56,13 @@ pub fn daemon() -> Result<PathBuf> {
 
 pub fn release_daemon() -> Result<PathBuf> {
     build("tholepin", &["--release", "--package=tholepin"], "release")
+}
+
+/// The daemon without the author's subcommands. It takes the place of [`release_daemon`]'s file.
+pub fn release_daemon_without_tools() -> Result<PathBuf> {
+    // With the tools selected, though not built, the dependencies keep their features and are not compiled again.
+    let arguments = ["--release", "--package=tholepin", "--package=tholepin-tools", "--no-default-features"];
+    build("tholepin", &arguments, "release")
 }
 
 /// Builds the benchmark's driver in the dev profile, with the daemon beside it.

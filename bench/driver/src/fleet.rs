@@ -10,7 +10,8 @@ use std::{
 use anyhow::{Result, ensure};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tholepin_devkit::{disk, progress, repository};
+use tholepin_devkit::{disk, progress};
+use xtask::repository;
 
 use crate::{
     bench::Bench,

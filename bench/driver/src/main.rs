@@ -20,7 +20,8 @@ use clap::{
     Parser,
     builder::{PossibleValue, PossibleValuesParser},
 };
-use tholepin_devkit::{progress, repository};
+use tholepin_devkit::progress;
+use xtask::repository;
 
 use crate::{
     bench::{Bench, Scale},

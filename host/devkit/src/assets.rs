@@ -11,7 +11,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{disk, repository, tools, tree};
+use crate::{disk, text, tools, tree};
 
 static INDEX: &[(&str, usize, usize)] = include!(concat!(env!("OUT_DIR"), "/assets.rs"));
 static CONTENTS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/assets.bin"));
@@ -22,9 +22,14 @@ pub struct Asset {
     pub contents: Cow<'static, [u8]>,
 }
 
+/// The checkout that this code was built from. An installed binary may no longer have it.
+pub fn checkout() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the crate is in host/devkit")
+}
+
 /// Every file under `folder`, sorted.
 pub fn files(folder: &str) -> Result<Vec<Asset>> {
-    let on_disk = repository::root().join(folder);
+    let on_disk = checkout().join(folder);
     let found = if env!("THOLEPIN_ASSETS") == "checkout" && on_disk.is_dir() {
         let read = |path: PathBuf| Ok(Asset { contents: disk::read(&on_disk.join(&path))?.into(), path });
         tree::files(&on_disk)?.into_iter().map(read).collect::<Result<_>>()?
@@ -48,7 +53,7 @@ pub fn text(path: &str) -> Result<String> {
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
     let asset = files(folder)?.into_iter().find(|asset| asset.path == Path::new(name));
     let asset = asset.with_context(|| format!("this build of Tholepin does not include {path}"))?;
-    Ok(String::from_utf8(asset.contents.into_owned())?)
+    Ok(text::decode(&asset.contents).into_owned())
 }
 
 /// A hash of the names and contents of these files.
@@ -96,8 +101,11 @@ mod tests {
     fn the_binary_carries_the_contract_and_no_build_output() {
         let wit = embedded("wit");
         let contract = wit.iter().find(|asset| asset.path == Path::new("controller.wit")).unwrap();
-        assert!(String::from_utf8_lossy(&contract.contents).contains("world controller"));
+        assert!(text::decode(&contract.contents).contains("world controller"));
 
+        for root in tree::ASSET_ROOTS {
+            assert!(!embedded(root).is_empty(), "{root}");
+        }
         for (path, ..) in INDEX {
             assert!(tree::ASSET_ROOTS.iter().any(|root| path.starts_with(root)), "{path}");
             assert!(

@@ -10,17 +10,14 @@ use std::{
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
-use crate::progress;
+use crate::{progress, text};
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// Reads text, without its byte order mark and with plain line ends.
 pub fn read_text(path: &Path) -> Result<String> {
-    let text = String::from_utf8(read(path)?)
-        .with_context(|| format!("{} is not UTF-8 text: save it as UTF-8", path.display()))?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    Ok(text::decode(&read(path)?).into_owned())
 }
 
 pub fn create_dir(path: &Path) -> Result<()> {

@@ -20,6 +20,8 @@ use anyhow::{Context, Result, bail};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tempfile::TempDir;
 
+use crate::text;
+
 /// A running program in a process group of its own. Dropping it kills the whole group.
 pub struct Process {
     child: Child,
@@ -123,7 +125,7 @@ impl Scratch {
     /// The last lines of that output, for an error message.
     pub fn log_tail(&self, name: &str) -> String {
         let log = fs::read(self.log(name)).unwrap_or_default();
-        let log = String::from_utf8_lossy(&log);
+        let log = text::decode(&log);
         let lines: Vec<&str> = log.lines().collect();
         lines[lines.len().saturating_sub(15)..].join("\n")
     }
@@ -179,7 +181,7 @@ fn read_back(file: &mut File) -> io::Result<String> {
     let mut bytes = Vec::new();
     file.rewind()?;
     file.read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    Ok(text::decode(&bytes).into_owned())
 }
 
 /// A program and its subcommand, such as `cargo build`.

@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 
 use crate::{
     assets, disk,
-    language::{self, Build, Language},
+    language::{Build, Language, Toolchain},
     progress, tree,
 };
 
@@ -21,11 +21,14 @@ pub struct Project {
     /// The folder's name.
     pub name: String,
     pub dir: PathBuf,
-    pub language: &'static dyn Language,
+    pub language: Language,
     /// Where the module goes: `DIR/dist/NAME.wasm`, unless changed.
     pub module: PathBuf,
-    pub(crate) work_dir: PathBuf,
-    pub(crate) guest_target_dir: Option<PathBuf>,
+    /// Where intermediate files are kept: `DIR/.tholepin/build`, unless changed.
+    pub work_dir: PathBuf,
+    /// A Cargo target folder that it shares with other Rust plugins, if any.
+    pub guest_target_dir: Option<PathBuf>,
+    toolchain: &'static dyn Toolchain,
 }
 
 /// What a build did to the module.
@@ -38,12 +41,13 @@ pub enum Built {
 impl Project {
     pub fn open(dir: &Path) -> Result<Self> {
         let dir = dir.canonicalize().with_context(|| format!("cannot open the folder {}", dir.display()))?;
-        let language = language::detect(&dir)?;
+        let language = Language::detect(&dir)?;
         let name = dir.file_name().map_or("plugin".into(), |name| name.to_string_lossy().into_owned());
         Ok(Self {
             module: dir.join("dist").join(format!("{name}.wasm")),
             work_dir: dir.join(".tholepin/build"),
             guest_target_dir: None,
+            toolchain: language.toolchain(),
             name,
             dir,
             language,
@@ -52,7 +56,7 @@ impl Project {
 
     /// Brings the module up to date.
     pub fn build(&self) -> Result<Built> {
-        self.build_unless_current(!self.language.is_incremental())
+        self.build_unless_current(!self.toolchain.is_incremental())
     }
 
     /// Runs the compiler even if nothing seems to have changed.
@@ -76,12 +80,11 @@ impl Project {
 
         let _step = progress::step(format!("Building {} ({})", self.name, self.language.name()));
         let build = Build {
-            name: &self.name,
             dir: &self.dir,
             work_dir: &self.work_dir,
             guest_target_dir: self.guest_target_dir.as_deref(),
         };
-        let compiled = self.language.build(&build).with_context(|| format!("cannot build {}", self.name))?;
+        let compiled = self.toolchain.build(&build).with_context(|| format!("cannot build {}", self.name))?;
         let module = disk::read(&compiled)?;
         let changed = disk::write(&self.module, &module)?;
         disk::write(&stamp_file, stamp(&module))?;
@@ -91,7 +94,7 @@ impl Project {
     /// Starts to notice changes to the sources. Make a new one for each build, before it starts.
     pub fn watch(&self) -> Watch<'_> {
         let mut watch =
-            Watch { project: self, others: self.language.other_sources(&self.dir), seen: Vec::new() };
+            Watch { project: self, others: self.toolchain.other_sources(&self.dir), seen: Vec::new() };
         watch.has_changed();
         watch
     }
@@ -117,7 +120,7 @@ impl Project {
             || file.starts_with("examples")
             || file.starts_with("cases")
             || file == Path::new(PLUGIN_FILE);
-        !is_hidden && !is_about_the_plugin && self.language.is_source(file)
+        !is_hidden && !is_about_the_plugin && self.toolchain.is_source(file)
     }
 
     fn fingerprint(&self) -> Result<String> {
@@ -129,7 +132,7 @@ impl Project {
             assets::fingerprint(&assets::files("wit")?),
             assets::fingerprint(&assets::files(&format!("sdk/{language}"))?),
         ];
-        for source in self.sources(&self.language.other_sources(&self.dir))? {
+        for source in self.sources(&self.toolchain.other_sources(&self.dir))? {
             // A file may go between the listing and here, as when an editor saves by renaming.
             let contents = fs::read(&source).unwrap_or_default();
             parts.push(disk::fingerprint([source.as_os_str().as_encoded_bytes(), &contents]));
@@ -170,15 +173,11 @@ mod tests {
     use std::sync::atomic::{AtomicUsize, Ordering};
 
     use super::*;
-    use crate::{crd::Crd, language::Check, scaffold::Scaffold};
 
-    /// A language whose module is its one source file, and that counts its builds.
+    /// A toolchain whose module is its one source file, and that counts its builds.
     struct Verbatim(AtomicUsize);
 
-    impl Language for Verbatim {
-        fn name(&self) -> &'static str {
-            "go"
-        }
+    impl Toolchain for Verbatim {
         fn marker(&self) -> &'static str {
             "source"
         }
@@ -188,35 +187,20 @@ mod tests {
             anyhow::ensure!(disk::read_text(&source)? != "mistake", "source:1: a mistake");
             Ok(source)
         }
-        fn scaffold(&self, _: &Scaffold) -> Result<()> {
-            unreachable!()
-        }
-        fn test_command(&self) -> &'static str {
-            unreachable!()
-        }
-        fn codegen(&self, _: &Crd) -> Result<String> {
-            unreachable!()
-        }
-        fn types_file(&self, _: &Crd) -> PathBuf {
-            unreachable!()
-        }
-        fn checks(&self) -> Vec<Check> {
-            unreachable!()
-        }
     }
 
-    fn project(dir: &Path, language: &'static Verbatim) -> Project {
+    fn project(dir: &Path, toolchain: &'static Verbatim) -> Project {
         disk::write(&dir.join("go.mod"), "").unwrap();
         disk::write(&dir.join("source"), "one").unwrap();
-        Project { language, ..Project::open(dir).unwrap() }
+        Project { toolchain, ..Project::open(dir).unwrap() }
     }
 
     #[test]
     fn only_a_changed_source_or_a_lost_module_is_compiled() {
-        static LANGUAGE: Verbatim = Verbatim(AtomicUsize::new(0));
+        static TOOLCHAIN: Verbatim = Verbatim(AtomicUsize::new(0));
         let folder = tempfile::tempdir().unwrap();
-        let project = project(folder.path(), &LANGUAGE);
-        let build = || (project.build().unwrap(), LANGUAGE.0.load(Ordering::SeqCst));
+        let project = project(folder.path(), &TOOLCHAIN);
+        let build = || (project.build().unwrap(), TOOLCHAIN.0.load(Ordering::SeqCst));
         let mut watch = project.watch();
         assert_eq!(build(), (Built::Changed, 1));
 
@@ -236,9 +220,9 @@ mod tests {
 
     #[test]
     fn a_failed_build_keeps_the_last_module_and_fails_again() {
-        static LANGUAGE: Verbatim = Verbatim(AtomicUsize::new(0));
+        static TOOLCHAIN: Verbatim = Verbatim(AtomicUsize::new(0));
         let folder = tempfile::tempdir().unwrap();
-        let project = project(folder.path(), &LANGUAGE);
+        let project = project(folder.path(), &TOOLCHAIN);
         project.build().unwrap();
 
         disk::write(&project.dir.join("source"), "mistake").unwrap();

@@ -13,7 +13,7 @@ pub const ASSET_ROOTS: [&str; 7] = [
     "sdk/python",
     "sdk/typescript",
     "sdk/go",
-    "host/devkit/templates",
+    "host/tools/templates",
     "host/devkit/src/language",
 ];
 

@@ -6,11 +6,8 @@ mod tour;
 use std::io::{IsTerminal, stdin, stdout};
 
 use anyhow::Result;
-use tholepin_devkit::{
-    control_plane::{self, ControlPlane},
-    neutron::Neutron,
-    repository,
-};
+use tholepin_devkit::control_plane::{self, ControlPlane};
+use xtask::{neutron::Neutron, repository};
 
 use self::stage::Stage;
 use crate::host;
@@ -19,10 +16,10 @@ use crate::host;
 pub struct Options {
     /// Exit after the tour, as it does without a terminal
     #[arg(long)]
-    pub once: bool,
+    once: bool,
     /// Also show the plugins for OpenStack Neutron, which is installed and started for them
     #[arg(long)]
-    pub all: bool,
+    all: bool,
 }
 
 pub fn run(options: &Options) -> Result<()> {

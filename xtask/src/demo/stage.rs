@@ -15,9 +15,9 @@ use tholepin_devkit::{
     control_plane::{self, Api, ControlPlane},
     disk,
     process::{self, Process, Scratch},
-    repository,
     tools::Tool,
 };
+use xtask::repository;
 
 const DAEMON: &str = "tholepin";
 /// Only there to end a tour that has failed.

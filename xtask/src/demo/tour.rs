@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use tholepin_devkit::neutron::Neutron;
+use xtask::neutron::Neutron;
 
 use super::stage::Stage;
 

@@ -11,7 +11,10 @@ use wasmtime::{
     },
 };
 
-use super::{Cost, Hosted, hosted::Answers};
+use super::{
+    cost::{self, Cost},
+    hosted::{Answers, Hosted},
+};
 
 struct Snapshot;
 struct Plan;
@@ -105,6 +108,6 @@ impl Bare {
     }
 
     pub fn time(&self, calls: usize) -> Result<Cost> {
-        super::time(calls, |calls| (0..calls).try_for_each(|_| self.call()))
+        cost::time(calls, |calls| (0..calls).try_for_each(|_| self.call()))
     }
 }

@@ -19,7 +19,7 @@ use tholepin_model::{
 use tholepin_sandbox::{Guest, Limits, Module, Sandbox, Settings};
 use tokio::runtime::Runtime;
 
-use super::Cost;
+use super::cost::{self, Cost};
 use crate::{
     bench::Bench,
     fleet::{self, Fleet},
@@ -140,7 +140,7 @@ impl Hosted {
     }
 
     pub fn time(&self, calls: usize, reach: Reach) -> Result<Cost> {
-        super::time(calls, |calls| {
+        cost::time(calls, |calls| {
             let caller = self.caller.clone();
             // In a task, as a worker of the daemon is.
             self.runtime.block_on(self.runtime.spawn(async move {

@@ -42,7 +42,7 @@ struct Status {
 }
 
 impl Request {
-    /// Whether it asked for a change, granted or not. A review of one's own rights stores nothing.
+    /// Whether it asked for a change, granted or not. A review of one's own RBAC permissions stores nothing.
     pub fn is_write(&self) -> bool {
         !["get", "list", "watch"].contains(&self.verb.as_str()) && !self.object.resource.ends_with("reviews")
     }

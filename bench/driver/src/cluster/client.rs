@@ -1,42 +1,14 @@
-//! A bare client that keeps a connection for each worker.
+//! A client that does not parse answers, so that parsing is no part of what is measured.
 
-use std::{sync::Arc, time::Duration};
-
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use serde_json::Value;
-use tholepin_devkit::control_plane::{ControlPlane, Credentials};
-use ureq::{
-    Agent,
-    http::Request,
-    tls::{Certificate, RootCerts, TlsConfig},
-};
+use tholepin_devkit::control_plane::{Api, ControlPlane};
 
-use crate::sides::WORKERS;
-
-pub struct Client {
-    agent: Agent,
-    url: String,
-    authorization: String,
-}
+pub struct Client(Api);
 
 impl Client {
     pub(super) fn new(plane: &ControlPlane, user: &str) -> Result<Self> {
-        let Credentials::Token(token) = plane.token(user)? else { bail!("{user} has no token") };
-        #[allow(deprecated, reason = "it lacks post-quantum key exchange, which loopback does not need")]
-        let crypto = rustls::crypto::ring::default_provider();
-        let authority = Certificate::from_pem(plane.ca_certificate().as_bytes())?;
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::Specific(Arc::new(vec![authority])))
-            .unversioned_rustls_crypto_provider(Arc::new(crypto))
-            .build();
-        let config = Agent::config_builder()
-            .tls_config(tls)
-            .proxy(None)
-            .http_status_as_error(false)
-            .max_idle_connections_per_host(WORKERS)
-            .timeout_recv_response(Some(Duration::from_secs(70)))
-            .build();
-        Ok(Self { agent: config.new_agent(), url: plane.url(), authorization: format!("Bearer {token}") })
+        plane.api_as(user).map(Self)
     }
 
     pub fn get(&self, path: &str) -> Result<String> {
@@ -59,16 +31,12 @@ impl Client {
     }
 
     fn send(&self, method: &str, path: &str, content_type: &str, body: String) -> Result<String> {
-        let request = Request::builder()
-            .method(method)
-            .uri(format!("{}{path}", self.url))
-            .header("Authorization", &self.authorization)
-            .header("Content-Type", content_type)
-            .body(body)?;
-        let mut response = self.agent.run(request).with_context(|| format!("{method} {path}"))?;
-        let (status, body) =
-            (response.status(), response.body_mut().with_config().limit(u64::MAX).read_to_string()?);
-        ensure!(status.is_success(), "the API server answered {status} to {method} {path}: {}", body.trim());
+        let (status, body) = self.0.send(method, path, content_type, body)?;
+        ensure!(
+            (200..300).contains(&status),
+            "the API server answered {status} to {method} {path}: {}",
+            body.trim()
+        );
         Ok(body)
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 use tholepin_devkit::disk;
 
-use super::Figures;
+use super::samples::Figures;
 use crate::{bench::Scale, machine::Machine};
 
 #[derive(Clone, Serialize)]

@@ -2,7 +2,10 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Figure, Figures, Unit, target::Verdict};
+use super::{
+    samples::{Figure, Figures, Unit},
+    target::Verdict,
+};
 
 impl Display for Figures {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {

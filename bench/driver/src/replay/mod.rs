@@ -11,6 +11,7 @@ mod fields;
 pub mod pods;
 mod routes;
 pub mod samples;
+mod status;
 mod store;
 #[cfg(test)]
 mod tests;

@@ -18,16 +18,12 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::apply::{self, Refusal};
+use super::status::failure;
 use super::store::{DEFINITIONS, Store};
 use super::{discovery, watch};
 
 type Body = UnsyncBoxBody<Bytes, Infallible>;
 type Query<'a> = HashMap<Cow<'a, str>, Cow<'a, str>>;
-
-/// A `Status` that reports an error.
-pub fn failure(code: u16, reason: &str, message: &str) -> Value {
-    json!({"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Failure", "message": message, "reason": reason, "code": code})
-}
 
 fn respond(status: StatusCode, body: Body) -> Response<Body> {
     let mut response = Response::new(body);

@@ -7,7 +7,7 @@ use futures::Stream;
 use parking_lot::Mutex;
 use serde_json::json;
 
-use super::routes::failure;
+use super::status::failure;
 use super::store::Store;
 
 struct Watch {

@@ -10,7 +10,8 @@ use std::{
 
 use anyhow::{Result, anyhow};
 use serde_json::{Value, json};
-use tholepin_devkit::{disk, repository};
+use tholepin_devkit::disk;
+use xtask::repository;
 
 use crate::{
     bench::Bench,

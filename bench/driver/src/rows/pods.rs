@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use serde_json::json;
-use tholepin_devkit::repository;
+use xtask::repository;
 
 use crate::{
     bench::Bench,

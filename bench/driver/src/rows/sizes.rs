@@ -8,7 +8,8 @@ use std::{
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
-use tholepin_devkit::{disk, process::Scratch, repository};
+use tholepin_devkit::{disk, process::Scratch};
+use xtask::repository;
 
 use crate::{
     bench::Bench,

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use tholepin_devkit::{disk, process::Scratch};
 
-use super::WORKERS;
+use super::side::WORKERS;
 
 /// More than any API server takes, which turns the limit off.
 const WRITES_PER_SECOND: u32 = 1_000_000;

@@ -12,10 +12,11 @@ use anyhow::{Context, Result};
 use tholepin_devkit::{
     disk,
     process::{Scratch, run, run_visibly},
-    progress, repository, tools,
+    progress, tools,
 };
+use xtask::repository;
 
-use super::Side;
+use super::side::Side;
 
 /// A program, and the arguments that make it the side.
 #[derive(Clone)]

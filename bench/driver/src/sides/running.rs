@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail};
 use tholepin_devkit::process::{Process, Scratch, free_port};
 use ureq::Agent;
 
-use super::Side;
+use super::side::Side;
 use crate::meter::{self, Memory};
 
 /// Far more than any row needs: it only ends a wait that is hopeless.

@@ -12,7 +12,8 @@ use std::{
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
-use tholepin_devkit::{disk, repository};
+use tholepin_devkit::disk;
+use xtask::repository;
 
 use crate::{
     cluster::{Audit, Cluster},

@@ -1,14 +1,13 @@
 //! `tholepin codegen`: types from CustomResourceDefinitions. It replaces only files that it wrote.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use tholepin_devkit::crd::{self, Crd};
 use tholepin_devkit::disk;
-use tholepin_devkit::language::{self, Language};
-use tholepin_tools::plugin_file::read_document;
+use tholepin_devkit::language::Language;
+use tholepin_tools::codegen::{self, Generated};
+use tholepin_tools::crd;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,7 +16,7 @@ pub struct Args {
     files: Vec<PathBuf>,
     /// The language [default: that of the plugin in this folder]
     #[arg(long, value_name = "LANGUAGE", value_parser = language_parser())]
-    lang: Option<&'static dyn Language>,
+    lang: Option<Language>,
     /// Only this kind
     #[arg(long)]
     kind: Option<String>,
@@ -35,28 +34,15 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let mut crds = Vec::new();
     for file in &args.files {
-        crds.extend(definitions(file, args.kind.as_deref(), args.crd_version.as_deref())?);
+        crds.extend(crd::read(file, args.kind.as_deref(), args.crd_version.as_deref())?);
     }
-    let Some(language) = args.lang.or_else(|| language::detect(".".as_ref()).ok()) else {
+    let Some(language) = args.lang.or_else(|| Language::detect(".".as_ref()).ok()) else {
         bail!("this folder holds no plugin to tell the language from: name it with --lang");
     };
 
-    // Everything is made and checked before the first file is written.
-    let mut outputs = BTreeMap::new();
-    for crd in &crds {
-        let path = args.output.clone().unwrap_or_else(|| language.types_file(crd));
-        if let Some((other, _)) = outputs.get(&path) {
-            bail!("{other} and {} would both go to {}: choose one with --kind", crd.kind, path.display());
-        }
-        let is_ours = !path.is_file() || is_generated(&disk::read_text(&path)?);
-        ensure!(
-            is_ours || args.force,
-            "{} was not written by `tholepin codegen`: choose another --output, or replace it with --force",
-            path.display()
-        );
-        outputs.insert(path, (&crd.kind, language.codegen(crd)?));
-    }
-    for (path, (kind, source)) in outputs {
+    for (path, Generated { kind, source }) in
+        codegen::generate(language, &crds, args.output.as_deref(), args.force)?
+    {
         if path.as_os_str() == "-" {
             print!("{source}");
         } else {
@@ -67,20 +53,6 @@ pub fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-/// The definitions in a user's file, or that of `kind` alone, at `version` or else the stored one.
-pub(super) fn definitions(file: &Path, kind: Option<&str>, version: Option<&str>) -> Result<Vec<Crd>> {
-    let read = || {
-        let objects = tholepin_model::crd::documents(&read_document(file)?).map_err(anyhow::Error::msg)?;
-        crd::among(objects, kind, version)
-    };
-    read().with_context(|| file.display().to_string())
-}
-
-fn is_generated(source: &str) -> bool {
-    source.lines().take(5).any(|line| line.contains("tholepin codegen"))
-}
-
-pub(super) fn language_parser() -> impl TypedValueParser<Value = &'static dyn Language> {
-    PossibleValuesParser::new(language::ALL.iter().map(|language| language.name()))
-        .try_map(|name| language::named(&name))
+pub(super) fn language_parser() -> impl TypedValueParser<Value = Language> {
+    PossibleValuesParser::new(Language::ALL.map(Language::name)).try_map(|name| Language::named(&name))
 }

@@ -1,11 +1,10 @@
 //! `tholepin new`: a working plugin, with an example object and tests.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, bail};
-use tholepin_devkit::crd::Crd;
+use anyhow::Result;
 use tholepin_devkit::language::Language;
-use tholepin_devkit::scaffold::{self, Subject};
+use tholepin_tools::scaffold::{self, Subject};
 
 use super::codegen::language_parser;
 
@@ -15,7 +14,7 @@ pub struct Args {
     name: String,
     /// The language to write it in
     #[arg(long, value_name = "LANGUAGE", value_parser = language_parser())]
-    lang: &'static dyn Language,
+    lang: Language,
     /// The kind that it reconciles [default: NAME in CamelCase]
     #[arg(long)]
     kind: Option<String>,
@@ -35,7 +34,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let subject = match (args.crd, args.api_version, args.kind) {
-        (Some(file), api_version, kind) => Subject::Defined(choose(&file, api_version, kind)?.into()),
+        (Some(file), api_version, kind) => {
+            Subject::defined_in(&file, api_version.as_deref(), kind.as_deref())?
+        }
         (None, Some(api_version), Some(kind)) if args.existing => Subject::Existing { api_version, kind },
         (None, api_version, kind) => Subject::New { api_version, kind },
     };
@@ -44,14 +45,4 @@ pub fn run(args: Args) -> Result<()> {
     println!("Created {}. To run it on a throwaway local cluster:\n", args.name);
     println!("  cd {}\n  tholepin dev", dir.display());
     Ok(())
-}
-
-fn choose(file: &Path, api_version: Option<String>, kind: Option<String>) -> Result<Crd> {
-    let version = api_version.as_deref().and_then(|api_version| api_version.rsplit('/').next());
-    let mut crds = super::codegen::definitions(file, kind.as_deref(), version)?;
-    if crds.len() > 1 {
-        let kinds: Vec<&str> = crds.iter().map(|crd| crd.kind.as_str()).collect();
-        bail!("{} defines {}: choose one with --kind", file.display(), kinds.join(", "));
-    }
-    Ok(crds.remove(0))
 }

@@ -10,7 +10,8 @@ use std::process::{Command, Stdio};
 
 use parking_lot::Mutex;
 use tempfile::TempDir;
-use tholepin_devkit::{crd, disk, repository};
+use tholepin_devkit::disk;
+use xtask::repository;
 
 use crate::harness::*;
 
@@ -39,7 +40,12 @@ impl Authored {
         // The space catches a path that is passed on unquoted.
         let parent = tempfile::Builder::new().prefix("an author ").tempdir().unwrap();
         succeeds(at_home().current_dir(&parent).args(["new", name, "--lang", language]).args(flags));
-        Self { dir: parent.path().join(name), _parent: parent }
+        let dir = parent.path().join(name);
+        if language == "rust" {
+            // With the versions that the guests use, no dependency is compiled a second time.
+            std::fs::copy(repository::root().join("plugins/Cargo.lock"), dir.join("Cargo.lock")).unwrap();
+        }
+        Self { dir, _parent: parent }
     }
 
     /// `tholepin` in the plugin's folder.
@@ -93,8 +99,14 @@ impl Authored {
 
     /// The example object that came with it.
     pub fn example(&self) -> Value {
-        crd::documents(&self.read("examples/example.yaml")).unwrap().remove(0)
+        documents(&self.read("examples/example.yaml")).remove(0)
     }
+}
+
+/// The documents of a YAML text.
+#[track_caller]
+pub fn documents(text: &str) -> Vec<Value> {
+    tholepin_model::document::from_yaml(text.as_bytes()).unwrap()
 }
 
 #[track_caller]

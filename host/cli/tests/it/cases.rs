@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use tempfile::TempDir;
-use tholepin_devkit::repository::{self, Role};
+use xtask::repository::{self, Role};
 
 use crate::harness::{Module, Value, json, tholepin};
 

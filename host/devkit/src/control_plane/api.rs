@@ -1,4 +1,4 @@
-//! A small blocking client for the local API server, as its administrator.
+//! A small blocking client for the local API server.
 
 use std::{sync::Arc, time::Duration};
 
@@ -10,6 +10,11 @@ use ureq::{
     tls::{Certificate, RootCerts, TlsConfig},
 };
 
+/// This many threads can share a client, and each keep its connection.
+const IDLE_CONNECTIONS: usize = 8;
+/// A little more than the API server allows a request, so that its own answer arrives.
+const TIMEOUT: Duration = Duration::from_secs(70);
+
 #[derive(Clone)]
 pub struct Api {
     agent: Agent,
@@ -18,16 +23,17 @@ pub struct Api {
 }
 
 impl Api {
-    pub(super) fn new(url: String, authority: &str, token: &str) -> Result<Self> {
+    pub(super) fn new(url: String, ca: &str, token: &str) -> Result<Self> {
         let tls = TlsConfig::builder()
-            .root_certs(RootCerts::Specific(Arc::new(vec![Certificate::from_pem(authority.as_bytes())?])))
+            .root_certs(RootCerts::Specific(Arc::new(vec![Certificate::from_pem(ca.as_bytes())?])))
             .unversioned_rustls_crypto_provider(Arc::new(super::identity::crypto()))
             .build();
         let config = Agent::config_builder()
             .tls_config(tls)
             .proxy(None)
             .http_status_as_error(false)
-            .timeout_global(Some(Duration::from_secs(60)))
+            .max_idle_connections_per_host(IDLE_CONNECTIONS)
+            .timeout_global(Some(TIMEOUT))
             .build();
         Ok(Self { agent: config.new_agent(), url, authorization: format!("Bearer {token}") })
     }

@@ -1,4 +1,4 @@
-//! The control plane's certificate authority, and the credentials of those who connect to it.
+//! The control plane's CA, and the credentials of those who connect to it.
 
 use anyhow::{Result, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
@@ -16,7 +16,7 @@ pub struct User {
 }
 
 impl User {
-    /// A user with no rights until RBAC grants some.
+    /// A user with no permissions until RBAC grants some.
     pub fn new(name: &str, groups: &[&str]) -> Self {
         Self { name: name.into(), groups: groups.iter().map(|&group| group.into()).collect() }
     }
@@ -40,12 +40,12 @@ pub enum Credentials {
     Certificate(KeyedCertificate),
 }
 
-pub(super) struct Authority {
+pub(super) struct Ca {
     issuer: Issuer<'static, KeyPair>,
     pub certificate: String,
 }
 
-impl Authority {
+impl Ca {
     pub fn new() -> Result<Self> {
         let mut params = named("tholepin");
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
@@ -113,7 +113,7 @@ pub(super) fn new_token() -> Result<String> {
     Ok(hex::encode(bytes))
 }
 
-pub(super) fn kubeconfig(server: &str, authority: &str, credentials: &Credentials) -> String {
+pub(super) fn kubeconfig(server: &str, ca: &str, credentials: &Credentials) -> String {
     let user = match credentials {
         Credentials::Token(token) => json!({"token": token}),
         Credentials::Certificate(pair) => json!({
@@ -121,7 +121,7 @@ pub(super) fn kubeconfig(server: &str, authority: &str, credentials: &Credential
             "client-key-data": STANDARD.encode(&pair.key),
         }),
     };
-    let cluster = json!({"server": server, "certificate-authority-data": STANDARD.encode(authority)});
+    let cluster = json!({"server": server, "certificate-authority-data": STANDARD.encode(ca)});
     let config = json!({
         "apiVersion": "v1",
         "kind": "Config",

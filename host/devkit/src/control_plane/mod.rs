@@ -20,7 +20,7 @@ use anyhow::{Context, Result, bail};
 use rcgen::KeyPair;
 use serde_json::json;
 
-use self::identity::Authority;
+use self::identity::Ca;
 pub use self::{
     api::Api,
     binaries::{etcdctl, kubectl},
@@ -85,7 +85,7 @@ pub struct ControlPlane {
     running: Mutex<HashMap<Part, Process>>,
     scratch: Scratch,
     options: Options,
-    authority: Authority,
+    ca: Ca,
     tokens: HashMap<String, String>,
     api: Api,
     port: u16,
@@ -118,10 +118,10 @@ impl ControlPlane {
     fn prepare(options: &Options) -> Result<Self> {
         let scratch = Scratch::new("tholepin-cluster-")?;
         let write = |name: &str, contents: &str| disk::write(&scratch.path().join(name), contents);
-        let authority = Authority::new()?;
-        let serving = authority.serving()?;
+        let ca = Ca::new()?;
+        let serving = ca.serving()?;
         let signer = KeyPair::generate()?;
-        write("ca.crt", &authority.certificate)?;
+        write("ca.crt", &ca.certificate)?;
         write("tls.crt", &serving.certificate)?;
         write("tls.key", &serving.key)?;
         write("service-account.key", &signer.serialize_pem())?;
@@ -145,12 +145,12 @@ impl ControlPlane {
         let port = free_port()?;
         let plane = Self {
             running: Mutex::default(),
-            api: Api::new(format!("https://127.0.0.1:{port}"), &authority.certificate, &tokens[ADMIN])?,
+            api: Api::new(format!("https://127.0.0.1:{port}"), &ca.certificate, &tokens[ADMIN])?,
             options: options.clone(),
             etcd_port: free_port()?,
             etcd_peer_port: free_port()?,
             scratch,
-            authority,
+            ca,
             tokens,
             port,
         };
@@ -191,26 +191,33 @@ impl ControlPlane {
         &self.api
     }
 
-    /// The certificate, as PEM, of the authority behind the server and all clients.
+    /// A client that connects as `admin`, or as one of [`Options::token_users`], on new connections.
+    pub fn api_as(&self, user: &str) -> Result<Api> {
+        Api::new(self.url(), self.ca_certificate(), self.bearer_token(user)?)
+    }
+
+    /// The certificate, as PEM, of the CA that signs those of the server and of all clients.
     pub fn ca_certificate(&self) -> &str {
-        &self.authority.certificate
+        &self.ca.certificate
     }
 
     /// A certificate for another loopback server, such as a proxy in front of this one.
     pub fn serving_certificate(&self) -> Result<KeyedCertificate> {
-        self.authority.serving()
+        self.ca.serving()
     }
 
     /// A client certificate for anyone, with up to two groups.
     pub fn certificate(&self, user: &User) -> Result<Credentials> {
-        self.authority.client(user).map(Credentials::Certificate)
+        self.ca.client(user).map(Credentials::Certificate)
     }
 
     /// The token of `admin`, or of one of [`Options::token_users`].
     pub fn token(&self, user: &str) -> Result<Credentials> {
-        let token =
-            self.tokens.get(user).with_context(|| format!("{user} has no token: add it to token_users"))?;
-        Ok(Credentials::Token(token.clone()))
+        Ok(Credentials::Token(self.bearer_token(user)?.clone()))
+    }
+
+    fn bearer_token(&self, user: &str) -> Result<&String> {
+        self.tokens.get(user).with_context(|| format!("{user} has no token: add it to token_users"))
     }
 
     /// The kubeconfig of `admin`.
@@ -322,7 +329,7 @@ impl ControlPlane {
                      --listen-peer-urls={peer} --initial-advertise-peer-urls={peer} --initial-cluster=default={peer}"
                 )
             }
-            // With no kubelet or service account tokens to mount, that admission plugin only gets in the way.
+            // With no kubelet or ServiceAccount tokens to mount, that admission plugin only gets in the way.
             Part::ApiServer => format!(
                 "--etcd-servers={etcd} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={}
                  --endpoint-reconciler-type=none --service-cluster-ip-range=10.96.0.0/16

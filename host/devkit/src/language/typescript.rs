@@ -1,8 +1,6 @@
 //! TypeScript plugins. The work is done by the Node.js program in `sdk/typescript/toolchain`; this
 //! installs it, gives a project its SDK and its npm dependencies, and runs it.
 
-mod checks;
-
 use std::{
     fs,
     os::unix::fs::symlink,
@@ -11,27 +9,19 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
-use heck::ToKebabCase;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Build, Check, Language, VENDORED_SDK};
+use super::toolchain::{Build, Toolchain, VENDORED_SDK};
 use crate::{
     assets::{self, Asset},
-    crd::Crd,
-    disk, process, progress,
-    scaffold::Scaffold,
-    tools, tree,
+    disk, process, progress, tools, tree,
 };
 
-const SDK: &str = "sdk/typescript";
+pub const SDK: &str = "sdk/typescript";
 
-pub struct TypeScript;
+pub(super) struct TypeScript;
 
-impl Language for TypeScript {
-    fn name(&self) -> &'static str {
-        "typescript"
-    }
-
+impl Toolchain for TypeScript {
     fn marker(&self) -> &'static str {
         "package.json"
     }
@@ -53,47 +43,10 @@ impl Language for TypeScript {
         run(toolchain("build")?.arg(build.dir).arg(wit).arg(build.work_dir))?;
         Ok(build.work_dir.join("plugin.wasm"))
     }
-
-    fn scaffold(&self, scaffold: &Scaffold) -> Result<()> {
-        let Scaffold { api_version, kind, .. } = scaffold;
-        let name = format!("(\"{api_version}\",\"{kind}\"");
-        let built_in: String = assets::text(&format!("{SDK}/src/k8s.ts"))?.split_whitespace().collect();
-        let kind_file = match &scaffold.crd {
-            Some(_) => None,
-            None if built_in.contains(&name) => Some("typescript/built-in-kind"),
-            None => Some("typescript/untyped-kind"),
-        };
-        let behaviour = if scaffold.is_new_kind { "typescript/new-kind" } else { "typescript/existing-kind" };
-        for template in ["typescript/any-kind", behaviour].into_iter().chain(kind_file) {
-            scaffold.render(template, &[("kind_kebab", &kind.to_kebab_case())])?;
-        }
-        scaffold.write_types()?;
-        // Now and not at the first build, so that an editor finds the types at once.
-        prepare(&scaffold.dir)
-    }
-
-    fn test_command(&self) -> &'static str {
-        "npm test"
-    }
-
-    fn codegen(&self, crd: &Crd) -> Result<String> {
-        let file = tempfile::NamedTempFile::new()?;
-        let definition = json!({"apiVersion": crd.api_version(), "kind": crd.kind, "schema": crd.schema});
-        fs::write(file.path(), definition.to_string())?;
-        run(toolchain("codegen")?.arg(file.path()))
-    }
-
-    fn types_file(&self, crd: &Crd) -> PathBuf {
-        format!("src/kinds/{}.ts", crd.kind.to_kebab_case()).into()
-    }
-
-    fn checks(&self) -> Vec<Check> {
-        checks::all()
-    }
 }
 
 /// Brings a project's copy of the SDK and its `node_modules` up to date.
-fn prepare(dir: &Path) -> Result<()> {
+pub fn prepare(dir: &Path) -> Result<()> {
     let package = read_package(dir)?;
     let sdk = package["dependencies"]["@tholepin/sdk"].as_str();
     if sdk.is_some_and(|source| source.ends_with(VENDORED_SDK)) {
@@ -102,14 +55,14 @@ fn prepare(dir: &Path) -> Result<()> {
     install_dependencies(dir)
 }
 
-fn read_package(dir: &Path) -> Result<Value> {
+pub fn read_package(dir: &Path) -> Result<Value> {
     let path = dir.join("package.json");
     serde_json::from_str(&disk::read_text(&path)?)
         .map_err(|error| anyhow!("{} is not valid JSON: {error}", path.display()))
 }
 
 /// Runs `npm install` if what it depends on has changed. Another package manager's folder is left to it.
-fn install_dependencies(dir: &Path) -> Result<()> {
+pub fn install_dependencies(dir: &Path) -> Result<()> {
     let others = [("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn"), ("bun.lock", "bun")];
     if let Some((lock, manager)) = others.into_iter().find(|(lock, _)| dir.join(lock).exists()) {
         ensure!(
@@ -134,27 +87,28 @@ fn install_dependencies(dir: &Path) -> Result<()> {
     disk::write(&stamp, inputs()).map(drop)
 }
 
-fn npm(dir: &Path) -> Result<Command> {
+pub fn npm(dir: &Path) -> Result<Command> {
     let mut command = tools::node()?.sibling("npm").command();
     command.current_dir(dir).env("npm_config_update_notifier", "false");
     Ok(command)
 }
 
 /// Install scripts only build native code, which no module can hold.
-fn npm_install(subcommand: &str, dir: &Path) -> Result<Command> {
+pub fn npm_install(subcommand: &str, dir: &Path) -> Result<Command> {
     let mut command = npm(dir)?;
     command.args([subcommand, "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]);
     Ok(command)
 }
 
-fn toolchain(subcommand: &str) -> Result<Command> {
+/// A subcommand of the SDK's toolchain, to give to [`run`].
+pub fn toolchain(subcommand: &str) -> Result<Command> {
     let mut command = tools::node()?.command();
     command.arg(compiled_sdk()?.join("toolchain/dist/main.js")).arg(subcommand);
     Ok(command)
 }
 
 /// The toolchain explains its own failures, so the line that says that `node` failed is dropped.
-fn run(toolchain: &mut Command) -> Result<String> {
+pub fn run(toolchain: &mut Command) -> Result<String> {
     process::run(toolchain).map_err(|error| match error.to_string().split_once('\n') {
         Some((_, printed)) if !printed.is_empty() => anyhow!("{printed}"),
         _ => error,

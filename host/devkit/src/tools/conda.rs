@@ -4,7 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{Tool, cache_dir, install, runtimes, which};
+use super::{
+    cache::{cache_dir, install},
+    tool::{Tool, which},
+    venv,
+};
 use crate::{disk, process};
 
 const CHANNEL: &str = "conda-forge";
@@ -17,6 +21,16 @@ pub fn conda(name: &str, packages: &[&str]) -> Result<PathBuf> {
         Some(client) => with_client(&client, prefix, packages),
         None => with_rattler(prefix, packages),
     })
+}
+
+/// A program from PATH, else from a conda-forge package: `program("helm", "kubernetes-helm")`.
+pub fn program(name: &str, package: &str) -> Result<Tool> {
+    match which(name) {
+        Some(tool) => Ok(tool),
+        None => conda(name, &[package])
+            .map(|prefix| Tool::at(prefix.join("bin").join(name)))
+            .with_context(|| format!("{name} is not on PATH. Install it yourself, or mend this")),
+    }
 }
 
 fn with_client(client: &Tool, prefix: &Path, packages: &[&str]) -> Result<()> {
@@ -32,11 +46,11 @@ fn with_client(client: &Tool, prefix: &Path, packages: &[&str]) -> Result<()> {
 }
 
 fn with_rattler(prefix: &Path, packages: &[&str]) -> Result<()> {
-    let python = runtimes::system_python([3, 10]).context(
+    let python = venv::system_python([3, 10]).context(
         "fetching it from conda-forge takes micromamba, mamba, conda, or Python 3.10 or later with its \
          venv module, and none of them is on PATH",
     )?;
-    let rattler = runtimes::venv_of(&python, "py-rattler", &[RATTLER])?;
+    let rattler = venv::venv_of(&python, "py-rattler", &[RATTLER])?;
     let mut command = Tool::at(rattler.join("bin/python")).command();
     command.args(["-I", "-c", include_str!("rattler_install.py"), CHANNEL]);
     command.arg(prefix).arg(cache_dir()?.join("rattler")).args(packages);

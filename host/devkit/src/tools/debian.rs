@@ -4,7 +4,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{Tool, install, which};
+use super::{
+    cache::install,
+    tool::{Tool, which},
+};
 use crate::{disk, process};
 
 /// A program from PATH, else from the first of these packages that has it.

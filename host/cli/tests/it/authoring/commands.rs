@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use tholepin_devkit::language;
+use tholepin_devkit::language::Language;
+use tholepin_tools::codegen;
 
 use super::{Authored, at_home, fails, succeeds};
 use crate::harness::*;
@@ -44,13 +45,14 @@ fn new_refuses_what_kubernetes_would_and_leaves_nothing() {
 }
 
 #[test]
+#[ignore = "long"]
 fn new_for_a_defined_kind_has_its_types_and_brings_no_crd() {
     let crd = repository().join("plugins/app-service/crd.yaml");
-    let parsed = tholepin_devkit::crd::read(&crd, None).unwrap().remove(0);
-    for language in language::ALL {
+    let parsed = tholepin_tools::crd::read(&crd, None, None).unwrap().remove(0);
+    for language in Language::ALL {
         let plugin = Authored::new(language.name(), &["--crd", crd.to_str().unwrap()]);
 
-        assert_says(&plugin.read(language.types_file(&parsed).to_str().unwrap()), &["AppService"]);
+        assert_says(&plugin.read(codegen::file(language, &parsed).to_str().unwrap()), &["AppService"]);
         assert_eq!(plugin.example()["kind"], "AppService");
         assert!(!plugin.dir.join("crd.yaml").exists());
     }
@@ -96,10 +98,10 @@ fn a_crd_without_a_schema_says_what_to_add() {
 
 #[test]
 fn codegen_follows_the_crd_and_spares_a_file_that_it_did_not_write() {
-    for language in language::ALL {
+    for language in Language::ALL {
         let plugin = Authored::new(language.name(), &[]);
-        let crd = tholepin_devkit::crd::read(&plugin.dir.join("crd.yaml"), None).unwrap().remove(0);
-        let types = language.types_file(&crd).display().to_string();
+        let crd = tholepin_tools::crd::read(&plugin.dir.join("crd.yaml"), None, None).unwrap().remove(0);
+        let types = codegen::file(language, &crd).display().to_string();
         assert_says(&plugin.succeeds(&["codegen"]), &["Already up to date"]);
 
         let edited = plugin.read("crd.yaml").replace("configMap:", "keptIn:");

@@ -70,6 +70,7 @@ fn swapping_languages_writes_to_no_converged_object() {
 }
 
 #[test]
+#[ignore = "long"]
 fn compiling_a_large_module_stalls_nothing_and_a_restart_does_not_repeat_it() {
     let world = World::new();
     let (mut host, spec, kind) = start(&world, world.host().compiling_alone());

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-pub use tholepin_devkit::neutron::Neutron;
+pub use xtask::neutron::Neutron;
 
 use crate::harness::*;
 

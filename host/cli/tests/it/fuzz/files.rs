@@ -107,7 +107,7 @@ fn plugin_file(input: &[u8]) -> bool {
 fn definition(input: &[u8]) -> bool {
     let text = String::from_utf8_lossy(input).into_owned();
     let _ =
-        tholepin_model::crd::documents(input).map(|objects| tholepin_devkit::crd::among(objects, None, None));
+        tholepin_model::crd::documents(input).map(|objects| tholepin_tools::crd::among(objects, None, None));
     let read =
         |group: Option<&str>| CrdText { text: text.clone(), group: group.map(Into::into) }.definitions();
     [read(None), read(Some("a.k8s.io"))].iter().flatten().flatten().flat_map(|crd| crd.resources()).count()

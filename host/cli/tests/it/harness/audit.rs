@@ -28,7 +28,7 @@ pub struct Audited {
 
 impl Audited {
     /// Whether it asked for a change, whatever the answer. Events count; dry runs and questions
-    /// about one's own rights do not.
+    /// about one's own RBAC permissions do not.
     pub fn is_write(&self) -> bool {
         !matches!(self.verb.as_str(), "get" | "list" | "watch")
             && !self.uri.contains("dryRun=")

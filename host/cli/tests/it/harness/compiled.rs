@@ -1,9 +1,15 @@
 //! Saves each test the compiling of modules that another has compiled: a host's cache is a link to
 //! the user's own, which `tholepin test` and `inspect` use too. Processes may share one.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Once};
+
+use parking_lot::Mutex;
+
+use super::command::tholepin;
 
 /// Where a host keeps compiled modules, below its state folder.
 const CACHE: &str = "cache";
@@ -15,6 +21,19 @@ pub fn share_with(state: &Path) {
     if !state.join(CACHE).exists() {
         symlink(shared, state.join(CACHE)).unwrap();
     }
+}
+
+/// Puts a module's machine code into the shared cache, once for each `name`. Without this, tests that
+/// start together would each find it missing and compile it.
+pub fn precompile(name: &str, module: impl FnOnce() -> Vec<u8>) {
+    static COMPILED: Mutex<BTreeMap<String, Arc<Once>>> = Mutex::new(BTreeMap::new());
+    let once = COMPILED.lock().entry(name.to_owned()).or_insert_with(|| Arc::new(Once::new())).clone();
+    once.call_once(|| {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, module()).unwrap();
+        // A plugin that needs a config makes `inspect` fail, but only after it has been compiled.
+        tholepin().arg("inspect").arg(file.path()).output().unwrap();
+    });
 }
 
 pub fn files_in(state: &Path) -> Vec<PathBuf> {

@@ -4,7 +4,7 @@
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, ExitStatus, Stdio};
 use std::thread::JoinHandle;
 
 use parking_lot::Mutex;
@@ -12,33 +12,15 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::command::tholepin_under;
 use super::folder::Folder;
 use super::log::Log;
 use super::metrics::Metrics;
-use super::module::Module;
+use super::module::{Module, script_spec};
 use super::proxy::Proxy;
 use super::wait::{eventually, patience};
 use super::world::{World, kubeconfig};
 use super::{compiled, loopback};
-
-/// The daemon's command, with nothing of the environment that could point it at another cluster.
-pub fn tholepin() -> Command {
-    tholepin_under(&[])
-}
-
-fn tholepin_under(wrapper: &[String]) -> Command {
-    let mut words = wrapper.iter().map(String::as_str).chain([env!("CARGO_BIN_EXE_tholepin")]);
-    let mut command = Command::new(words.next().unwrap());
-    command.args(words);
-    for (name, _) in std::env::vars_os() {
-        let upper = name.to_string_lossy().to_uppercase();
-        if upper.starts_with("KUBERNETES_") || upper.ends_with("_PROXY") || upper == "RUST_LOG" {
-            command.env_remove(name);
-        }
-    }
-    command.env("KUBECONFIG", "/dev/null").stdin(Stdio::null());
-    command
-}
 
 pub struct Host {
     pub plugins: Folder,
@@ -62,9 +44,31 @@ struct Process {
     logging: JoinHandle<()>,
 }
 
+impl World {
+    /// A host that is not started yet, as the test's user and confined to the test's namespace.
+    pub fn host(&self) -> Host {
+        Host::new(self)
+    }
+
+    /// A started host with one plugin.
+    #[track_caller]
+    pub fn run(&self, name: &str, module: &Module, spec: Value) -> Host {
+        let mut host = self.host();
+        host.add(name, module, spec);
+        host.start();
+        host
+    }
+
+    /// A started host with one plugin, named `script`, that has this controller and these steps.
+    #[track_caller]
+    pub fn run_script(&self, controller: Value, steps: Value) -> Host {
+        self.run("script", &Module::script(), script_spec(controller, steps))
+    }
+}
+
 /// Setting up. All of it holds from the next start on.
 impl Host {
-    pub(super) fn new(world: &World) -> Self {
+    fn new(world: &World) -> Self {
         loopback::install_tls();
         let home = tempfile::tempdir_in(super::plane::scratch()).unwrap();
         let plugins = Folder(home.path().join("plugins"));

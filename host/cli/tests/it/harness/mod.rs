@@ -41,6 +41,7 @@
 
 mod api;
 mod audit;
+mod command;
 mod compiled;
 mod endpoint;
 mod folder;
@@ -63,9 +64,10 @@ pub use tholepin_devkit::control_plane::Part;
 
 pub use api::{Api, Refusal};
 pub use audit::{Audit, Audited};
+pub use command::tholepin;
 pub use endpoint::Endpoint;
 pub use folder::{Folder, plugin_file};
-pub use host::{Host, tholepin};
+pub use host::Host;
 pub use kinds::*;
 pub use metrics::Metrics;
 pub use module::{Module, repository, script_spec};

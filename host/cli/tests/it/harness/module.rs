@@ -6,6 +6,8 @@ use bytes::Bytes;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::compiled::precompile;
+
 #[derive(Clone)]
 pub struct Module {
     bytes: Bytes,
@@ -24,7 +26,9 @@ impl Module {
     }
 
     pub fn path_of(name: &str) -> PathBuf {
-        tholepin_devkit::repository::plugin(name).unwrap_or_else(|error| panic!("{error:#}"))
+        let path = xtask::repository::plugin(name).unwrap_or_else(|error| panic!("{error:#}"));
+        precompile(name, || std::fs::read(&path).unwrap());
+        path
     }
 
     /// The plugin that does what its config or the object's `spec.script` says.
@@ -40,6 +44,7 @@ impl Module {
         let mut bytes = Self::script().bytes.to_vec();
         let end = bytes.windows(MARK.len()).position(|window| window == MARK).unwrap() + MARK.len();
         bytes[end - 8..end].copy_from_slice(format!("{version:8}").as_bytes());
+        precompile(&format!("script {version}"), || bytes.clone());
         Self::from_bytes(bytes)
     }
 
@@ -60,5 +65,5 @@ pub fn script_spec(controller: Value, steps: Value) -> Value {
 
 /// The root of the checkout.
 pub fn repository() -> &'static Path {
-    tholepin_devkit::repository::root()
+    xtask::repository::root()
 }

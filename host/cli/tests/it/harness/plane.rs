@@ -75,7 +75,7 @@ impl Plane {
         &self.admin
     }
 
-    /// Makes a service account with no rights in [`ACCOUNTS`], and gives a token of it.
+    /// Makes a ServiceAccount with no RBAC permissions in [`ACCOUNTS`], and gives a token of it.
     pub fn new_account(&self, name: &str) -> String {
         let accounts = self.admin.within(ACCOUNTS);
         accounts.create(&SERVICE_ACCOUNT.object(name, json!({})));

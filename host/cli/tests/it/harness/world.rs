@@ -10,9 +10,7 @@ use tholepin_devkit::control_plane::Options;
 
 use super::api::Api;
 use super::audit::Audit;
-use super::host::Host;
 use super::kinds::{CLUSTER_ROLE, CLUSTER_ROLE_BINDING, Kind, NAMESPACE};
-use super::module::{Module, script_spec};
 use super::plane::{ACCOUNTS, Plane};
 use super::proxy::Proxy;
 use super::wait::eventually;
@@ -57,13 +55,13 @@ impl World {
 
     /// On the shared control plane. Its user has only these RBAC rules; see [`World::grant`].
     pub fn restricted(rules: Value) -> Self {
-        let world = Self::without_rights(Plane::shared());
+        let world = Self::without_permissions(Plane::shared());
         world.grant(rules);
         world
     }
 
     fn on(plane: Arc<Plane>) -> Self {
-        let world = Self::without_rights(plane);
+        let world = Self::without_permissions(plane);
         world.grant(json!([
             {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]},
             {"nonResourceURLs": ["*"], "verbs": ["*"]},
@@ -71,7 +69,7 @@ impl World {
         world
     }
 
-    fn without_rights(plane: Arc<Plane>) -> Self {
+    fn without_permissions(plane: Arc<Plane>) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(1);
         let name = format!("test-{}", COUNT.fetch_add(1, Ordering::Relaxed));
         let api = plane.admin().within(&name);
@@ -81,12 +79,12 @@ impl World {
         Self { plane, api, token, audit }
     }
 
-    /// Replaces the rights of the test's user with these cluster-wide RBAC rules, and waits until
+    /// Replaces the permissions of the test's user with these cluster-wide RBAC rules, and waits until
     /// they hold.
     pub fn grant(&self, mut rules: Value) {
         static COUNT: AtomicU32 = AtomicU32::new(1);
         let name = self.namespace();
-        // A right to nothing real, which shows when the authoriser has this version of the role.
+        // A permission for nothing real, which shows when the authoriser has this version of the role.
         let proof = format!("/granted/{}", COUNT.fetch_add(1, Ordering::Relaxed));
         rules.as_array_mut().unwrap().push(json!({"nonResourceURLs": [proof], "verbs": ["get"]}));
         self.apply(&CLUSTER_ROLE.object(name, json!({"rules": rules})));
@@ -98,7 +96,7 @@ impl World {
 
         let review =
             json!({"spec": {"user": self.user(), "nonResourceAttributes": {"path": proof, "verb": "get"}}});
-        eventually("the rights to take effect", || {
+        eventually("the RBAC permissions to take effect", || {
             let path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
             self.send("POST", path, Some(("application/json", &review))).unwrap()["status"]["allowed"] == true
         });
@@ -164,30 +162,10 @@ impl World {
     pub fn proxy(&self) -> Proxy {
         Proxy::new(&self.plane.url(), self.plane.ca_certificate(), &self.token)
     }
-
-    /// A host that is not started yet, as the test's user and confined to the test's namespace.
-    pub fn host(&self) -> Host {
-        Host::new(self)
-    }
-
-    /// A started host with one plugin.
-    #[track_caller]
-    pub fn run(&self, name: &str, module: &Module, spec: Value) -> Host {
-        let mut host = self.host();
-        host.add(name, module, spec);
-        host.start();
-        host
-    }
-
-    /// A started host with one plugin, named `script`, that has this controller and these steps.
-    #[track_caller]
-    pub fn run_script(&self, controller: Value, steps: Value) -> Host {
-        self.run("script", &Module::script(), script_spec(controller, steps))
-    }
 }
 
-pub(super) fn user_of(account: &str) -> String {
-    format!("system:serviceaccount:{ACCOUNTS}:{account}")
+pub(super) fn user_of(service_account: &str) -> String {
+    format!("system:serviceaccount:{ACCOUNTS}:{service_account}")
 }
 
 /// A kubeconfig with one context, named `test`.

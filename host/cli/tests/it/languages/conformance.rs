@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use tholepin_devkit::crd::documents;
-
+use crate::authoring::documents;
 use crate::harness::*;
 
 const LANGUAGES: [&str; 4] = ["rust", "python", "typescript", "go"];
@@ -37,7 +36,7 @@ fn outcomes<const N: usize>(module: &str, calls: [(&str, &str); N]) -> [Value; N
     };
     fs::write(&file, calls.map(case).join("---\n")).unwrap();
     run(&["test", "calls.yaml", "--update", "--module"], folder.path(), module);
-    let cases = documents(&fs::read_to_string(file).unwrap()).unwrap();
+    let cases = documents(&fs::read_to_string(file).unwrap());
     std::array::from_fn(|index| cases[index]["expect"].clone())
 }
 
@@ -94,7 +93,7 @@ fn every_language_declares_the_same_manifest() {
         let printed = run(&["inspect", "-o", "json"], &suite(), &format!("conformance-{language}"));
         let mut manifest = serde_json::from_str::<Value>(&printed).unwrap()["manifest"].take();
         let crd = &mut manifest["crds"][0]["text"];
-        *crd = documents(crd.as_str().unwrap()).unwrap().into();
+        *crd = documents(crd.as_str().unwrap()).into();
         (language, manifest)
     });
 
@@ -135,7 +134,7 @@ fn every_method_of_the_contract_has_a_case() {
         let claimed = text.lines().filter_map(|line| line.strip_prefix("# covers:"));
         let reads = claimed.flat_map(str::split_whitespace).filter(|method| !method.starts_with("plan."));
         covered.extend(reads.map(str::to_owned));
-        for case in documents(&text).unwrap() {
+        for case in documents(&text) {
             for action in case["expect"]["actions"].as_array().into_iter().flatten() {
                 let name = action.as_str().or_else(|| Some(action.as_object()?.keys().next()?)).unwrap();
                 let words = name.chars().flat_map(|c| c.is_uppercase().then_some('-').into_iter().chain([c]));

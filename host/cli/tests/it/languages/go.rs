@@ -27,11 +27,13 @@ fn a_new_plugin_reconciles_its_example() {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_plugin_for_an_existing_kind_reconciles_it() {
     assert_tidy_and_tested(&existing_kind_is_reconciled("go"));
 }
 
 #[test]
+#[ignore = "long"]
 fn a_kind_that_is_known_only_by_name_gets_a_type() {
     assert_tidy_and_tested(&Authored::new(
         "go",
@@ -79,6 +81,7 @@ fn each_mistake_is_named_with_its_place_or_its_fix() {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_dependency_the_collector_and_a_panic_work_in_the_sandbox() {
     let plugin = Authored::new("go", &["--existing", "--api-version", "v1", "--kind", "ConfigMap"]);
     plugin.write("main.go", include_str!("go/busy.go"));

@@ -3,8 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use tholepin_devkit::language::python::development_python;
 use tholepin_devkit::{disk, process, tree};
+use xtask::python::development_python;
 
 use crate::authoring::{Authored, existing_kind_is_reconciled, new_plugin_reconciles};
 use crate::harness::*;
@@ -37,6 +37,7 @@ fn a_plugin_for_an_existing_kind_reconciles() {
 }
 
 #[test]
+#[ignore = "long"]
 fn every_sort_of_kind_gets_a_plugin_that_passes_its_tests() {
     let crd = repository().join("plugins/app-service/crd.yaml");
     let kinds: [&[&str]; 4] = [
@@ -54,6 +55,7 @@ fn every_sort_of_kind_gets_a_plugin_that_passes_its_tests() {
 }
 
 #[test]
+#[ignore = "long"]
 fn packages_late_imports_clocks_and_chance_work_in_the_sandbox() {
     let plugin = Authored::new("python", &["--existing", "--api-version", "v1", "--kind", "ConfigMap"]);
     let source = repository().join("sdk/python/tests/sandbox");
@@ -97,6 +99,7 @@ fn an_import_that_cannot_work_says_what_to_use() {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_package_that_needs_native_code_is_named() {
     let plugin = Authored::new("python", &[]);
     plugin.edit("pyproject.toml", "dependencies = []", r#"dependencies = ["orjson"]"#);

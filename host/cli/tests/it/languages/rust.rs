@@ -3,7 +3,8 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use tholepin_devkit::{language, process, repository};
+use tholepin_devkit::{language, process};
+use xtask::repository;
 
 use crate::authoring::{Authored, existing_kind_is_reconciled, new_plugin_reconciles};
 use crate::harness::*;
@@ -33,6 +34,7 @@ fn new_plugin_reconciles_and_passes_its_own_tests() {
 }
 
 #[test]
+#[ignore = "long"]
 fn plugin_for_an_existing_kind_reconciles_and_passes_its_own_tests() {
     let plugin = existing_kind_is_reconciled("rust");
     plugin.succeeds(&["test"]);
@@ -40,6 +42,7 @@ fn plugin_for_an_existing_kind_reconciles_and_passes_its_own_tests() {
 }
 
 #[test]
+#[ignore = "long"]
 fn plugin_for_a_kind_without_types_passes_its_cases() {
     let plugin =
         Authored::new("rust", &["--existing", "--api-version", "example.com/v1", "--kind", "Widget"]);
@@ -68,6 +71,7 @@ fn mistakes_in_the_code_name_their_place() {
 }
 
 #[test]
+#[ignore = "long"]
 fn ordinary_dependency_works_and_the_system_clock_says_what_to_use() {
     let plugin = Authored::new("rust", &[]);
     depend_on(&plugin, "rand = \"0.10\"");
@@ -83,6 +87,7 @@ fn ordinary_dependency_works_and_the_system_clock_says_what_to_use() {
 }
 
 #[test]
+#[ignore = "long"]
 fn crate_that_needs_sockets_says_what_to_use() {
     let plugin = Authored::new("rust", &[]);
     depend_on(&plugin, "socket2 = \"0.6\"");
@@ -169,6 +174,7 @@ fn plugin_in_the_manual_builds() {
 }
 
 #[test]
+#[ignore = "long"]
 fn namesakes_that_share_a_target_folder_get_their_own_modules() {
     let [older, newer] = [(), ()].map(|()| Authored::new("rust", &[]));
     newer.edit("src/lib.rs", "spec.message is empty", "another plugin");

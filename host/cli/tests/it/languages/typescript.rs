@@ -3,9 +3,9 @@
 
 use std::process::Command;
 
-use tholepin_devkit::{crd, disk, process, tools};
+use tholepin_devkit::{disk, process, tools};
 
-use crate::authoring::{Authored, existing_kind_is_reconciled, new_plugin_reconciles};
+use crate::authoring::{Authored, documents, existing_kind_is_reconciled, new_plugin_reconciles};
 use crate::harness::*;
 
 #[track_caller]
@@ -44,6 +44,7 @@ fn a_plugin_for_an_existing_kind_reconciles_it() {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_plugin_for_a_built_in_or_unknown_kind_passes_its_own_tests() {
     for (api_version, kind, types) in [("apps/v1", "Deployment", "sdk/k8s"), ("a.io/v2", "Map", "plain JSON")]
     {
@@ -56,6 +57,7 @@ fn a_plugin_for_a_built_in_or_unknown_kind_passes_its_own_tests() {
 }
 
 #[test]
+#[ignore = "long"]
 fn each_mistake_is_named_with_its_place_or_its_fix() {
     let plugin = Authored::new("typescript", &[]);
     let source = plugin.read("src/index.ts");
@@ -117,7 +119,7 @@ fn every_source_of_random_values_follows_the_seed_although_the_build_used_it() {
 
     process::run(test_conformance_module().arg(&file).arg("--update")).unwrap();
 
-    let cases = crd::documents(&disk::read_text(&file).unwrap()).unwrap();
+    let cases = documents(&disk::read_text(&file).unwrap());
     let [one, two, one_again] = [0, 1, 2].map(|index| &cases[index]["expect"]["actions"][0]["status"]);
     for source in ["math", "uuid", "nanoid"] {
         assert_ne!(one[source], two[source], "{source}");

@@ -1,7 +1,7 @@
 //! Every example plugin, from a registry, on the chart's host and with the roles of `tholepin rbac`.
 
-use tholepin_devkit::neutron::Neutron;
-use tholepin_devkit::repository::{Role, projects};
+use xtask::neutron::Neutron;
+use xtask::repository::{Role, projects};
 
 use super::chart::{self, HOST_ACCOUNT, SYSTEM};
 use super::registry_server::Registry;

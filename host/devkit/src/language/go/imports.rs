@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use crate::disk;
+use crate::{disk, text};
 
 /// Makes `go list` print each package that goes into the module and, for the author's own, its
 /// folder and files. A file that needs cgo is among the ignored ones.
@@ -63,7 +63,7 @@ pub fn review(dir: &Path, listing: &str) -> Result<Vec<String>> {
         for name in columns.filter(|name| !name.ends_with("_test.go")) {
             let file = folder.join(name);
             let shown = file.strip_prefix(dir).unwrap_or(&file).display();
-            let source = String::from_utf8_lossy(&disk::read(&file)?).into_owned();
+            let source = text::decode(&disk::read(&file)?).into_owned();
             if !is_for_another_system(name, &source) {
                 problems.extend(
                     unusable(&source).into_iter().map(|(line, why)| format!("{shown}:{line}: {why}")),

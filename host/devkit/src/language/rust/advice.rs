@@ -2,7 +2,7 @@
 
 use anyhow::{Error, Result, anyhow, bail, ensure};
 
-use super::toolchain::TARGET;
+use super::compiler::TARGET;
 
 const NO_SYSTEM: &str = "needs sockets, files or threads, and a plugin has none. Read the cluster through the \
                          snapshot, call HTTP services with `snapshot.fetch`, and remove the crate or turn off its \

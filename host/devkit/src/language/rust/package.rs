@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::toolchain::TARGET;
+use super::compiler::TARGET;
 use crate::process;
 
 pub struct Package {

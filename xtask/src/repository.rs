@@ -8,12 +8,11 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
-
-use crate::{language, project::Project, tools};
+use tholepin_devkit::{assets, language::Language, project::Project, tools};
 
 /// The checkout that this code was built from.
 pub fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the crate is in host/devkit")
+    assets::checkout()
 }
 
 /// The target folder of all Rust guests: `THOLEPIN_GUEST_TARGET_DIR`, else `target/guest`.
@@ -47,20 +46,23 @@ pub fn projects(role: Role) -> Result<Vec<Project>> {
     let mut projects = Vec::new();
     for entry in fs::read_dir(root().join(folder)).into_iter().flatten() {
         let dir = entry?.path();
-        if language::detect(&dir).is_ok() {
-            let project = Project::open(&dir)?;
-            let name = format!("{prefix}{}", project.name);
-            projects.push(Project {
-                module: built.join(format!("{name}.wasm")),
-                work_dir: built.join("work").join(&name),
-                guest_target_dir: Some(guest_target_dir()),
-                name,
-                ..project
-            });
+        if Language::detect(&dir).is_ok() {
+            let mut project = Project::open(&dir)?;
+            project.name.insert_str(0, prefix);
+            project.module = built.join(format!("{}.wasm", project.name));
+            project.work_dir = built.join("work").join(&project.name);
+            project.guest_target_dir = Some(guest_target_dir());
+            projects.push(project);
         }
     }
     projects.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(projects)
+}
+
+/// The plugins in this language, whatever their role.
+pub fn projects_in(language: Language) -> Result<Vec<Project>> {
+    let all = Role::ALL.into_iter().map(projects).collect::<Result<Vec<_>>>()?;
+    Ok(all.into_iter().flatten().filter(|project| project.language == language).collect())
 }
 
 /// The project of the plugin of this name, whatever its role.

@@ -3,56 +3,58 @@
 use std::{path::PathBuf, process::Command};
 
 use anyhow::Result;
-
-use super::{SDK, install_dependencies, npm, npm_install, prepare, read_package};
-use crate::{
+use tholepin_devkit::{
     disk,
-    language::Check,
-    process,
-    repository::{self, Role},
-    tools,
+    language::{
+        Language,
+        typescript::{SDK, install_dependencies, npm, npm_install, prepare, read_package},
+    },
+    process, tools,
 };
+use xtask::repository;
 
-pub(super) fn all() -> Vec<Check> {
+use super::step::{Lane, Output, Step};
+
+pub fn steps() -> Vec<Step> {
     vec![
-        Check::new("prettier", prettier),
-        Check::new("eslint", eslint),
-        Check::new("tsc", tsc),
-        Check::new("test", test),
-        Check::new("pack", pack),
+        Step::new("typescript/prettier", Lane::Lints, prettier),
+        Step::new("typescript/eslint", Lane::Lints, eslint),
+        Step::new("typescript/tsc", Lane::Lints, tsc),
+        Step::new("typescript/test", Lane::Lints, test),
+        Step::new("typescript/pack", Lane::Lints, pack),
     ]
 }
 
-fn prettier() -> Result<()> {
+fn prettier(output: &Output) -> Result<()> {
     let mut command = tool("prettier")?;
     let sources = packages()?.into_iter().map(|dir| dir.join("**/*.{ts,js,json}"));
-    process::run_visibly(command.arg("--check").args(sources))
+    output.run(command.arg("--check").args(sources))
 }
 
-fn eslint() -> Result<()> {
+fn eslint(output: &Output) -> Result<()> {
     let mut command = tool("eslint")?;
     command.args(["--max-warnings=0", "--config", &format!("{SDK}/eslint.config.js")]);
-    process::run_visibly(command.args(packages()?))
+    output.run(command.args(packages()?))
 }
 
-fn tsc() -> Result<()> {
+fn tsc(output: &Output) -> Result<()> {
     for dir in packages()? {
-        process::run_visibly(tool("tsc")?.arg("--project").arg(dir))?;
+        output.run(tool("tsc")?.arg("--project").arg(dir))?;
     }
     Ok(())
 }
 
-fn test() -> Result<()> {
+fn test(output: &Output) -> Result<()> {
     for dir in packages()? {
         if read_package(&dir)?["scripts"]["test"].is_string() {
-            process::run_visibly(npm(&dir)?.arg("test"))?;
+            output.run(npm(&dir)?.arg("test"))?;
         }
     }
     Ok(())
 }
 
 /// The tarball must be enough to run a plugin's logic, with nothing of the checkout.
-fn pack() -> Result<()> {
+fn pack(output: &Output) -> Result<()> {
     const USE: &str = r#"
         import assert from "node:assert/strict";
         import { controller, plugin } from "@tholepin/sdk";
@@ -69,7 +71,7 @@ fn pack() -> Result<()> {
     disk::write(&dir.join("use.js"), USE)?;
     process::run(npm_install("install", dir)?.arg(dir.join(printed.trim())))?;
     let mut node = tools::node()?.command();
-    process::run_visibly(node.args(["--import", "@tholepin/sdk/register", "use.js"]).current_dir(dir))
+    output.run(node.args(["--import", "@tholepin/sdk/register", "use.js"]).current_dir(dir))
 }
 
 fn sdk() -> Result<PathBuf> {
@@ -88,11 +90,7 @@ fn tool(name: &str) -> Result<Command> {
 /// Every npm package of the repository, with its dependencies installed.
 fn packages() -> Result<Vec<PathBuf>> {
     let mut packages = vec![sdk()?, sdk()?.join("toolchain")];
-    for role in Role::ALL {
-        let plugins = repository::projects(role)?.into_iter();
-        packages
-            .extend(plugins.filter(|plugin| plugin.language.name() == "typescript").map(|plugin| plugin.dir));
-    }
+    packages.extend(repository::projects_in(Language::TypeScript)?.into_iter().map(|plugin| plugin.dir));
     packages.iter().try_for_each(|dir| prepare(dir))?;
     Ok(packages)
 }

@@ -4,7 +4,7 @@
 //! kopium would have to be compiled with kube and tokio on each author's machine, and its types
 //! derive from kube, which a plugin should not carry.
 
-use std::{collections::BTreeSet, fmt::Write};
+use std::{collections::BTreeSet, fmt::Write, path::PathBuf};
 
 use heck::{ToSnakeCase, ToUpperCamelCase};
 use serde_json::Value;
@@ -23,13 +23,22 @@ const KEYWORDS: &str = "abstract as async await become box break const continue 
 
 const DERIVES: &str = "Clone, Debug, PartialEq, Serialize, Deserialize";
 
+/// The suffix keeps a kind such as `Type` or `Lib` clear of keywords and of the crate's root.
+pub fn module(crd: &Crd) -> String {
+    format!("{}_types", crd.kind.to_snake_case())
+}
+
+pub fn file(crd: &Crd) -> PathBuf {
+    format!("src/{}.rs", module(crd)).into()
+}
+
 /// The name of a kind's type: the kind's own, unless Rust or the SDK has taken it.
 pub fn type_name(kind: &str) -> String {
     let name = identifier(kind.replace(['-', '.'], ""), "Kind");
     if TAKEN.split_whitespace().any(|taken| taken == name) { format!("{name}Resource") } else { name }
 }
 
-pub fn generate(crd: &Crd) -> String {
+pub fn source(crd: &Crd) -> String {
     let name = type_name(&crd.kind);
     let (api_version, kind) = (crd.api_version(), &crd.kind);
     let taken = TAKEN.split_whitespace().chain([name.as_str()]).map(str::to_owned).collect();
@@ -259,7 +268,7 @@ mod tests {
     use super::*;
 
     fn generated(kind: &str, spec: Value) -> String {
-        generate(&Crd {
+        source(&Crd {
             group: "example.com".into(),
             version: "v1".into(),
             kind: kind.into(),

@@ -3,7 +3,10 @@
 //! Every field can be left unset, so that an apply claims only what its author gave: numbers and
 //! booleans are pointers, and the rest are left out when zero. Every struct keeps unknown fields.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 use serde_json::Value;
 
@@ -17,6 +20,10 @@ const INITIALISMS: [&str; 22] = [
 /// Such as `websitev1alpha1`, after the built-in `appsv1`. The version keeps it from being a keyword.
 pub fn package(crd: &Crd) -> String {
     format!("{}{}", identifier(&crd.kind), crd.version.replace(['.', '-'], "")).to_lowercase()
+}
+
+pub fn file(crd: &Crd) -> PathBuf {
+    Path::new("api").join(package(crd)).join("types.go")
 }
 
 pub fn source(crd: &Crd) -> String {
@@ -181,11 +188,25 @@ fn identifier(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use tholepin_devkit::{assets::checkout, disk};
+
     use super::*;
+    use crate::crd;
 
     #[test]
     fn fields_are_named_as_go_programmers_would() {
         let keys = ["networkId", "podCIDR", "tls-config", "api_url", "3d", "$ref", "é"];
         assert_eq!(keys.map(field_name), ["NetworkID", "PodCIDR", "TLSConfig", "APIURL", "X3d", "Ref", "X"]);
+    }
+
+    #[test]
+    fn copies_in_the_repository_are_current() {
+        let read = |path: &str| disk::read_text(&checkout().join(path)).unwrap();
+        // Go embeds no file from outside a module.
+        assert_eq!(read("plugins/app-service-go/crd.yaml"), read("plugins/app-service/crd.yaml"));
+        assert_eq!(read("sdk/conformance/go/crd.yaml"), read("sdk/conformance/crd.yaml"));
+
+        let probe = crd::read(&checkout().join("sdk/conformance/crd.yaml"), None, None).unwrap().remove(0);
+        assert_eq!(read("sdk/conformance/go/api/probev1/types.go"), source(&probe));
     }
 }

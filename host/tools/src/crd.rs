@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use crate::disk;
+use crate::plugin_file::read_document;
 
 /// One version of a custom kind, with its schema.
 #[derive(Clone, Debug)]
@@ -27,15 +27,16 @@ impl Crd {
     }
 }
 
-/// The definitions in a YAML or JSON file, at `version` or else the stored one. Other objects in the
-/// file are passed over. There is at least one.
-pub fn read(path: &Path, version: Option<&str>) -> Result<Vec<Crd>> {
-    parse(&disk::read_text(path)?, version).with_context(|| path.display().to_string())
+/// The definitions in a YAML or JSON file, or that of `kind` alone, at `version` or else the stored
+/// one. Other objects in the file are passed over. There is at least one.
+pub fn read(path: &Path, kind: Option<&str>, version: Option<&str>) -> Result<Vec<Crd>> {
+    read_document(path)
+        .and_then(|bytes| parse(&bytes, kind, version))
+        .with_context(|| path.display().to_string())
 }
 
-/// As [`read`], from text.
-pub fn parse(text: &str, version: Option<&str>) -> Result<Vec<Crd>> {
-    among(documents(text)?, None, version)
+fn parse(bytes: &[u8], kind: Option<&str>, version: Option<&str>) -> Result<Vec<Crd>> {
+    among(tholepin_model::crd::documents(bytes).map_err(anyhow::Error::msg)?, kind, version)
 }
 
 /// As [`read`], from a file's objects. Given a `kind`, the other definitions are not even checked.
@@ -53,16 +54,6 @@ pub fn among(mut definitions: Vec<Value>, kind: Option<&str>, version: Option<&s
         ensure!(!definitions.is_empty(), "it does not define {kind}: choose one of {}", kinds.join(", "));
     }
     definitions.into_iter().map(|document| select(document, version)).collect()
-}
-
-/// The objects of a YAML or JSON text of our own. The daemon reads a user's with the model's reader.
-pub fn documents(text: &str) -> Result<Vec<Value>> {
-    // Otherwise a property named `y` or `on` turns into a boolean.
-    let options = serde_saphyr::options! { strict_booleans: true };
-    let documents: Vec<Value> =
-        serde_saphyr::from_multiple_with_options(text.trim_start_matches('\u{feff}'), options)
-            .map_err(|error| anyhow!("it is not valid YAML: {error}"))?;
-    Ok(documents.into_iter().filter(|document| !document.is_null()).collect())
 }
 
 fn select(mut document: Value, wanted: Option<&str>) -> Result<Crd> {
@@ -131,12 +122,12 @@ spec:
 ";
 
     fn error(text: &str, version: Option<&str>) -> String {
-        format!("{:#}", parse(text, version).unwrap_err())
+        format!("{:#}", parse(text.as_bytes(), None, version).unwrap_err())
     }
 
     #[test]
     fn the_stored_version_is_the_default() {
-        let crd = parse(POINT, None).unwrap().remove(0);
+        let crd = parse(POINT.as_bytes(), None, None).unwrap().remove(0);
 
         assert_eq!(
             (crd.api_version().as_str(), crd.kind.as_str(), crd.namespaced),
@@ -150,9 +141,9 @@ spec:
     fn marks_line_ends_and_other_documents_change_nothing() {
         let untidy =
             format!("\u{feff}# header\n---\nkind: Namespace\n---\n{POINT}---\n").replace('\n', "\r\n");
-        let clean = parse(POINT, None).unwrap().remove(0).document;
+        let clean = parse(POINT.as_bytes(), None, None).unwrap().remove(0).document;
 
-        assert_eq!(parse(&untidy, None).unwrap()[0].document, clean);
+        assert_eq!(parse(untidy.as_bytes(), None, None).unwrap()[0].document, clean);
     }
 
     #[test]
@@ -160,7 +151,7 @@ spec:
         assert!(error(POINT, Some("v1beta1")).contains("no schema for v1beta1"));
         assert!(error(POINT, Some("v2")).ends_with("choose one of v1beta1, v1"));
         assert!(error("kind: Pod", None).contains("kubectl get crd"));
-        assert!(error("a: [", None).contains("not valid YAML"));
+        assert!(error("a: [", None).contains("line 1: unclosed bracket"));
         assert!(error(&POINT.replace("kind: Point", "kind: ../Point"), None).contains("spec.names.kind"));
     }
 }

@@ -10,14 +10,13 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
-use ureq::{Agent, http::Request};
-
-use crate::{
+use tholepin_devkit::{
     disk,
     process::{Process, Scratch, free_port, wait_until},
     progress,
     tools::{self, Tool},
 };
+use ureq::{Agent, http::Request};
 
 const NAME: &str = "neutron";
 /// Most of what pip would compile is never imported.
