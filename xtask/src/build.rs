@@ -1,24 +1,31 @@
-//! `cargo xtask build`: `target/dist` holds this checkout's daemon and plugins, and nothing else.
+//! `cargo xtask build`: `target/dist` holds this checkout's binaries and plugins, and nothing else.
 
 use std::fs;
 
 use anyhow::{Context, Result};
-use tholepin_devkit::{
-    disk,
-    repository::{self, Role},
-};
+use tholepin_devkit::disk;
+use xtask::repository::{self, Role};
 
 use crate::host;
 
+/// The folders of `target/dist`. The binary in `image` is built without the feature `tools`.
+pub const FOLDERS: [&str; 3] = ["bin", "image", "plugins"];
+
 pub fn run() -> Result<()> {
-    let mut files = vec![(host::release_daemon()?, "bin/tholepin".to_owned())];
+    // Cargo leaves both binaries at one path, so the first is set aside.
+    let lean = tempfile::NamedTempFile::new()?.into_temp_path();
+    fs::copy(host::release_daemon_without_tools()?, &lean).context("cannot copy the image's binary")?;
+    let mut files = vec![
+        (host::release_daemon()?, "bin/tholepin".to_owned()),
+        (lean.to_path_buf(), "image/tholepin".to_owned()),
+    ];
     for project in repository::projects(Role::Example)? {
         project.build()?;
         files.push((project.module, format!("plugins/{}.wasm", project.name)));
     }
 
     let dist = repository::root().join("target/dist");
-    for folder in ["bin", "plugins"] {
+    for folder in FOLDERS {
         disk::remove_dir(&dist.join(folder))?;
         disk::create_dir(&dist.join(folder))?;
     }

@@ -9,7 +9,8 @@ use std::{
 
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
-use tholepin_devkit::{disk, process, repository};
+use tholepin_devkit::{disk, process};
+use xtask::repository;
 
 use crate::build;
 
@@ -29,7 +30,7 @@ pub fn run(options: &Options) -> Result<()> {
     let (root, name) = (repository::root(), format!("tholepin-{}-{OS}-{ARCH}", env!("CARGO_PKG_VERSION")));
     let (dist, staging) = (root.join("target/dist"), tempfile::tempdir()?);
     let (folder, mut sums) = (staging.path().join(&name), String::new());
-    for part in ["bin", "plugins"] {
+    for part in build::FOLDERS {
         copy(&dist, part, &folder, &mut sums).context("run `cargo xtask build` first")?;
     }
     for part in ["deploy", "docs", "LICENSE", "README.md"].into_iter().filter(|part| root.join(part).exists())
