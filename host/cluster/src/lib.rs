@@ -26,7 +26,9 @@ pub use backoff::Backoff;
 pub use client::{Cluster, Fence};
 pub use connect::{ConnectError, Connection};
 pub use error::Error;
-pub use informer::{Availability, CacheStats, Change, Expectation, Informers, Lines, Listener, Topic, Watch};
+pub use informer::{
+    Admission, Availability, CacheStats, Change, Expectation, Informers, Lines, Listener, Topic, Watch,
+};
 pub use lease::Election;
 pub use subscriptions::Interest;
 pub use trust::{SystemRoots, TrustError, tls_config};

@@ -156,3 +156,12 @@ impl Cluster {
         self.send(call).await
     }
 }
+
+impl Cluster {
+    /// Whether the API server confirms that a namespace does not exist, or is being deleted.
+    pub async fn namespace_is_gone(&self, name: &str) -> bool {
+        let namespaces = tholepin_model::built_in::guess(&Kind::new("v1", "Namespace"));
+        let answer = self.get(&namespaces, &Key::new(None, name)).await;
+        answer.is_ok_and(|found| found.is_none_or(|namespace| namespace.is_deleting()))
+    }
+}

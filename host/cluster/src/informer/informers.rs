@@ -55,23 +55,25 @@ impl Informers {
     /// Joins the informer for this kind and namespace, starting it if need be. With no cache, the
     /// reader only learns whether the kind is served.
     pub fn watch(&self, kind: &Kind, namespace: Option<&str>, cache: Cache, selector: &Selector) -> Watch {
-        self.join(kind, namespace, Shape { cache, selector: selector.clone() }, new_reader())
+        self.join(kind, namespace, Shape { cache, selector: selector.clone() }, new_reader(), true)
     }
 
     /// As [`Informers::watch`], for each of `namespaces`. A subscription through one of these
-    /// watches holds for all, and the subscriber must end it.
+    /// watches holds for all, and the subscriber must end it. Unless they are `admitted`, they add nothing to
+    /// what is cached until [`Admission::set`](super::Admission::set) says so.
     pub fn watch_each(
         &self,
         kind: &Kind,
         namespaces: &[Option<&str>],
         cache: Cache,
         selector: &Selector,
+        admitted: bool,
     ) -> Vec<Watch> {
         let (shape, id) = (Shape { cache, selector: selector.clone() }, new_reader());
-        namespaces.iter().map(|namespace| self.join(kind, *namespace, shape.clone(), id)).collect()
+        namespaces.iter().map(|namespace| self.join(kind, *namespace, shape.clone(), id, admitted)).collect()
     }
 
-    fn join(&self, kind: &Kind, namespace: Option<&str>, shape: Shape, id: u64) -> Watch {
+    fn join(&self, kind: &Kind, namespace: Option<&str>, shape: Shape, id: u64, admitted: bool) -> Watch {
         let mut all = self.running.lock();
         if all.len() == all.capacity() {
             all.retain(|_, scopes| scopes.by_namespace.values().any(|running| running.strong_count() > 0));
@@ -97,7 +99,7 @@ impl Informers {
         });
         *slot = Arc::downgrade(&running);
 
-        running.informer.readers.lock().join(id, shape.clone());
+        running.informer.readers.lock().join(id, shape.clone(), admitted);
         running.informer.reconsider.notify_one();
         Watch { running, id, shape }
     }

@@ -19,4 +19,4 @@ pub use informers::{CacheStats, Informers};
 pub use lines::Lines;
 pub use readers::{Change, Listener, Topic};
 pub use state::Availability;
-pub use watch::Watch;
+pub use watch::{Admission, Watch};

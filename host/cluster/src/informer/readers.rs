@@ -63,6 +63,8 @@ impl Shape {
 
 struct Reader {
     shape: Shape,
+    /// Whether its shape counts towards what the informer holds.
+    admitted: bool,
     listener: Option<Weak<dyn Listener>>,
     topic: Option<u64>,
 }
@@ -75,11 +77,23 @@ pub(super) struct Readers {
 }
 
 impl Readers {
-    pub fn join(&mut self, id: u64, shape: Shape) {
-        self.all.insert(id, Reader { shape, listener: None, topic: None });
+    pub fn join(&mut self, id: u64, shape: Shape, admitted: bool) {
+        self.all.insert(id, Reader { shape, admitted, listener: None, topic: None });
+    }
+
+    /// Says whether this changed anything.
+    pub fn admit(&mut self, id: u64, admitted: bool) -> bool {
+        self.all
+            .get_mut(&id)
+            .is_some_and(|reader| std::mem::replace(&mut reader.admitted, admitted) != admitted)
+    }
+
+    pub fn listener(&self, id: u64) -> Option<Arc<dyn Listener>> {
+        self.all.get(&id)?.listener.as_ref()?.upgrade()
     }
 
     pub fn listen(&mut self, id: u64, listener: Weak<dyn Listener>, topic: Topic<'_>) {
+        let Some(admitted) = self.all.get(&id).map(|reader| reader.admitted) else { return };
         let Some(shape) = self.remove(id) else { return };
         let topic = match topic {
             Topic::Everything => Some(EVERYTHING),
@@ -87,7 +101,7 @@ impl Readers {
             Topic::Nothing => None,
         };
         self.topics.extend(topic.map(|topic| (topic, id)));
-        self.all.insert(id, Reader { shape, listener: Some(listener), topic });
+        self.all.insert(id, Reader { shape, admitted, listener: Some(listener), topic });
     }
 
     pub fn remove(&mut self, id: u64) -> Option<Shape> {
@@ -100,7 +114,8 @@ impl Readers {
 
     /// The least that covers them all, or none if no one wants objects.
     pub fn shape(&self) -> Option<Shape> {
-        let mut shapes = self.all.values().map(|reader| &reader.shape).filter(|s| s.cache != Cache::None);
+        let admitted = self.all.values().filter(|reader| reader.admitted);
+        let mut shapes = admitted.map(|reader| &reader.shape).filter(|s| s.cache != Cache::None);
         let first = shapes.next()?.clone();
         Some(shapes.fold(first, |a, b| Shape {
             cache: a.cache.max(b.cache),
@@ -135,7 +150,7 @@ impl Readers {
                 hears
             });
         }
-        let listening = |(id, keys)| Some((self.all.get(&id)?.listener.as_ref()?.upgrade()?, keys));
+        let listening = |(id, keys)| Some((self.listener(id)?, keys));
         concerned.into_iter().filter_map(listening).collect()
     }
 

@@ -29,6 +29,8 @@ const AFTER_OVERFLOW: Duration = Duration::from_secs(60);
 const REDISCOVER: Duration = Duration::from_secs(30);
 /// Discovery is quick, so when it takes this long its connection has most likely died in silence.
 const DISCOVERY_PATIENCE: Duration = Duration::from_secs(10);
+/// How often a deleted namespace is asked about.
+const LOOK_FOR_NAMESPACE: Duration = Duration::from_secs(5);
 /// So many failures in a row are more than a hiccup.
 const PERSISTENT: u32 = 3;
 /// A cache that has had no watch for this long is too stale to reconcile from.
@@ -74,7 +76,13 @@ pub(super) async fn run(informer: Arc<Informer>, cluster: Cluster) {
                 *informer.stale_before.lock() = Some(Instant::now());
                 Err(Break::Request(cluster.unanswered("the host failed while it handled an event")))
             });
-            tokio::time::sleep(informer.pause_after(result, &mut progress)).await;
+            let is_forbidden = matches!(&result, Err(Break::Request(error)) if error.code() == Some(403));
+            let pause =
+                match is_forbidden && informer.empty_if_namespace_is_gone(&cluster, shape.as_ref()).await {
+                    true => LOOK_FOR_NAMESPACE,
+                    false => informer.pause_after(result, &mut progress),
+                };
+            tokio::time::sleep(pause).await;
         };
         let overtaken = async {
             loop {
@@ -164,6 +172,24 @@ impl Informer {
         // A restored server says nothing to a watch that starts in its future.
         progress.outage |= stream.went_silent;
         Ok(())
+    }
+
+    /// A deleted namespace takes the host's RoleBinding with it. Its store is then empty, and not stalled.
+    async fn empty_if_namespace_is_gone(&self, cluster: &Cluster, shape: Option<&Shape>) -> bool {
+        let began = Instant::now();
+        let Some((namespace, shape)) = self.namespace.as_deref().zip(shape) else { return false };
+        if !cluster.namespace_is_gone(namespace).await {
+            return false;
+        }
+        let is_emptied = {
+            let state = self.state.read();
+            state.position.is_empty()
+                && state.trouble.is_none()
+                && state.listed.as_ref().is_some_and(|listed| listed.shape == *shape)
+        };
+        let done = is_emptied || self.replace(Store::default(), Listed { shape: shape.clone(), began }, "");
+        self.state.write().must_list = true;
+        done
     }
 
     fn collection<'a>(&'a self, resource: &'a Resource, shape: &'a Shape) -> Collection<'a> {

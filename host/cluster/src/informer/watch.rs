@@ -46,6 +46,11 @@ impl Watch {
         self.informer().subscriptions.lock().remove(interest, (self.id, reader.clone()));
     }
 
+    /// The switch for whether this reader's needs widen the informer.
+    pub fn admission(&self) -> Admission {
+        Admission { informer: self.running.informer.clone(), id: self.id }
+    }
+
     /// The namespace that it covers, or none for all.
     pub fn namespace(&self) -> Option<&str> {
         self.informer().namespace.as_deref()
@@ -135,5 +140,25 @@ impl Drop for Watch {
     fn drop(&mut self) {
         self.informer().readers.lock().remove(self.id);
         self.informer().reconsider.notify_one();
+    }
+}
+
+/// Decides whether one reader's needs widen the shared informer.
+pub struct Admission {
+    informer: Arc<Informer>,
+    id: u64,
+}
+
+impl Admission {
+    /// If this is a change, the reader's listener hears of it.
+    pub fn set(&self, admitted: bool) {
+        let mut readers = self.informer.readers.lock();
+        if !readers.admit(self.id, admitted) {
+            return;
+        }
+        let listener = readers.listener(self.id);
+        drop(readers);
+        self.informer.reconsider.notify_one();
+        listener.inspect(|listener| listener.availability_changed());
     }
 }

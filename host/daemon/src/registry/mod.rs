@@ -9,4 +9,5 @@ mod transport;
 
 pub(crate) use pull::pull;
 pub use repository::{Repository, parse};
+pub(crate) use transport::Unavailable;
 pub use transport::{Advice, Route};

@@ -9,7 +9,7 @@ use reqwest::{Method, header};
 
 use super::layout::{self, Layer};
 use super::login::Login;
-use super::transport::{Authorization, Route, Transport};
+use super::transport::{Authorization, Route, Transport, Unavailable};
 use crate::last_good::digest_of;
 
 /// For a login and the manifests together, and for a pause within a download.
@@ -37,7 +37,8 @@ pub fn parse(reference: &str) -> Result<Reference> {
 }
 
 async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let late = |_| anyhow!("the registry has not finished answering after {} s", limit.as_secs());
+    let late =
+        |_| Unavailable(format!("the registry has not finished answering after {} s", limit.as_secs()));
     tokio::time::timeout(limit, work).await.map_err(late)?
 }
 

@@ -19,6 +19,11 @@ const CONNECT: Duration = Duration::from_secs(10);
 /// For a manifest, a token or an error page. The protocol asks registries to accept manifests this large.
 const MAX_DOCUMENT: Size = Size(4 << 20);
 
+/// The registry is down, slow or throttling, which is transient.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unavailable(pub(super) String);
+
 /// How to reach a registry.
 pub struct Route {
     /// The logins to try, in order. With none, requests are anonymous.
@@ -119,7 +124,8 @@ impl Transport {
             cause if cause.contains("corrupt message") => format!(" ({})", self.route.advice.plain_http),
             _ => String::new(),
         };
-        anyhow!("cannot reach the registry {}: {cause}{fix}", self.reference.registry())
+        let message = format!("cannot reach the registry {}: {cause}{fix}", self.reference.registry());
+        if fix.is_empty() { Unavailable(message).into() } else { anyhow!(message) }
     }
 
     /// The answer to `request`, whatever its status.
@@ -137,10 +143,12 @@ impl Transport {
             return Err(self.login_refused());
         }
         let body: Value = serde_json::from_slice(&self.document(response).await?).unwrap_or_default();
-        Err(match body["errors"][0]["message"].as_str() {
-            Some(message) => anyhow!("the registry refuses: {}", text::shorten(message, 300)),
-            None => anyhow!("the registry answered with the status {}", status.as_u16()),
-        })
+        let message = match body["errors"][0]["message"].as_str() {
+            Some(message) => format!("the registry refuses: {}", text::shorten(message, 300)),
+            None => format!("the registry answered with the status {}", status.as_u16()),
+        };
+        let is_transient = status.is_server_error() || status.as_u16() == 429;
+        Err(if is_transient { Unavailable(message).into() } else { anyhow!(message) })
     }
 
     fn login_refused(&self) -> anyhow::Error {

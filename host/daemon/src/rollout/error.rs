@@ -21,8 +21,9 @@ pub struct RolloutError {
 impl From<LoadError> for RolloutError {
     fn from(LoadError { error, transient }: LoadError) -> Self {
         let compiling = matches!(error.downcast_ref(), Some(tholepin_sandbox::Error::Compiler(_)));
-        let passes_by_itself =
-            compiling || error.downcast_ref().is_some_and(tholepin_cluster::Error::is_transient);
+        let passes_by_itself = compiling
+            || error.is::<crate::registry::Unavailable>()
+            || error.downcast_ref().is_some_and(tholepin_cluster::Error::is_transient);
         RolloutError {
             problem: Problem::NotLoaded { why: format!("{error:#}"), needs_person: !passes_by_itself },
             retry: transient.then_some(if compiling { RECOMPILE } else { RETRY }),

@@ -1,11 +1,13 @@
 //! Keeps a plugin with a ServiceAccount from seeing more of the shared caches than that ServiceAccount
 //! could list and watch by itself. Until the API server has said yes, the answer is no.
 
+use std::collections::BTreeSet;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use tholepin_cluster::{Availability, Cluster, Error};
+use tholepin_cluster::{Admission, Availability, Cluster, Error, Watch};
 use tholepin_model::object::{Kind, Resource};
 use tholepin_model::spec::Named;
 use tokio::sync::watch;
@@ -22,13 +24,31 @@ const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(10);
 const CONCURRENT_REVIEWS: usize = 16;
 /// How often a throttled review is sent again before the whole round counts as failed.
 const THROTTLED_RETRIES: usize = 3;
-const NO_ANSWER: &str = "the API server does not answer";
 
 /// Whether one ServiceAccount may read one kind, kept up to date.
 pub struct AccessReview {
-    /// None if it may.
-    obstacle: watch::Receiver<Option<Availability>>,
+    verdict: watch::Receiver<Verdict>,
     _task: AbortOnDropHandle<()>,
+}
+
+/// What the last round of reviews found.
+#[derive(Clone, Default, PartialEq)]
+pub struct Verdict {
+    /// Why the kind may not be read, if it may not.
+    pub obstacle: Option<Availability>,
+    /// The namespaces that were deleted, and the ServiceAccount's RoleBindings with them.
+    pub gone: Arc<BTreeSet<String>>,
+}
+
+impl Verdict {
+    fn blocked(obstacle: Availability) -> Verdict {
+        Verdict { obstacle: Some(obstacle), gone: Arc::default() }
+    }
+
+    /// Whether a watch of `namespace` is still of use.
+    pub fn keeps(&self, namespace: Option<&str>) -> bool {
+        namespace.is_none_or(|namespace| !self.gone.contains(namespace))
+    }
 }
 
 /// A verb, and a namespace or none for all.
@@ -47,8 +67,19 @@ impl From<Error> for Unconfirmed {
     }
 }
 
-fn unconfirmed(cause: &str) -> Option<Availability> {
-    Some(Availability::Stalled(format!("cannot confirm its ServiceAccount's RBAC permissions: {cause}")))
+impl Unconfirmed {
+    fn timeout() -> Self {
+        Unconfirmed { forbidden: false, cause: "the API server does not answer".into() }
+    }
+
+    fn verdict(self) -> Verdict {
+        let why = format!("cannot confirm its ServiceAccount's RBAC permissions: {}", self.cause);
+        Verdict::blocked(if self.forbidden {
+            Availability::Stalled(why)
+        } else {
+            Availability::Unreachable(why)
+        })
+    }
 }
 
 struct Reviewer {
@@ -57,6 +88,8 @@ struct Reviewer {
     account: Named,
     kind: Kind,
     scopes: Vec<Option<String>>,
+    /// One for each scope.
+    admissions: Vec<Admission>,
 }
 
 impl Reviewer {
@@ -72,15 +105,17 @@ impl Reviewer {
         self.as_plugin.may(verb, resource, scope.as_deref()).await
     }
 
-    /// The first permission that is missing. `last_missing` is asked about first, so that a plugin that
-    /// waits for one permission costs one review a round.
+    /// The first permission that is missing, outside the namespaces that it adds to `gone`.
+    /// `last_missing` is asked about first, so that a plugin that waits for one permission is cheap.
     async fn missing(
         &self,
         resource: &Resource,
         last_missing: Option<Permission>,
+        gone: &mut BTreeSet<String>,
     ) -> Result<Option<Permission>, Error> {
         if let Some(permission) = last_missing
             && !self.may(&permission, resource).await?
+            && !self.skip_if_gone(&permission, gone).await
         {
             return Ok(Some(permission));
         }
@@ -93,47 +128,67 @@ impl Reviewer {
                 let permission = (verb, scope);
                 self.may(&permission, resource).await.map(|allowed| (!allowed).then_some(permission))
             };
-            let mut answers = stream::iter(self.scopes.clone()).map(review).buffered(CONCURRENT_REVIEWS);
+            let mut scopes = self.scopes.clone();
+            scopes.retain(|scope| scope.as_ref().is_none_or(|scope| !gone.contains(scope)));
+            let mut answers = stream::iter(scopes).map(review).buffered(CONCURRENT_REVIEWS);
             while let Some(answer) = answers.try_next().await? {
-                if answer.is_some() {
-                    return Ok(answer);
+                if let Some(permission) = answer
+                    && !self.skip_if_gone(&permission, gone).await
+                {
+                    return Ok(Some(permission));
                 }
             }
         }
         Ok(None)
     }
 
-    async fn obstacle(
-        &self,
-        last_missing: &mut Option<Permission>,
-    ) -> Result<Option<Availability>, Unconfirmed> {
-        let discovered = tokio::time::timeout(DISCOVERY_TIMEOUT, self.as_host.discover(&self.kind)).await;
-        let discovered = discovered.map_err(|_| Unconfirmed { forbidden: false, cause: NO_ANSWER.into() })?;
-        let Some(resource) = discovered? else {
-            // The watch reports a missing kind. If the kind has just appeared, the next round finds it.
-            return Ok(Some(Availability::Syncing));
+    /// Adds the namespace of a missing permission to `gone`, if it was deleted and others remain.
+    async fn skip_if_gone(&self, (_, scope): &Permission, gone: &mut BTreeSet<String>) -> bool {
+        let Some(namespace) = scope.as_ref().filter(|_| gone.len() + 1 < self.scopes.len()) else {
+            return false;
         };
-        *last_missing = self.missing(&resource, last_missing.take()).await?;
-        let Some((verb, scope)) = last_missing else { return Ok(None) };
+        self.as_host.namespace_is_gone(namespace).await && gone.insert(namespace.clone())
+    }
+
+    async fn round(&self, last_missing: &mut Option<Permission>) -> Result<Verdict, Unconfirmed> {
+        let discovered = tokio::time::timeout(DISCOVERY_TIMEOUT, self.as_host.discover(&self.kind)).await;
+        let Some(resource) = discovered.map_err(|_| Unconfirmed::timeout())?? else {
+            // The watch reports a missing kind. If the kind has just appeared, the next round finds it.
+            return Ok(Verdict::blocked(Availability::Syncing));
+        };
+        let mut gone = BTreeSet::new();
+        *last_missing = self.missing(&resource, last_missing.take(), &mut gone).await?;
+        let Some((verb, scope)) = last_missing else {
+            return Ok(Verdict { obstacle: None, gone: Arc::new(gone) });
+        };
         let (Named { namespace, name }, plural) = (&self.account, &resource.plural);
         let place = match scope.as_ref().filter(|_| resource.namespaced) {
             Some(scope) => format!("in the namespace {scope}"),
             None => "across the cluster".to_owned(),
         };
-        Ok(Some(Availability::Stalled(format!(
+        Ok(Verdict::blocked(Availability::Stalled(format!(
             "the ServiceAccount {namespace}/{name} may not {verb} {plural} {place}: grant it what `tholepin rbac` prints"
         ))))
     }
 
-    async fn keep_asking(self, answers: watch::Sender<Option<Availability>>) {
-        let publish = |obstacle: Option<Availability>| {
-            if *answers.borrow() != obstacle {
-                answers.send_replace(obstacle);
+    fn publish(&self, verdicts: &watch::Sender<Verdict>, verdict: Verdict) {
+        if *verdicts.borrow() == verdict {
+            return;
+        }
+        verdicts.send_replace(verdict.clone());
+        // An outage says nothing about permissions, so the watches stay as they are.
+        if matches!(verdict.obstacle, None | Some(Availability::Stalled(_))) {
+            for (scope, admission) in self.scopes.iter().zip(&self.admissions) {
+                admission.set(verdict.obstacle.is_none() && verdict.keeps(scope.as_deref()));
             }
-        };
+        }
+    }
+
+    async fn keep_asking(self, verdicts: watch::Sender<Verdict>) {
+        let publish = |verdict| self.publish(&verdicts, verdict);
         let (mut trusted_until, mut last_missing) = (None::<Instant>, None);
         loop {
-            let mut round = pin!(self.obstacle(&mut last_missing));
+            let mut round = pin!(self.round(&mut last_missing));
             let in_time = match trusted_until {
                 Some(end) => tokio::time::timeout_at(end.into(), &mut round).await.ok(),
                 None => Some(round.as_mut().await),
@@ -141,20 +196,24 @@ impl Reviewer {
             let answer = match in_time {
                 Some(answer) => answer,
                 None => {
-                    publish(unconfirmed(NO_ANSWER));
+                    publish(Unconfirmed::timeout().verdict());
                     round.await
                 }
             };
-            let pause = if matches!(answer, Ok(None)) { WHILE_GRANTED } else { WHILE_DENIED };
+            let pause = if matches!(answer, Ok(Verdict { obstacle: None, .. })) {
+                WHILE_GRANTED
+            } else {
+                WHILE_DENIED
+            };
             match answer {
-                Ok(obstacle) => {
-                    trusted_until = obstacle.is_none().then(|| Instant::now() + TRUSTED_FOR);
-                    publish(obstacle);
+                Ok(verdict) => {
+                    trusted_until = verdict.obstacle.is_none().then(|| Instant::now() + TRUSTED_FOR);
+                    publish(verdict);
                 }
                 Err(Unconfirmed { forbidden: false, .. }) if trusted_until > Some(Instant::now()) => {}
-                Err(Unconfirmed { cause, .. }) => {
+                Err(unconfirmed) => {
                     trusted_until = None;
-                    publish(unconfirmed(&cause));
+                    publish(unconfirmed.verdict());
                 }
             }
             tokio::time::sleep(pause).await;
@@ -163,33 +222,34 @@ impl Reviewer {
 }
 
 impl AccessReview {
-    /// Whether `account` may list and watch `kind` in each of `scopes`.
-    pub fn follow(cluster: &Cluster, account: &Named, kind: &Kind, scopes: &[Option<&str>]) -> AccessReview {
+    /// Whether `account` may list and watch `kind` in the namespace of each of `watches`. Each is
+    /// admitted to its informer only while the answer is yes.
+    pub fn follow(cluster: &Cluster, account: &Named, kind: &Kind, watches: &[Watch]) -> AccessReview {
         let reviewer = Reviewer {
             as_host: cluster.acting_as(None),
             as_plugin: cluster.acting_as(Some(account)),
             account: account.clone(),
             kind: kind.clone(),
-            scopes: scopes.iter().map(|scope| scope.map(str::to_owned)).collect(),
+            scopes: watches.iter().map(|watch| watch.namespace().map(str::to_owned)).collect(),
+            admissions: watches.iter().map(Watch::admission).collect(),
         };
-        let (answers, obstacle) = watch::channel(Some(Availability::Syncing));
+        let (answers, verdict) = watch::channel(Verdict::blocked(Availability::Syncing));
         AccessReview {
-            obstacle,
+            verdict,
             _task: AbortOnDropHandle::new(tokio::spawn(reviewer.keep_asking(answers).in_current_span())),
         }
     }
 
-    /// Why the kind may not be read, if it may not.
-    pub fn obstacle(&self) -> Option<Availability> {
-        self.obstacle.borrow().clone()
+    pub fn verdict(&self) -> Verdict {
+        self.verdict.borrow().clone()
     }
 
-    /// Returns when [`AccessReview::obstacle`] has changed since this was called.
+    /// Returns when [`AccessReview::verdict`] has changed since this was called.
     pub fn changed(&self) -> impl Future<Output = ()> + use<> {
-        let mut obstacle = self.obstacle.clone();
-        obstacle.mark_unchanged();
+        let mut verdict = self.verdict.clone();
+        verdict.mark_unchanged();
         async move {
-            let _ = obstacle.changed().await;
+            let _ = verdict.changed().await;
         }
     }
 }

@@ -61,7 +61,7 @@ pub struct Source {
     pub access: Access,
     /// One for each granted namespace, or one for all.
     pub watches: Vec<Watch>,
-    /// For a plugin with a service account, whether that may read what is cached.
+    /// For a plugin with a ServiceAccount, whether that may read what is cached.
     review: Option<AccessReview>,
     /// The watches are of another version of the kind, since the declared one is not served yet.
     stands_in: bool,
@@ -76,16 +76,27 @@ impl Source {
         Failure::read_failed(self.wait(availability).to_string())
     }
 
+    /// The watches, but for those of deleted namespaces that may not be read any more.
+    fn readable(&self) -> impl Iterator<Item = &Watch> {
+        let verdict = self.review.as_ref().map(AccessReview::verdict);
+        self.watches
+            .iter()
+            .filter(move |watch| verdict.as_ref().is_none_or(|verdict| verdict.keeps(watch.namespace())))
+    }
+
     fn availability(&self) -> Result<Option<Arc<Resource>>, Availability> {
+        let obstacle = self.review.as_ref().and_then(|review| review.verdict().obstacle);
         let mut found = None;
-        for watch in &self.watches {
+        for watch in self.readable() {
             match watch.availability() {
                 Availability::Ready(resource) => found = Some(resource),
                 Availability::Missing if self.access.optional => return Ok(None),
+                // A watch that is not admitted never syncs, so the review has the real reason.
+                Availability::Syncing => return Err(obstacle.unwrap_or(Availability::Syncing)),
                 other => return Err(other),
             }
         }
-        self.review.as_ref().and_then(AccessReview::obstacle).map_or(Ok(found), Err)
+        obstacle.map_or(Ok(found), Err)
     }
 
     /// How the kind is served, or none if it is optional and is not.
@@ -109,12 +120,12 @@ impl Source {
 
     /// The watch that covers an object in `namespace`. Any does, for one that has none.
     fn watch_of(&self, namespace: Option<&str>) -> Option<&Watch> {
-        self.watches.iter().find(|watch| namespace.zip(watch.namespace()).is_none_or(|(a, b)| a == b))
+        self.readable().find(|watch| namespace.zip(watch.namespace()).is_none_or(|(a, b)| a == b))
     }
 
     fn watches_of<'a>(&'a self, resource: &Resource, namespace: Option<&str>) -> Vec<&'a Watch> {
         match namespace {
-            None if resource.namespaced => self.watches.iter().collect(),
+            None if resource.namespaced => self.readable().collect(),
             _ => self.watch_of(namespace).into_iter().collect(),
         }
     }
@@ -192,8 +203,9 @@ impl View {
                 }
             }
             let account = account.filter(|_| access.cache != Cache::None);
-            let review = account.map(|account| AccessReview::follow(cluster, account, kind, &scopes));
-            let watches = informers.watch_each(kind, &scopes, access.cache, &access.selector);
+            let watches =
+                informers.watch_each(kind, &scopes, access.cache, &access.selector, account.is_none());
+            let review = account.map(|account| AccessReview::follow(cluster, account, kind, &watches));
             let stands_in = *kind != access.kind;
             sources.push(Source { index, access, watches, review, stands_in });
         }
@@ -206,7 +218,7 @@ impl View {
         source.ok_or_else(|| Failure::invalid_read(format!("{} is not declared", kind.spelt())))
     }
 
-    /// What keeps the controller from running: the most lasting reason, if there are several.
+    /// What keeps the controller from running: the most permanent reason, if there are several.
     pub fn wait(&self) -> Option<Wait> {
         let waits =
             self.sources.iter().filter_map(|source| source.availability().err().map(|why| source.wait(why)));

@@ -94,6 +94,10 @@ impl Needs {
         for (namespace, name) in secrets(spec) {
             needs.account.add(&[Some(namespace.clone())], "", "secrets", Some(name), &["get"]);
         }
+        // The host tells a deleted namespace from a missing RoleBinding, and then runs on in the others.
+        for name in granted.iter().flatten().filter(|_| granted.len() > 1) {
+            needs.host.add(&[None], "", "namespaces", Some(name), &["get"]);
+        }
         if let Some(account) = &spec.service_account {
             let scope = [Some(account.namespace.clone())];
             needs.host.add(&scope, "", "serviceaccounts", Some(&account.name), &["impersonate"]);

@@ -4,57 +4,12 @@
 use std::time::{Duration, Instant};
 
 use super::dice::Dice;
+use super::schedule::{Fault, schedule};
 use super::stage::{PLUGINS, Stage};
 use super::tally::Tally;
-use super::workload::Area;
+use super::workload::{Area, Workload};
 use crate::harness::*;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fault {
-    HostKilled,
-    HostRestarted,
-    ApiServerKilled,
-    EtcdKilled,
-    Reload,
-    WatchCut,
-    /// Silent for some steps. It then goes on, is cut or expires.
-    WatchStalled,
-    /// Silent until the host gives it up.
-    WatchDead,
-    /// In a watch's stream, or as the answer to a watch or a list.
-    Gone410,
-    Conflict409,
-    Throttled429,
-    Error500,
-    RequestDropped,
-    ReplyLost,
-    /// A 504, after which the write happens all the same.
-    CommittedLate,
-    NeutronError500,
-    NeutronReplyLost,
-}
-
-/// How many of each are in every 80 steps.
-const DECK: [(Fault, usize); 16] = [
-    (Fault::HostKilled, 3),
-    (Fault::HostRestarted, 1),
-    (Fault::ApiServerKilled, 1),
-    (Fault::EtcdKilled, 1),
-    (Fault::Reload, 7),
-    (Fault::WatchCut, 6),
-    (Fault::WatchStalled, 12),
-    (Fault::Gone410, 7),
-    (Fault::Conflict409, 7),
-    (Fault::Throttled429, 4),
-    (Fault::Error500, 7),
-    (Fault::RequestDropped, 3),
-    (Fault::ReplyLost, 11),
-    (Fault::CommittedLate, 4),
-    (Fault::NeutronError500, 2),
-    (Fault::NeutronReplyLost, 4),
-];
-/// A dead watch costs over a minute, so only a run of this length has one, as its last step.
-const DEAD_WATCH_STEPS: usize = 400;
 const DEAD_WATCH_NOTICED: Duration = Duration::from_secs(90);
 
 /// The resources whose watches show an area's edits, and those that the host then writes.
@@ -72,6 +27,7 @@ fn resources(area: Area) -> (&'static [&'static str], &'static [&'static str]) {
 enum Ending {
     Stall(Open, usize),
     Commit(Rule),
+    Answer(Rule),
 }
 
 pub struct Faults {
@@ -85,24 +41,7 @@ pub struct Faults {
 
 impl Faults {
     pub fn new(seed: u64, steps: usize) -> Self {
-        let mut schedule = Vec::new();
-        while schedule.len() < steps {
-            let mut deck: Vec<Fault> = DECK.iter().flat_map(|(fault, count)| vec![*fault; *count]).collect();
-            let mut dice = Dice::new(seed, "deck", schedule.len());
-            dice.shuffle(&mut deck);
-            // One of each kind comes first, so that a run shorter than the deck still has them all.
-            let mut seen = Vec::new();
-            let (firsts, rest): (Vec<Fault>, Vec<Fault>) = deck.into_iter().partition(|fault| {
-                seen.push(*fault);
-                seen.iter().filter(|other| *other == fault).count() == 1
-            });
-            let mut hand: Vec<Fault> = firsts.into_iter().chain(rest).take(steps - schedule.len()).collect();
-            dice.shuffle(&mut hand);
-            schedule.extend(hand);
-        }
-        if steps >= DEAD_WATCH_STEPS {
-            schedule[steps - 1] = Fault::WatchDead;
-        }
+        let schedule = schedule(seed, steps);
         Self { seed, schedule, rules: Vec::new(), endings: Vec::new(), tally: Tally::default() }
     }
 
@@ -111,11 +50,14 @@ impl Faults {
         if self.schedule.contains(&Fault::WatchDead) { DEAD_WATCH_NOTICED } else { Duration::ZERO }
     }
 
-    pub fn step(&mut self, stage: &mut Stage, step: usize, area: Area, mut edit: impl FnMut()) {
+    pub fn step(&mut self, stage: &mut Stage, workload: &mut Workload, step: usize) {
+        let area = *Dice::new(self.seed, "area", step).pick(&Area::ALL);
+        let seed = self.seed;
+        let mut edit_dice = (0..).map(|edit| Dice::new(seed, &format!("edit {edit}"), step));
         self.end_those_due(stage, step);
         let (fault, dice) = (self.schedule[step], &mut Dice::new(self.seed, "fault", step));
         let count = dice.roll(2..=4);
-        let mut edits = || (0..count).for_each(|_| edit());
+        let mut edits = || (0..count).for_each(|_| workload.edit(area, &mut edit_dice.next().unwrap()));
         match fault {
             Fault::HostKilled | Fault::HostRestarted | Fault::ApiServerKilled | Fault::EtcdKilled => {
                 self.end_process(stage, fault, dice, edits);
@@ -123,6 +65,19 @@ impl Faults {
             Fault::Reload => {
                 edits();
                 reload(stage, dice);
+            }
+            Fault::CompilerKilled => {
+                self.wait_for_host(stage);
+                edits();
+                self.tally.add(fault, kill_a_compiler(stage, step));
+            }
+            Fault::Restore => {
+                self.wait_for_host(stage);
+                stage.host.kill();
+                self.end_those_due(stage, usize::MAX);
+                eventually("the requests of the host to end", || stage.requests_if_idle());
+                self.tally.add(fault, workload.restore_secrets());
+                stage.revive_host();
             }
             _ => {
                 self.disturb(stage, step, area, dice);
@@ -158,6 +113,8 @@ impl Faults {
             Fault::Throttled429 => any.throttle(1),
             Fault::Error500 if dice.one_in(2) => writes.answer(500),
             Fault::Error500 => any.answer(500),
+            Fault::ProxyNotFound404 => any.answer_as_proxy(404),
+            Fault::RequestHung => return self.endings.push((due, Ending::Answer(any.hold()))),
             Fault::RequestDropped => any.disconnect(),
             Fault::ReplyLost => {
                 // A lost reply is worst while the watch does not tell either.
@@ -180,10 +137,19 @@ impl Faults {
         self.rules.push((fault, rule));
     }
 
+    /// A host that has yet to start has no work to lose, and no handler for SIGTERM.
+    fn wait_for_host(&mut self, stage: &Stage) {
+        for (_, ending) in &self.endings {
+            if let Ending::Answer(hung) = ending {
+                hung.release();
+            }
+        }
+        stage.host.wait_until_ready();
+    }
+
     /// Ends a process in the middle of the work that `edits` cause, and starts it again.
     fn end_process(&mut self, stage: &mut Stage, fault: Fault, dice: &mut Dice, mut edits: impl FnMut()) {
-        // A host that has yet to start has no work to lose, and no handler for SIGTERM.
-        stage.host.wait_until_ready();
+        self.wait_for_host(stage);
         let proxy = if fault == Fault::HostKilled && dice.one_in(3) {
             &stage.neutron_proxy
         } else {
@@ -227,6 +193,10 @@ impl Faults {
                 Ending::Stall(watches, 1) => _ = watches.resume(),
                 Ending::Stall(watches, 2) => self.tally.add(Fault::WatchCut, watches.cut()),
                 Ending::Stall(watches, _) => self.tally.add(Fault::Gone410, watches.expire()),
+                Ending::Answer(rule) => {
+                    rule.release();
+                    self.rules.push((Fault::RequestHung, rule));
+                }
                 Ending::Commit(rule) => {
                     rule.release();
                     self.rules.push((Fault::CommittedLate, rule));
@@ -272,6 +242,15 @@ fn reload(stage: &Stage, dice: &mut Dice) {
         _ => {}
     }
     stage.host.add(name, &module, spec);
+}
+
+/// Gives the host a module that it has never compiled, and kills the compiler at its work.
+fn kill_a_compiler(stage: &Stage, step: usize) -> usize {
+    let (name, mark) = ("replica-set", format!("{} {step}", stage.world.namespace()));
+    let section = [&[0, mark.len() as u8 + 1, mark.len() as u8], mark.as_bytes()].concat();
+    let module = Module::from_bytes([Module::named(name).bytes(), &section].concat());
+    stage.host.add(name, &module, stage.spec_of(name));
+    eventually("a compiler to kill", || Some(stage.host.kill_compilers()).filter(|killed| *killed > 0))
 }
 
 /// How often a version took over from another in the same process.

@@ -5,7 +5,7 @@
 //! |---|---|
 //! | `stage` | the control plane, Neutron, their proxies and the host |
 //! | `workload`, `strangers` | what users do; objects that are not the plugins' |
-//! | `faults`, `tally` | what goes wrong; how often that hit something |
+//! | `schedule`, `faults`, `tally` | what goes wrong, and when; how often that hit something |
 //! | `history`, `checker` | every state that the cluster has had; the judgement |
 //! | `proofs` | each clause of the checker can fail |
 
@@ -15,6 +15,7 @@ mod faults;
 mod history;
 mod objects;
 mod proofs;
+mod schedule;
 mod stage;
 mod strangers;
 mod tally;
@@ -27,7 +28,7 @@ use dice::Dice;
 use faults::Faults;
 use stage::Stage;
 use tally::Tally;
-use workload::{Area, Workload};
+use workload::Workload;
 
 /// One seed, from an empty namespace to an empty namespace.
 fn run(seed: u64, steps: usize) -> (Tally, Vec<Finding>) {
@@ -36,9 +37,7 @@ fn run(seed: u64, steps: usize) -> (Tally, Vec<Finding>) {
     let mut faults = Faults::new(seed, steps);
     workload.populate(&mut Dice::new(seed, "population", 0));
     for step in 0..steps {
-        let area = *Dice::new(seed, "area", step).pick(&Area::ALL);
-        let mut edits = (0..).map(|edit| Dice::new(seed, &format!("edit {edit}"), step));
-        faults.step(&mut stage, step, area, || workload.edit(area, &mut edits.next().unwrap()));
+        faults.step(&mut stage, &mut workload, step);
     }
     let mut tally = faults.stop(&mut stage);
     workload.let_go();

@@ -48,11 +48,11 @@ pub struct Stage {
     /// The etcd revision at which the run began.
     began: u64,
     earlier_logs: String,
-    _turn: Box<dyn Any>,
+    _guard: Box<dyn Any>,
 }
 
 fn spec(plugin: &str, world: &World, neutron: &str) -> Value {
-    // A loaded machine must not turn a slow call into a fault that nobody counted.
+    // A loaded machine must not guard a slow call into a fault that nobody counted.
     let mut spec = json!({"limits": {"timeout": "5m"}});
     if plugin != "secret-mirror" {
         spec["namespaces"] = json!([world.namespace()]);
@@ -66,17 +66,17 @@ fn spec(plugin: &str, world: &World, neutron: &str) -> Value {
 impl Stage {
     /// For a run that may stop the control plane.
     pub fn for_faults() -> Self {
-        let turn = PLANE.write();
-        Self::new(turn.neighbour(), Box::new(turn), |host| host)
+        let guard = PLANE.write();
+        Self::new(guard.neighbour(), Box::new(guard), |host| host)
     }
 
     /// For a run that leaves the control plane running.
     pub fn calm(set_up: impl FnOnce(Host) -> Host) -> Self {
-        let turn = PLANE.read();
-        Self::new(turn.neighbour(), Box::new(turn), set_up)
+        let guard = PLANE.read();
+        Self::new(guard.neighbour(), Box::new(guard), set_up)
     }
 
-    fn new(world: World, turn: Box<dyn Any>, set_up: impl FnOnce(Host) -> Host) -> Self {
+    fn new(world: World, guard: Box<dyn Any>, set_up: impl FnOnce(Host) -> Host) -> Self {
         let began =
             text(&world.field(NAMESPACE, world.namespace(), "/metadata/resourceVersion")).parse().unwrap();
         let namespaces = [(*world).clone(), world.another_namespace("a"), world.another_namespace("b")];
@@ -97,7 +97,7 @@ impl Stage {
             committed_late,
             began,
             earlier_logs,
-            _turn: turn,
+            _guard: guard,
         }
     }
 

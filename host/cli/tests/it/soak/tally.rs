@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::faults::Fault;
+use super::schedule::Fault;
 use super::stage::Stage;
 use super::workload::Workload;
 

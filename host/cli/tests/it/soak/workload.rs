@@ -249,6 +249,27 @@ impl Workload {
         self.count(self.home.send("DELETE", &path, Some(("application/json", &options))));
     }
 
+    /// Loses each mirrored Secret with its copies, and brings them back as a backup tool does: with
+    /// new uids. No host may be running. Gives how many objects came back.
+    pub fn restore_secrets(&mut self) -> usize {
+        let mut backup = Vec::new();
+        for source in self.home.list(SECRET).into_iter().filter(|it| !is_stranger(it) && !is_terminating(it))
+        {
+            backup.extend(self.others.iter().flat_map(|api| children(api, SECRET, &source)));
+            backup.push(source);
+        }
+        backup.retain(|object| annotation(object, HOLD).is_none());
+        for object in &backup {
+            let api = self.home.within(namespace_of(object));
+            api.patch(SECRET, name_of(object), json!({"metadata": {"finalizers": null}}));
+            self.deleted.insert(uid(object).to_owned());
+            api.delete(SECRET, name_of(object));
+            let fresh = json!({"metadata": {"uid": null, "resourceVersion": null, "managedFields": null}});
+            api.create(&merged(object.clone(), fresh));
+        }
+        backup.len()
+    }
+
     /// Takes the other controller's finalizer off everything.
     pub fn let_go(&mut self) {
         eventually("the other controller to let go", || {

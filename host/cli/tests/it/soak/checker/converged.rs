@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::State;
+use super::state::State;
 use crate::harness::*;
 use crate::soak::objects::*;
 use crate::soak::stage::PLUGINS;

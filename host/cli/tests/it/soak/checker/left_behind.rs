@@ -1,6 +1,6 @@
 //! Finalizers that hold nothing, and children and Neutron resources whose owner has gone.
 
-use super::State;
+use super::state::State;
 use crate::harness::*;
 use crate::soak::objects::*;
 

@@ -4,11 +4,13 @@
 mod converged;
 mod foreign;
 mod left_behind;
+mod state;
 mod twice;
 
 use std::fmt;
 use std::time::{Duration, Instant};
 
+use self::state::State;
 use super::objects::*;
 use super::stage::Stage;
 use super::workload::Workload;
@@ -37,29 +39,6 @@ impl fmt::Display for Finding {
 
 fn under(clause: Clause, all: Vec<String>) -> Vec<Finding> {
     all.into_iter().map(|what| Finding { clause, what }).collect()
-}
-
-/// The cluster and Neutron as they are now.
-struct State {
-    objects: Vec<Value>,
-    networks: Vec<Value>,
-    subnets: Vec<Value>,
-    ports: Vec<Value>,
-}
-
-impl State {
-    fn read(stage: &Stage) -> Self {
-        let [networks, subnets, ports] = ["networks", "subnets", "ports"].map(|name| stage.in_neutron(name));
-        Self { objects: stage.objects(), networks, subnets, ports }
-    }
-
-    fn all(&self, kind: Kind) -> impl Iterator<Item = &Value> {
-        self.objects.iter().filter(move |object| is(object, kind))
-    }
-
-    fn children(&self, parent: &Value) -> Vec<&Value> {
-        self.objects.iter().filter(|object| parent_of(object) == Some(uid(parent))).collect()
-    }
 }
 
 /// Every clause. The host has `extra` time beyond the usual, and the workload's objects are gone afterwards.

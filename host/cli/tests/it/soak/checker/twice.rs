@@ -62,9 +62,9 @@ pub fn named_children(history: &History, deleted: &HashSet<String>, late: &HashS
     let mut twice = Vec::new();
     for change in &history.0 {
         let object = change.object();
-        let wish =
+        let desired =
             |it: &Value| json!([it["spec"]["deploymentName"], annotation(it, MIRROR_TO), label(it, TIER)]);
-        if change.before.as_ref().is_some_and(|before| wish(before) != wish(object)) {
+        if change.before.as_ref().is_some_and(|before| desired(before) != desired(object)) {
             *changes_of_mind
                 .entry(if is(object, NAMESPACE) { name_of(object) } else { uid(object) })
                 .or_default() += 1;

@@ -226,3 +226,57 @@ fn access_reviews_for_a_hundred_namespaces_ask_across_the_cluster_first_and_else
     held.release();
     host.wait_for_log(json!({"message": "plugin running"}));
 }
+
+#[test]
+fn plugin_runs_on_in_its_other_namespaces_when_one_is_deleted() {
+    let world = world();
+    let (doomed, account) = (world.another_namespace("doomed"), world.unique("host"));
+    let spec = confined(with_clean_up(), &[world.namespace(), doomed.namespace()]);
+    let name = world.unique("mirror");
+    let spec = merged(spec, json!({"serviceAccount": {"namespace": world.namespace(), "name": name}}));
+    let roles = roles_for(
+        &world,
+        "script",
+        &plugin(&name, "", from_file("script", spec.clone())),
+        &format!("{}/{account}", world.namespace()),
+    );
+    roles.iter().for_each(|role| drop(world.apply(role)));
+    // The host has only the roles that were printed for it.
+    let mut kubeconfig = world.kubeconfig();
+    kubeconfig["users"][0]["user"]["as"] =
+        json!(format!("system:serviceaccount:{}:{account}", world.namespace()));
+    let mut host = world.host().without("--namespace").connecting_with(&kubeconfig);
+    host.add(&name, &Module::script(), spec);
+    host.start();
+    world.create(&thing("a", json!({"size": "small"})));
+    world.wait_for(CONFIG_MAP, "a");
+    host.stop();
+
+    // No namespace controller runs here, so the test removes what it would.
+    world.delete(NAMESPACE, doomed.namespace());
+    for role in roles.iter().filter(|role| role["metadata"]["namespace"] == doomed.namespace()) {
+        doomed.delete(Kind::of(role), name_of(role));
+    }
+    world.patch(THING, "a", json!({"spec": {"size": "large"}}));
+    host.start();
+
+    world.wait_for_field(CONFIG_MAP, "a", "/data/size", "large");
+    assert_eq!(host.metrics().values("tholepin_plugin_ready", &[]), [1.0]);
+}
+
+#[test]
+fn plugin_without_permissions_widens_no_shared_watch() {
+    let world = world();
+    let host = leading(trusting_host(&world));
+    let mut spec = script_spec(json!({"for": THING, "reads": [SECRET]}), json!([]));
+    spec["serviceAccount"] = json!({"namespace": world.namespace(), "name": "nobody"});
+
+    let name = add_script(&world, "greedy", spec);
+
+    wait_for_reason(&world, &name, "Waiting", "may not list things");
+    host.settle();
+    let requests = world.audit().requests();
+    let reads: Vec<_> =
+        requests.iter().filter(|request| request.resource == "secrets").map(|request| &request.uri).collect();
+    assert_eq!(reads, Vec::<&String>::new());
+}
