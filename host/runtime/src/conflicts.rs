@@ -1,4 +1,4 @@
-//! Which plugins fight over a child or a field, so that the status of both can say so.
+//! Tracks plugins that compete for the same child or field, so that both plugins' statuses can report it.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -8,16 +8,16 @@ use tholepin_model::object::{Key, Kind};
 
 /// The most conflicts that are kept for one plugin.
 const KEPT: usize = 64;
-/// A fight over a field is slowed to one round a minute, so after this long with none it is over.
+/// The loop breaker slows competing writes to one a minute, so a conflict not seen for this long has ended.
 const FIGHT_ENDS: Duration = Duration::from_secs(150);
 
-/// What the reconcile of one object has met.
+/// A conflict with another plugin, found while reconciling one object.
 pub struct Conflict {
     /// The other plugin.
     pub with: String,
-    /// What both want.
+    /// The child or field that both plugins want.
     pub about: String,
-    /// When it counts as over, unless it is met again. None if the object's next reconcile ends it.
+    /// When the conflict expires unless it is seen again. None if the object's next reconcile ends it.
     until: Option<Instant>,
 }
 
@@ -56,7 +56,7 @@ impl Conflicts {
         }
     }
 
-    /// A plugin has been reloaded or removed, which may have ended its conflicts.
+    /// Drops the conflicts of a plugin that was reloaded or removed, since that may have ended them.
     pub fn forget(&self, plugin: &str) {
         let mut all = self.0.lock();
         all.remove(plugin);

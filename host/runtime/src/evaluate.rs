@@ -1,5 +1,5 @@
-//! From a module and its inputs to checked writes. It sends nothing, so the daemon and every
-//! command that only looks share it, and cannot disagree.
+//! Calls a plugin and checks its plan, which yields the writes to send. It sends nothing itself, so the
+//! daemon and the read-only commands all use it and get the same result.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,7 +16,7 @@ use tholepin_model::spec::Spec;
 use tholepin_sandbox::Outcome;
 use tholepin_sandbox::{Guest, Limits, LogLine, Module, Sandbox};
 
-/// What one call came to.
+/// The result of one call.
 pub struct Evaluation {
     /// The writes that its plan needs, or why there are none.
     pub result: Result<Writes, Failure>,

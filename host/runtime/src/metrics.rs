@@ -1,4 +1,4 @@
-//! The counters of controllers, plugins and requests. A plugin's series go when the plugin does.
+//! The metrics of controllers, plugins and API requests. A plugin's series are removed with the plugin.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -24,21 +24,21 @@ pub enum ReconcileResult {
     Error,
     /// It asked for a retry, or met a conflict.
     Requeue,
-    /// It asked to come back after a while.
+    /// It asked to be requeued after a delay.
     RequeueAfter,
 }
 
-/// One controller's figures.
+/// One controller's metrics.
 pub struct ControllerMetrics {
     /// Its workqueue.
     pub queue: Arc<Queue>,
     /// Reconciles, by [`ReconcileResult`].
     pub results: [Counter; 4],
-    /// How long they took.
+    /// How long reconciles took.
     pub reconcile_seconds: Histogram,
-    /// How long keys waited.
+    /// How long keys waited in the workqueue.
     pub queue_seconds: Histogram,
-    /// How long their turns took.
+    /// How long workers spent processing keys.
     pub work_seconds: Histogram,
     /// Permanent failures.
     pub terminal_errors: Counter,
@@ -46,7 +46,7 @@ pub struct ControllerMetrics {
     pub retries: Counter,
     /// Reconciles under way.
     pub active: Gauge,
-    /// The most that may be.
+    /// The most reconciles that may run at once.
     pub workers: Gauge,
     /// Memory of the tombstones that wait.
     pub tombstone_bytes: Gauge,
@@ -62,7 +62,7 @@ impl ControllerMetrics {
     }
 }
 
-/// One plugin's figures.
+/// One plugin's metrics.
 #[derive(Default)]
 pub struct PluginMetrics {
     /// Calls of the guest.
@@ -91,7 +91,7 @@ impl PluginMetrics {
     }
 }
 
-/// All of a host's figures.
+/// All of a host's metrics.
 #[derive(Default)]
 pub struct Metrics {
     controllers: Mutex<BTreeMap<String, Weak<ControllerMetrics>>>,
@@ -107,7 +107,7 @@ fn alive<T>(all: &Mutex<BTreeMap<String, Weak<T>>>) -> Vec<(String, Arc<T>)> {
 }
 
 impl Metrics {
-    /// New figures for the controller of this name.
+    /// Registers new metrics for the controller of this name.
     pub fn controller(&self, name: String, queue: Arc<Queue>) -> Arc<ControllerMetrics> {
         let metrics = Arc::new(ControllerMetrics {
             queue,
@@ -126,7 +126,7 @@ impl Metrics {
         metrics
     }
 
-    /// The figures of the plugin of this name, which its versions share.
+    /// The metrics of the plugin of this name, which its versions share.
     pub fn plugin(&self, name: &str) -> Arc<PluginMetrics> {
         let mut all = self.plugins.lock();
         let slot = all.entry(name.to_owned()).or_default();

@@ -12,12 +12,12 @@ use tholepin_model::object::Key;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-/// While both lanes wait, every so-manieth key comes from the backlog.
-const BACKLOG_TURN: u32 = 8;
+/// While both lanes have keys, one key in this many comes from the backlog.
+const BACKLOG_EVERY: u32 = 8;
 /// The most causes that are told apart for one reconcile.
 const MAX_CAUSES: usize = 4;
 
-/// How soon a key is due. Sooner is greater.
+/// The priority of a queued key. A greater value is served sooner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Lane {
     /// Start-up, resync, timers and wide wake-ups.
@@ -40,11 +40,11 @@ pub enum Cause {
     Resync,
     /// A kind that it uses came or went.
     Kind,
-    /// It had asked to come back, or had failed.
+    /// A requeue delay or a backoff has expired.
     Timer,
-    /// Its last plan met a newer object.
+    /// Its last plan conflicted with a newer version of an object.
     Conflict,
-    /// More than are told apart.
+    /// Further causes, beyond the number that are recorded.
     Others,
 }
 
@@ -80,7 +80,8 @@ struct Due {
     lane: Lane,
     causes: Vec<Cause>,
     since: Instant,
-    /// Its place in a lane. A place with another ticket was left behind by a move to the fresh lane.
+    /// Identifies the key's current entry in a lane. Moving a key to the fresh lane leaves behind an entry
+    /// with an older ticket, which is skipped.
     ticket: u64,
 }
 
@@ -103,7 +104,7 @@ struct State {
     stats: QueueStats,
 }
 
-/// How full a queue is.
+/// The counts behind the workqueue metrics.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct QueueStats {
     /// Keys that are due, busy or not.
@@ -164,7 +165,7 @@ impl State {
         self.timers.extend(timer.map(|moment| (moment, key.clone())));
     }
 
-    /// Queues the keys whose time has come, and says when the next one's does.
+    /// Queues the keys whose timers have expired, and returns when the next timer expires.
     fn ring(&mut self) -> Option<Instant> {
         loop {
             let (moment, key) = self.timers.first()?.clone();
@@ -184,7 +185,7 @@ pub enum Timer {
     Clear,
     /// It is due again after this long.
     Set(Duration),
-    /// No reconcile took place, so what the last one asked for still holds.
+    /// No reconcile took place, so the timer that the last one set stays.
     Keep,
 }
 
@@ -252,12 +253,12 @@ impl Queue {
     /// The next key, which is busy from now on.
     pub fn take(&self) -> Option<Item> {
         let mut state = self.state.lock();
-        let backlog_first = state.fresh_in_a_row + 1 >= BACKLOG_TURN;
+        let backlog_first = state.fresh_in_a_row + 1 >= BACKLOG_EVERY;
         let lanes = if backlog_first { [Lane::Backlog, Lane::Fresh] } else { [Lane::Fresh, Lane::Backlog] };
         lanes.into_iter().find_map(|lane| state.take_from(lane))
     }
 
-    /// Ends the turn of a key that [`Queue::take`] gave.
+    /// Marks a key from [`Queue::take`] as processed, like `Done` in client-go's workqueue.
     pub fn done(&self, key: &Key, timer: Timer) {
         let state = &mut *self.state.lock();
         match timer {
@@ -274,13 +275,13 @@ impl Queue {
             state.entries.remove(key);
         }
         if state.entries.is_empty() && state.entries.capacity() > 1024 {
-            // Gives back what a start-up backlog took.
+            // Frees the memory that a start-up backlog used.
             (state.entries, state.lanes) = Default::default();
         }
         self.changed.notify_waiters();
     }
 
-    /// How full it is.
+    /// The queue's current counts.
     pub fn stats(&self) -> QueueStats {
         self.state.lock().stats
     }
@@ -309,7 +310,7 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_timer_makes_its_key_due_and_outlives_a_turn_that_did_nothing() {
+    async fn a_timer_makes_its_key_due_and_outlives_a_skipped_reconcile() {
         let (queue, start) = (Queue::default(), Instant::now());
         for timer in [Timer::Set(Duration::from_secs(5)), Timer::Set(Duration::from_secs(60)), Timer::Keep] {
             queue.add(&key("a"), Lane::Fresh, Cause::Object);

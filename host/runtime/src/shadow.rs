@@ -1,5 +1,5 @@
-//! Calls a plugin about a live object and leaves no trace: no write, no subscription, no log line,
-//! no figure, and no HTTP request that could change anything.
+//! Calls a plugin about a live object with no side effects: no write, subscription, log line or metric, and
+//! no HTTP request that could change anything.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -21,12 +21,12 @@ use crate::live::{Live, View};
 use crate::plugin::LoadedPlugin;
 use tholepin_model::finalizers;
 
-/// What a cache can show: answers from two caches are the same only if this is.
+/// Identifies what a cache contains. Two caches give the same answers only if their extents are equal.
 type Extent = (Kind, Cache, Selector, Option<Vec<String>>);
 
 type Memo<Question, Answer> = Mutex<HashMap<(Extent, Question), Answer>>;
 
-/// One moment of the world. Calls that share it get the same time, seed, objects and replies.
+/// A shared view of the cluster. Calls that use it get the same time, seed, objects and replies.
 pub struct Moment {
     now_ms: u64,
     seed: [u8; 32],
@@ -54,13 +54,13 @@ impl Moment {
     }
 }
 
-/// What a call would come to.
+/// The result that a real call would have.
 pub enum ShadowOutcome {
     /// These writes.
     Writes(Box<Writes>),
     /// A failure.
     Failure(Failure),
-    /// It cannot be told: the call needed this request, which was not sent.
+    /// The result is unknown, because the call needed this request and it was not sent.
     Unsent(Request),
 }
 
@@ -72,7 +72,7 @@ pub struct Shadowed {
     pub outcome: ShadowOutcome,
     /// The secrets that it met.
     pub secrets: Arc<Secrets>,
-    /// An endpoint did not answer it, or answered that it is out of order.
+    /// An endpoint did not answer, or answered that it is unavailable.
     pub met_outage: bool,
 }
 
@@ -119,7 +119,7 @@ struct Shadow {
 impl Shadow {
     fn extent(&self, kind: &Kind) -> Result<Extent, Failure> {
         let source = self.view.source(kind)?;
-        // What the other version has read is not for one that may not read it.
+        // A version must not get another version's cached answer for a kind that it may not read itself.
         source.resource()?;
         let namespaces =
             self.view.config.namespaces.as_ref().map(|granted| granted.iter().cloned().collect());

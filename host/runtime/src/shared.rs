@@ -45,7 +45,7 @@ pub struct Runtime {
     pub metrics: Arc<Metrics>,
     /// Recent reconciles.
     pub recorder: Arc<Recorder>,
-    /// The fights between its plugins.
+    /// The conflicts between its plugins.
     pub conflicts: Arc<Conflicts>,
     /// The namespaces that it serves. None for all.
     pub namespaces: Option<Vec<String>>,

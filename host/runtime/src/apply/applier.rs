@@ -1,4 +1,5 @@
-//! One write: its rate limit, its answer, and what a refusal means.
+//! Sends one write within the plugin's rate limit, records the API server's answer, and decides whether a
+//! refusal is a conflict or a failure.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -18,10 +19,10 @@ use tholepin_model::inputs::NoopFingerprints;
 
 const NAMESPACE_ENDING: &str = "because it is being terminated";
 
-/// Why a plan did not reach its end.
+/// Why a plan stopped before its last write.
 #[derive(Clone, Debug)]
 pub enum Stop {
-    /// The world is newer than the snapshot. That is routine.
+    /// The cluster has changed since the snapshot. This is routine, and the object is reconciled again.
     Conflict,
     /// Something failed.
     Failed(Failure),
@@ -33,28 +34,28 @@ impl From<Failure> for Stop {
     }
 }
 
-/// A write that the server took.
+/// A write that the API server accepted.
 pub struct Sent {
     /// The write.
     pub write: Write,
-    /// The object that it met.
+    /// The object before the write.
     pub before: Option<Arc<Object>>,
-    /// The object that it left, or none after a delete.
+    /// The object after the write, or none after a delete.
     pub after: Option<Arc<Object>>,
-    /// The whole `managedFields` of the object that it met, if the applier `reads_managed_fields`.
+    /// The object's whole `managedFields` before the write, if the applier `reads_managed_fields`.
     pub managed_fields: Option<serde_json::Value>,
 }
 
-/// What the writes of one reconcile leave for the next to know.
+/// What the next reconcile of an object needs to know about the writes of this one.
 #[derive(Default)]
 pub struct WriteLog {
-    /// The writes that the server took.
+    /// The writes that the API server accepted.
     pub sent: Vec<Sent>,
-    /// What the caches must show first.
+    /// The changes that the caches must show before the next reconcile starts.
     pub expectations: Vec<Expectation>,
     /// The writes that may or may not have happened.
     pub unconfirmed: Vec<UnconfirmedWrite>,
-    /// How the server rewrote what was sent.
+    /// Fingerprints of writes whose values the API server rewrote. Sending them again would change nothing.
     pub noop_fingerprints: NoopFingerprints,
     /// Generated names whose create may or may not have happened.
     pub unsettled: Vec<Reference>,
@@ -79,19 +80,19 @@ impl WriteLog {
 
 /// Sends the writes of one reconcile.
 pub struct Applier<'a> {
-    /// Whose writes they are.
+    /// The plugin whose writes are sent.
     pub plugin: &'a LoadedPlugin,
-    /// The caches that will show them.
+    /// The caches in which the writes will appear.
     pub view: &'a View,
     /// What is known of the reconciled kind's schema.
     pub status_schema: &'a Mutex<StatusSchema>,
-    /// Whether they are meant.
+    /// Whether the writes are real or dry runs.
     pub mode: Mode,
-    /// What must not show in a failure.
+    /// The secret values to mask in failure messages.
     pub secrets: Arc<Secrets>,
-    /// Whether to find out, at the cost of a read before each write, who else writes its object.
+    /// Whether to read each object before writing it, to find out which other field managers change it.
     pub reads_managed_fields: bool,
-    /// What they leave behind.
+    /// The results of the writes so far.
     pub log: WriteLog,
 }
 
@@ -162,13 +163,13 @@ impl Applier<'_> {
         Ok(Ok(()))
     }
 
-    /// What it means for the plan that `write` met `error`.
+    /// Decides whether `error`, the answer to `write`, stops the plan as a conflict or as a failure.
     pub(super) async fn refused(&mut self, write: &Write, error: &Error) -> Stop {
         let before = write.current.as_ref().map(|current| self.log.latest(current));
         let before = before.as_ref();
         let may_have_moved = match error.code() {
             Some(409) => true,
-            // A wrong uid is refused as invalid, and a patch of what has gone as not found.
+            // The API server answers 422 to a wrong uid, and 404 to a patch of a deleted object.
             Some(404 | 422) => before.is_some(),
             _ => false,
         };
@@ -181,7 +182,7 @@ impl Applier<'_> {
                 _ => true,
             };
             if moved {
-                // While the name is free, an earlier try may still land on it.
+                // While no object has the generated name, an earlier create may still succeed with it.
                 self.log.settled.extend(generated_name(write).filter(|_| now.is_some()));
                 return self.conflict(before, now.as_ref());
             }
@@ -205,13 +206,14 @@ impl Applier<'_> {
             .map_err(|error| Failure::read_failed(format!("cannot confirm {} {key}: {error}", resource.kind)))
     }
 
-    /// Stops the plan, so that the next reconcile sees `now` where this one saw `seen`.
+    /// Stops the plan as a conflict. The next reconcile waits until the caches show `now` in place of
+    /// `seen`.
     pub(super) fn conflict(&mut self, seen: Option<&Arc<Object>>, now: Option<&Arc<Object>>) -> Stop {
         self.expect(seen, now);
         Stop::Conflict
     }
 
-    /// Has the next reconcile wait for the event of this change, if one will come.
+    /// Makes the next reconcile wait for the watch event of this change, if the watch will deliver one.
     fn expect(&mut self, before: Option<&Arc<Object>>, after: Option<&Arc<Object>>) {
         let shown = |object: &&Arc<Object>| self.view.would_show(&object.kind(), object);
         let expectation = match (before.filter(shown), after) {
@@ -225,8 +227,8 @@ impl Applier<'_> {
         self.log.expectations.push(expectation);
     }
 
-    /// Reads the object of each unconfirmed write. One that has changed shows that the write, or another,
-    /// has landed, and is a conflict.
+    /// Reads the object of each unconfirmed write from the API server. If one has changed, that write or
+    /// another has been stored, and the reconcile stops as a conflict.
     pub async fn verify(&mut self, unconfirmed: &mut Vec<UnconfirmedWrite>) -> Result<(), Stop> {
         let mut outcome = Ok(());
         for index in (0..unconfirmed.len()).rev() {
@@ -234,7 +236,8 @@ impl Applier<'_> {
             let is_over = unconfirmed[index].is_over();
             let now = match self.plugin.cluster.get(resource, key).await {
                 Ok(now) => now,
-                // By now the caches show the write if it happened. Asking again would stop the object for good.
+                // Enough time has passed for the caches to show the write. Retrying a forbidden read would
+                // block this object's reconciles forever.
                 Err(error) if error.code() == Some(403) && is_over => {
                     unconfirmed.remove(index);
                     continue;

@@ -1,4 +1,4 @@
-//! Asks the API server before a write for which a stale cache could do harm.
+//! Checks the snapshot against the API server before a write that would do harm if the cache were stale.
 
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::State;
@@ -20,7 +20,7 @@ impl Applier<'_> {
         }
     }
 
-    /// Makes sure that each optional kind which counts as not installed still is not.
+    /// Checks that each optional kind which the snapshot reported as not installed is still not installed.
     pub(super) async fn confirm_kinds(&self) -> Result<(), Stop> {
         for source in self.view.sources.iter().filter(|source| matches!(source.resource(), Ok(None))) {
             let kind = &source.access.kind;
@@ -37,7 +37,7 @@ impl Applier<'_> {
     /// before a delete, an adoption or, if the parent `may_be_ending`, a create.
     pub async fn confirm(&mut self, reads: &Reads, writes: &Writes, may_be_ending: bool) -> Result<(), Stop> {
         let seen = &reads.subject.object;
-        // A release lets the object go, and with it the last chance to clean up.
+        // Removing the finalizer counts as a delete, because the plugin cannot clean up afterwards.
         let deletes = writes.release || !writes.prunes.is_empty() || writes.writes.iter().any(Write::deletes);
         let claims = |write: &Write| match &write.current {
             None => may_be_ending,

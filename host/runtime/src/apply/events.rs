@@ -1,5 +1,5 @@
-//! Kubernetes Events on one object. A repeat raises the count of the first, also after a restart.
-//! Events are best effort: past their rates they are dropped, and none fails a reconcile.
+//! Records Kubernetes Events on one object. A repeated Event raises the count of the first, even after a
+//! restart. Events are best effort: they are dropped when over the rate limit, and never fail a reconcile.
 
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
@@ -13,7 +13,7 @@ use tholepin_model::{names, text};
 
 use crate::plugin::LoadedPlugin;
 
-/// An object may have this many at once, and then one for each [`REFILL`].
+/// The burst of Events allowed for one object. After that it gets one per [`REFILL`].
 const BURST: u32 = 25;
 const REFILL: Duration = Duration::from_secs(30);
 /// How many different events of one object have their counts remembered.
@@ -34,7 +34,7 @@ struct Known {
     id: [u8; 8],
     /// The count on the server, or 0 if none is known to be there.
     stored: u64,
-    /// Repeats that have not reached it.
+    /// Repeats that have not been sent to the server yet.
     unsent: u64,
 }
 
@@ -42,7 +42,7 @@ struct Known {
 #[derive(Default)]
 pub struct EventLog {
     known: Vec<Known>,
-    /// When the object's budget will be whole again.
+    /// When the object's full burst is available again.
     rested_at: Option<Instant>,
 }
 
@@ -110,7 +110,8 @@ async fn send(plugin: &LoadedPlugin, object: &Object, event: &Event, known: &Kno
         "count": known.unsent, "firstTimestamp": now, "lastTimestamp": now,
     });
     match plugin.cluster.post(&EVENTS, &new, &manager, Mode::Real).await {
-        // An earlier host made it. The first patch's answer tells its count, with no right to read.
+        // An earlier host created the Event. The answer to the first patch gives its count, so no RBAC
+        // permission to read Events is needed.
         Err(error) if error.code() == Some(409) => {
             let stored = patch(json!({"lastTimestamp": now})).await?;
             patch(json!({"count": stored + known.unsent})).await

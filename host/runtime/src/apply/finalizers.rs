@@ -30,7 +30,8 @@ impl Applier<'_> {
         Reads::new(self.view.config.clone(), Subject::new(parent.clone(), 0, [0; 32]), inputs)
     }
 
-    /// Mends the marks of the children of `parent`, and says whether any needed it.
+    /// Updates outdated owner references and tracking labels on the children of `parent`. Returns whether
+    /// any child needed that.
     pub async fn mend_marks(&mut self, inputs: Arc<dyn Inputs>, parent: &Arc<Object>) -> Result<bool, Stop> {
         let reads = self.own_reads(inputs, parent);
         let writes = plan::mark_writes(&reads).await?;
@@ -43,8 +44,8 @@ impl Applier<'_> {
         Ok(!writes.is_empty())
     }
 
-    /// Deletes the label-tracked children of an object that is being deleted, and takes their finalizer
-    /// off once it guards none. `call` is the state and the plan of the plugin's call, if there was one.
+    /// Deletes the label-tracked children of an object that is being deleted, and removes the finalizer for
+    /// them once none is left. `call` is the state and the plan of the plugin's call, if there was one.
     pub async fn clean_up_tracked_children(
         &mut self,
         inputs: Arc<dyn Inputs>,

@@ -1,5 +1,5 @@
-//! Sends one reconcile's writes, and notes what the caches must show before the next. A refused
-//! write stops the plan, and nothing is ever sent twice: the object is reconciled afresh.
+//! Sends one reconcile's writes, and records what the caches must show before the next reconcile. A refused
+//! write stops the plan. No write is resent: the object is reconciled again instead.
 
 mod applier;
 mod confirm;

@@ -11,7 +11,7 @@ use tholepin_model::reads::Reads;
 use super::applier::{Applier, Stop, namespace_is_ending};
 
 impl Applier<'_> {
-    /// Carries out a whole plan, but for its events. A failure shows in the failure condition.
+    /// Carries out a whole plan, except for its Events. A failure is written to the failure condition.
     pub async fn carry_out(&mut self, reads: &Reads, writes: &Writes) -> Result<(), Stop> {
         let deferred = match self.write_objects(reads, writes).await {
             Ok(deferred) => deferred,
@@ -37,10 +37,10 @@ impl Applier<'_> {
     pub async fn fail(&mut self, reads: &Reads, mut status: StatusChange, failure: Failure) -> Stop {
         if reads.subject.state != State::Gone {
             status.show_failure(reads, &failure);
-            // A permanent failure is not retried, so it must not count as one until it shows.
+            // A permanent failure is not retried, so it is treated as transient until the status shows it.
             match self.write_status(reads, &status).await {
                 Err(Stop::Conflict) if failure.permanent => return Stop::Conflict,
-                Err(Stop::Failed(unshown)) if failure.permanent && may_pass(&unshown) => {
+                Err(Stop::Failed(unshown)) if failure.permanent && is_transient(&unshown) => {
                     let retry_after_ms = unshown.retry_after_ms;
                     return Stop::Failed(Failure { permanent: false, retry_after_ms, ..failure });
                 }
@@ -50,7 +50,7 @@ impl Applier<'_> {
         Stop::Failed(failure)
     }
 
-    /// The plan's writes and prunes. Gives the first failure of those that let the rest go on.
+    /// Sends the plan's writes and prunes. Returns the first failure that did not stop the plan, if any.
     async fn write_objects(&mut self, reads: &Reads, writes: &Writes) -> Result<Option<Failure>, Stop> {
         if writes.tracks_children {
             self.change_finalizers(&reads.subject.object, &finalizers::track_children(&reads.config)).await?;
@@ -59,7 +59,8 @@ impl Applier<'_> {
         for write in &writes.writes {
             match self.send(write).await {
                 Err(Stop::Failed(failure)) if namespace_is_ending(&failure) => {
-                    // It goes with its namespace, and holding up its release would hold that up too.
+                    // The object is deleted with its namespace. Keeping its finalizer would block the
+                    // namespace's deletion.
                     if reads.subject.state == State::Live {
                         deferred.get_or_insert(failure);
                     }
@@ -111,8 +112,8 @@ impl Applier<'_> {
     }
 }
 
-/// Whether a write failed for the moment, and not for what it holds or who sent it.
-fn may_pass(failure: &Failure) -> bool {
+/// Whether a write failed for a transient reason, and not because of its content or RBAC permissions.
+fn is_transient(failure: &Failure) -> bool {
     [WRITE_FAILED, READ_FAILED].contains(&&*failure.reason)
         && failure.code.is_none_or(|code| matches!(code, 401 | 409 | 429 | 500..))
 }

@@ -1,4 +1,5 @@
-//! Searches, by dry runs, for the least that must go from an object so that a refused apply is valid.
+//! Repairs an apply that was refused as invalid. Dry runs find the fewest fields that must be removed from
+//! the object for the API server to accept it.
 //!
 //! It first removes the unplanned parts near the fields that the server names, and widens that until
 //! the server accepts. Then it puts back all that it can. See [`tholepin_model::plan::repair`].
@@ -19,18 +20,18 @@ use crate::plugin::LoadedPlugin;
 /// The most dry runs of one search.
 const DRY_RUNS: u32 = 200;
 
-/// A way out.
+/// A repair that the API server accepts.
 pub(super) struct Found {
-    /// Makes the object what the apply should have made it.
+    /// The patch that gives the object the state that the apply should have produced.
     pub patch: Write,
-    /// What it removes that is neither the plan's nor was the plugin's.
+    /// The removed fields that are not in the plan and that the plugin did not own.
     pub removed: Vec<String>,
 }
 
 struct Search<'a> {
     plugin: &'a LoadedPlugin,
     repair: Repair,
-    /// The patch, but for its operations.
+    /// The patch to send, with its operations still to be filled in.
     write: Write,
     dry_runs: u32,
 }
@@ -61,7 +62,7 @@ impl Search<'_> {
         {
             Ok(_) => Ok(BTreeSet::new()),
             Err(error) if error.is_transient() => Err(End::Failed(error)),
-            // Admission has refused it, which says nothing about where to look.
+            // An admission refusal names no fields, so it gives the search nowhere to look.
             Err(error) if error.invalid_fields().is_empty() => Err(End::GaveUp),
             Err(error) => Ok(error.invalid_fields().iter().map(|field| without_positions(field)).collect()),
         }
@@ -96,7 +97,7 @@ impl Search<'_> {
         Ok(removed)
     }
 
-    /// `removed` less all that can stay, found by putting halves of it back.
+    /// Shrinks `removed` to the parts that must go, by putting back half of them at a time.
     async fn least(&mut self, mut removed: Paths) -> Result<Paths, End> {
         loop {
             let (before, mut groups) = (removed.len(), vec![Vec::from_iter(removed.clone())]);

@@ -1,5 +1,5 @@
-//! Gets one write through: what must come before it, its repair if it is refused, and what must be
-//! remembered of its answer.
+//! Sends one write together with the steps around it: taking over inherited fields first, repairing a
+//! refused apply, and recording values that admission changed.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
@@ -34,7 +34,8 @@ impl Applier<'_> {
         }
     }
 
-    /// Gives an apply the fields that a repair, or the plugin under a former name, has set.
+    /// Transfers to the apply's field manager the fields that a repair, or the plugin under a former name,
+    /// has set.
     async fn inherit_fields(&mut self, write: &Write) -> Result<(), Stop> {
         let current =
             write.current.as_ref().filter(|_| self.mode == Mode::Real).map(|seen| self.log.latest(seen));
@@ -91,7 +92,8 @@ impl Applier<'_> {
                 return Err(self.refused(write, &error).await);
             }
         }
-        // To the log, the recorder and the loop breaker, all of that is the one write that was planned.
+        // The log, the recorder and the loop breaker see the whole repair as the one write that was
+        // planned.
         let after = self.log.sent.last().and_then(|sent| sent.after.clone());
         self.log.sent.truncate(first + 1);
         (self.log.sent[first].write, self.log.sent[first].after) = (write.clone(), after);

@@ -1,5 +1,6 @@
-//! Writes whose fate is unknown. Until the caches show one, a reconcile could clean up without
-//! seeing what it made, so each later reconcile first asks the API server whether it has happened.
+//! Writes that got no clear answer, and so may or may not have been stored. Until the caches show such a
+//! write, a clean-up could miss the object that it created. Each later reconcile therefore first asks the
+//! API server whether the write has happened.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -7,14 +8,14 @@ use std::time::{Duration, Instant};
 use tholepin_model::object::{Key, Object, Resource};
 use tholepin_model::plan::Write;
 
-/// The API server gives a request up after a minute, so a write that has not happened by then will not.
+/// The API server abandons a request after a minute, so a write that has not happened by then never will.
 const LIFE: Duration = Duration::from_secs(65);
 
 /// A write that may have happened, or may yet.
 pub struct UnconfirmedWrite {
     pub(super) resource: Arc<Resource>,
     pub(super) key: Key,
-    /// The object that it was to meet.
+    /// The object as it was before the write.
     pub(super) before: Option<Arc<Object>>,
     at: Instant,
 }
@@ -25,7 +26,7 @@ impl UnconfirmedWrite {
         UnconfirmedWrite { resource, key, before: before.cloned(), at: Instant::now() }
     }
 
-    /// Whether it can no longer land.
+    /// Whether the write is too old for the API server to still store it.
     pub(super) fn is_over(&self) -> bool {
         self.at.elapsed() > LIFE
     }

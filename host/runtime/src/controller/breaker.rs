@@ -1,13 +1,14 @@
-//! The loop breaker. An object that is written again and again while nothing that it depends on
-//! changes is reconciled more and more slowly, and never dropped. A change by its user ends that.
+//! The loop breaker, which slows down hot reconcile loops. An object that is written again and again while
+//! nothing that it depends on changes is reconciled with growing delays, and never dropped. A change by its
+//! user resets the delay.
 //!
-//! A status that follows a busy child is not a loop, so a write to the status counts only when the
-//! last reconcile's own writes brought it about, or when someone else has changed our fields.
+//! A status that mirrors a frequently changing child is not a loop. A status write therefore counts only
+//! when the previous reconcile's own writes triggered it, or when someone else has changed our fields.
 //!
-//! Work in steps is not a loop either: a reconcile that writes or deletes an object for the first time
-//! has made progress, and what else it writes does not count.
+//! Work done in steps is not a loop either. A reconcile that writes or deletes an object for the first time
+//! has made progress, and its other writes do not count.
 //!
-//! An object whose plugin keeps asking to come back at once is slowed too, whether it writes or not.
+//! An object whose plugin keeps asking for an immediate requeue is slowed too, whether or not it writes.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::{Duration, Instant};
@@ -26,18 +27,18 @@ use crate::queue::{Cause, Timer};
 
 /// The reason of the Warning event.
 pub const REASON: &str = "ReconcileLoop";
-/// This many needless writes of one object are a loop.
+/// This many consecutive needless writes to one object count as a loop.
 const ROUNDS: u32 = 10;
-/// Writes that are further apart than this, beside our own delay, are not in a row.
+/// Writes further apart than this, not counting the breaker's own delay, are not consecutive.
 const GAP: Duration = Duration::from_secs(20);
 const SLOWING: Backoff = Backoff { first: Duration::from_secs(1), longest: Duration::from_secs(60) };
-/// The most objects that are followed for one parent.
+/// The most written objects that are tracked for one parent.
 const FOLLOWED: usize = 32;
-/// To come back sooner than this is to come back at once.
+/// A requeue delay shorter than this counts as immediate.
 const HASTY: Span = Span(Duration::from_millis(100));
-/// So many times in a row are work in steps. More are a loop.
+/// Up to this many consecutive immediate requeues count as work in steps. More count as a loop.
 const HASTY_ROUNDS: u32 = 500;
-/// The delay from then on. It does not grow, so that long work in steps still ends.
+/// The requeue delay after that limit. It does not grow, so that long work in steps still finishes.
 const UNHURRIED: Span = Span(Duration::from_secs(1));
 
 fn hash(value: impl Hash) -> u64 {
@@ -46,31 +47,32 @@ fn hash(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
-/// Stands for all that the object's user controls.
+/// A hash of everything that the object's user controls.
 fn asked(object: &Object) -> u64 {
     let plugin = Some(object.resource_version()).filter(|_| object.generation() == 0);
     let labels: Vec<_> = object.labels().collect();
     hash((object.generation(), plugin, labels, object.json_at("metadata.annotations"), object.is_deleting()))
 }
 
-/// Stands for the fields that we own through this write's manager. Whoever changes one takes it.
+/// A hash of the fields that this write's manager owns. It changes when someone else changes one of them,
+/// because that moves the field to their manager.
 fn owned(sent: &Sent, object: Option<&Object>) -> u64 {
     hash(object.and_then(|object| {
         object.managers().applied(&sent.write.manager, Subresource::name(sent.write.subresource))
     }))
 }
 
-/// The writes in a row to one object.
+/// Consecutive writes to one object.
 struct Streak {
     object: u64,
     on_status: bool,
-    /// What the last of them left us owning.
+    /// The hash of the fields that we owned after the last of those writes.
     owned: u64,
     count: u32,
     at: Instant,
     /// The last reconcile wrote it.
     latest: bool,
-    /// It was created with nothing but our own writes as the cause, so deleting it is no progress.
+    /// Only our own writes triggered the reconcile that created it, so deleting it is not progress.
     self_made: bool,
 }
 
@@ -82,34 +84,35 @@ pub(super) struct Looping {
     pub other_plugin: Option<String>,
 }
 
-/// One object's writes of late.
+/// The recent writes of one object's reconciles.
 #[derive(Default)]
 pub(super) struct Breaker {
     asked: u64,
     /// The fields that we own on the object itself.
     own_fields: u64,
     streaks: Vec<Streak>,
-    /// Reconciles in a row that only their forerunner brought about, and that made and deleted objects.
+    /// Consecutive reconciles that were triggered only by the previous one, and both created and deleted
+    /// objects.
     churn: u32,
-    /// Reconciles in a row that asked to come back at once.
+    /// Consecutive reconciles that asked for an immediate requeue.
     hasty: u32,
-    /// Reconciles in a row that only their forerunner brought about, and that wrote to a new object.
+    /// Consecutive reconciles that were triggered only by the previous one, and wrote to a new object.
     steps: u32,
     not_before: Option<Instant>,
 }
 
 impl Breaker {
-    /// Takes note of `object` as a reconcile finds it, and says how long that must wait.
+    /// How long the reconcile of `object` must still wait, if it is being slowed.
     pub fn delay(&mut self, object: &Object, manager: &str) -> Option<Duration> {
-        // A change to a field of ours is a rival's, not the user's.
+        // A change to a field that we own comes from a competing writer, so it does not reset the breaker.
         if asked(object) != self.asked && hash(object.managers().applied(manager, "")) == self.own_fields {
             *self = Breaker::default();
         }
         self.not_before?.checked_duration_since(Instant::now())
     }
 
-    /// Takes note of a reconcile that ended with the timer `asked`. Gives the timer to set and, the
-    /// first time that the two differ, what to tell the user.
+    /// Counts a reconcile that asked for the timer `asked`. Returns the timer to set and, the first time
+    /// that the two differ, a message for the user.
     pub fn pace(&mut self, asked: Timer) -> (Timer, Option<String>) {
         let is_hasty = matches!(asked, Timer::Set(delay) if delay < HASTY.0);
         self.hasty = if is_hasty { self.hasty.saturating_add(1) } else { 0 };
@@ -125,7 +128,8 @@ impl Breaker {
         (Timer::Set(UNHURRIED.0), why)
     }
 
-    /// Whether the next write may be the one that shows a loop, so that it is worth knowing who else writes.
+    /// Whether the next write could complete a loop, which makes it worth reading who else writes the
+    /// object.
     pub fn is_suspicious(&self) -> bool {
         self.streaks.iter().any(|streak| streak.count + 1 >= ROUNDS)
     }
@@ -135,7 +139,8 @@ impl Breaker {
         self.streaks.iter().filter(move |streak| streak.object == object)
     }
 
-    /// Takes note of a reconcile that left `object` so. Gives what to tell its user, if this is a loop.
+    /// Counts the writes of a reconcile. `object` is its state after them. Returns the loop, if there is
+    /// one.
     pub fn note(
         &mut self,
         object: &Object,
@@ -166,7 +171,8 @@ impl Breaker {
             sent.iter().filter(is_new).any(|sent| sent.write.deletes()),
             sent.iter().any(|sent| is_new(&sent)),
         );
-        // Old objects run out, and new names do not.
+        // Deleting old objects always ends, but creating new ones can go on forever, so only that is
+        // limited.
         self.steps =
             if by_last_writes && !deletes_old { self.steps.saturating_add(writes_new.into()) } else { 0 };
         let progresses = deletes_old || (writes_new && self.steps <= HASTY_ROUNDS);
@@ -239,7 +245,8 @@ fn other_managers(sent: &Sent, before: &Value, after: &Value) -> Vec<String> {
     names.filter(|name| *name != sent.write.manager).map(str::to_owned).collect()
 }
 
-/// Which field keeps changing, and who else changes it. It holds no value. Also gives those managers.
+/// A message that names the field which keeps changing and its other field managers, and those managers.
+/// The message contains no field values.
 fn describe(sent: &Sent, contested: bool) -> (String, Vec<String>) {
     let target = format!("{} {}", sent.write.resource.kind, sent.write.key);
     let tree =

@@ -65,7 +65,7 @@ impl Controller {
         keys.iter().for_each(|key| self.state.queue.add(key, Lane::Backlog, cause.clone()));
     }
 
-    /// Drops all that is kept for an object that is no longer there, or no longer ours.
+    /// Drops all state for an object that was deleted, or that this controller has stopped handling.
     pub fn forget(&self, key: &Key, object_state: &mut ObjectState) -> Timer {
         *object_state = ObjectState {
             expectations: std::mem::take(&mut object_state.expectations),

@@ -17,7 +17,7 @@ use crate::queue::{Cause, Item, Lane, Timer};
 /// After this many failures a tombstone is dropped, so that it cannot block its name for ever.
 const TOMBSTONE_ATTEMPTS: u32 = 10;
 
-/// What a key stands for.
+/// The object that a queued key refers to.
 struct Target {
     object: Arc<Object>,
     /// Set if `object` is the last state of one that is gone or no longer selected.
@@ -35,7 +35,7 @@ pub(super) async fn reconcile(controller: &Controller, item: &Item, object_state
 
     let live = run.live.clone();
     let steps = async {
-        // Gather. The finalizer goes on before anything is made that would need a clean-up.
+        // Gather. The finalizer is added before anything is created that would need a clean-up.
         let (mut object, mut state, mut failed_early) =
             (object.clone(), controller.lifecycle_state(&object), None);
         if let Some(last_state) = tombstone {
@@ -120,7 +120,7 @@ fn target(controller: &Controller, item: &Item, object_state: &mut ObjectState) 
             return Err(drop_tombstone(controller, item, object_state));
         }
         if object_state.called {
-            // The live object's failures are not the tombstone's.
+            // The tombstone does not inherit the live object's failure count.
             object_state.attempts = 0;
         }
         return Ok(Target { object, tombstone: Some(state) });
@@ -150,12 +150,12 @@ fn target(controller: &Controller, item: &Item, object_state: &mut ObjectState) 
 
 fn drop_tombstone(controller: &Controller, item: &Item, object_state: &mut ObjectState) -> Timer {
     controller.state.drop_first_tombstone(&item.key);
-    // Whatever has its name now starts fresh, after the caches have shown the tombstone's writes.
+    // A new object of the same name is reconciled next, once the caches show the tombstone's writes.
     controller.state.queue.add(&item.key, Lane::Fresh, Cause::Object);
     controller.forget(&item.key, object_state)
 }
 
-/// For the test of what a panic in the host costs. A release build has no such switch.
+/// Lets a test cause a panic in the host. A release build has no such switch.
 fn panic_if_asked(object: &Object) {
     if cfg!(debug_assertions) && object.label("debug.tholepin.dev/panic").is_some() {
         std::panic::resume_unwind(Box::new("the object asked for a panic"));

@@ -48,8 +48,8 @@ pub(super) struct Gathered {
     recorder: Arc<Recorder>,
     /// Text, as a test case's seed is, so that a recording can become one.
     seed: String,
-    /// A child that the call finds missing may have been taken by the deletion of the object.
-    /// Only the object's first reconcile can rule that out.
+    /// Whether a missing child could mean that the object is being deleted and the garbage collector
+    /// removed the child. Only the object's first reconcile can rule that out.
     pub may_be_ending: bool,
 }
 
@@ -103,8 +103,9 @@ impl<'a> Reconciliation<'a> {
         }
     }
 
-    /// Mends the marks of the object's children after a restore, or after a change of its API version.
-    /// The reconcile then starts again, so that the plugin's call finds those children.
+    /// Updates the owner references and tracking labels of the object's children after a restore, or after
+    /// a change of its API version. The reconcile then starts again, so that the plugin finds those
+    /// children.
     pub async fn mend_marks(&mut self, object: &Arc<Object>) -> Result<(), Stop> {
         let tracks_children = finalizers::tracks_children(&self.controller.view.config, object);
         // An object that has just been created has no children with old marks, unless it is from a backup.
@@ -182,7 +183,8 @@ impl<'a> Reconciliation<'a> {
 
     fn subject(&mut self, object: &Arc<Object>, state: State, seed: &str) -> Subject {
         let (controller, object_state) = (self.controller, &mut *self.object_state);
-        // A name whose object has turned up is settled: the plugin now sees it among the children.
+        // Once an object with a generated name appears, its create is confirmed and the plugin sees it as a
+        // child.
         object_state.unsettled.retain(|name| {
             let key = Key::new(name.namespace.as_deref(), &name.name);
             !matches!(

@@ -1,5 +1,5 @@
-//! What follows from a reconcile: its log lines, events and figures, what is remembered of it, and
-//! when the object is due again.
+//! Finishes a reconcile: writes its log lines, Events and metrics, updates the object's state, and decides
+//! when to requeue the object.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,20 +21,20 @@ use crate::metrics::ReconcileResult;
 use crate::queue::{Cause, Lane, Timer};
 
 const BACKOFF: Backoff = Backoff { first: Duration::from_millis(5), longest: Duration::from_secs(300) };
-/// This many conflicts in a row are answered at once. More mean a fight, which haste only feeds.
+/// This many consecutive conflicts are retried at once. More suggest a competing writer, so they back off.
 const ROUTINE_CONFLICTS: u32 = 4;
 const CONFLICT_BACKOFF: Backoff =
     Backoff { first: Duration::from_millis(5), longest: Duration::from_secs(5) };
 
 impl Reconciliation<'_> {
-    /// Ends the reconcile of `object`, which came to `result`, and says when the object is due again.
+    /// Finishes the reconcile of `object` with `result`, and returns when to requeue the object.
     pub(super) async fn schedule(
         mut self,
         object: &Arc<Object>,
         result: Result<Option<Writes>, Stop>,
     ) -> Timer {
         let result = self.live.finish().map_err(Stop::Failed).and(result);
-        self.learn(result.is_ok());
+        self.remember_writes(result.is_ok());
         self.record(&result);
         if self.reads.is_some() {
             self.watch_for_loop(object).await;
@@ -101,8 +101,8 @@ impl Reconciliation<'_> {
         }
     }
 
-    /// Moves what the writes left behind into the object's memory.
-    fn learn(&mut self, whole: bool) {
+    /// Logs the writes, and moves their results into the object's state for its next reconcile.
+    fn remember_writes(&mut self, whole: bool) {
         let (plugin, log, object_state) =
             (&self.controller.plugin, &mut self.applier.log, &mut *self.object_state);
         for sent in &log.sent {
@@ -111,7 +111,7 @@ impl Reconciliation<'_> {
                 .telemetry
                 .log(if routine { LogLevel::Debug } else { LogLevel::Info }, format_args!("{}", sent.write));
         }
-        // Only a reconcile that ran to its end shows which answers are still of use.
+        // Only a complete reconcile shows which no-op fingerprints are still in use.
         if let Some(reads) = self.reads.as_ref().filter(|_| whole) {
             object_state.noop_fingerprints = reads.noop_fingerprints_used();
         }
@@ -134,7 +134,7 @@ impl Reconciliation<'_> {
                 .iter()
                 .filter(|sent| sent.before.as_ref().is_some_and(|o| o.uid() == object.uid()))
         };
-        // A write that was not pinned may have brought someone else's change along.
+        // The result of a write with no resourceVersion precondition may include someone else's change.
         if on_object().next().is_some() && on_object().all(|sent| sent.write.pinned) {
             self.object_state.echo = Some(self.applier.log.latest(object).resource_version().into());
         }

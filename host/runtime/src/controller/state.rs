@@ -1,4 +1,4 @@
-//! What a controller has to do and what it remembers of each object. It outlives reloads.
+//! A controller's workqueue and its state for each object. Both survive a reload of the plugin.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
@@ -20,7 +20,7 @@ const MAX_TOMBSTONES: usize = 16;
 /// What is remembered of one object between its reconciles.
 #[derive(Default)]
 pub(super) struct ObjectState {
-    /// The object that the rest is about. Empty while there is none.
+    /// The uid of the object that the other fields describe. Empty while there is no object.
     pub uid: Box<str>,
     /// Whether the plugin has been called about it.
     pub called: bool,
@@ -28,8 +28,8 @@ pub(super) struct ObjectState {
     pub attempts: u32,
     /// Conflicts in a row.
     pub conflicts: u32,
-    /// The version that our own write left when the last reconcile did not succeed. Its event must
-    /// not cut the backoff short.
+    /// The resourceVersion produced by our own write in a reconcile that did not succeed. The watch event
+    /// for that version must not cut the backoff short.
     pub echo: Option<Box<str>>,
     /// Whether its children's marks have been checked since the plugin was loaded.
     pub marks_checked: bool,
@@ -54,7 +54,7 @@ pub(super) struct Tombstone {
     pub state: State,
 }
 
-/// One controller's queue and memory.
+/// One controller's workqueue and per-object state.
 pub struct ControllerState {
     /// The kind that it reconciles.
     pub kind: Kind,
@@ -65,17 +65,17 @@ pub struct ControllerState {
     pub(super) metrics: Arc<ControllerMetrics>,
     objects: Mutex<HashMap<Key, Box<ObjectState>>>,
     tombstones: Mutex<HashMap<Key, VecDeque<Tombstone>>>,
-    /// Objects that were seen being deleted with their dependents orphaned. The garbage collector
-    /// takes that mark off at once, often before the object's turn.
+    /// Objects that were seen being deleted with their dependents orphaned. The garbage collector removes
+    /// the `orphan` finalizer at once, often before the object is reconciled.
     pub(super) orphaning: Mutex<HashSet<Key>>,
     /// Why each object's last reconcile failed.
     pub(super) failures: Mutex<BTreeMap<Key, LastFailure>>,
-    /// With one worker, what every reconcile must see.
+    /// With a single worker, the earlier writes that the caches must show before any reconcile starts.
     shared_writes: Mutex<Vec<Expectation>>,
 }
 
 impl ControllerState {
-    /// Nothing to do yet, for the controller of `kind` in `plugin`.
+    /// An empty state for the controller of `kind` in `plugin`.
     pub fn new(plugin: &str, kind: &Kind, metrics: &Metrics) -> Arc<ControllerState> {
         let queue = Arc::new(Queue::default());
         Arc::new(ControllerState {
@@ -128,7 +128,7 @@ impl ControllerState {
     pub(super) fn add_tombstone(&self, object: &Arc<Object>, state: State, max_bytes: u64) {
         let mut all = self.tombstones.lock();
         let waiting = || all.get(object.key()).into_iter().flatten();
-        // Around a reload, both versions hear of a change.
+        // During a reload, the old and the new version both get the same watch event.
         if waiting().any(|old| old.object.uid() == object.uid() && old.state == state) {
             return;
         }
@@ -141,8 +141,8 @@ impl ControllerState {
         all.entry(object.key().clone()).or_default().push_back(Tombstone { object: object.clone(), state });
     }
 
-    /// The object at `key` is gone. False if nothing is left to do about it, so that a plugin which
-    /// has fallen behind keeps nothing of objects that came and went meanwhile.
+    /// Notes that the object at `key` was deleted. Returns false if no work is left for it, so that a
+    /// plugin which has fallen behind keeps no state for objects that were created and deleted meanwhile.
     pub(super) fn note_gone(&self, key: &Key) -> bool {
         if self.tombstones.lock().contains_key(key) {
             return true;

@@ -34,7 +34,7 @@ impl Stepper {
         let mut object_state = controller.state.recall(key);
         reconcile(controller, &item, &mut object_state).await;
         object_state.expectations.clear();
-        // A loop is to be shown, not slowed.
+        // `tholepin test --converge` must report a loop, so the breaker must not slow it.
         object_state.breaker = Default::default();
         controller.state.remember(key, object_state);
         controller.state.failures.lock().get(key).cloned()

@@ -1,5 +1,5 @@
-//! Turns changes in the caches into keys in the queue: the object's own, its parent's, and those
-//! of whoever read it.
+//! The informer event handlers. A change enqueues the object's own key, its parent's key, and the keys of
+//! the objects whose reconciles read it.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
@@ -22,7 +22,7 @@ pub(super) struct Waker {
     source: usize,
 }
 
-/// Makes `controller` hear of every source's changes, for as long as the result is kept.
+/// Registers an event handler of `controller` on every source. Dropping the result removes them.
 pub(super) fn listen(controller: &Arc<Controller>) -> Vec<Arc<Waker>> {
     let listen = |source: &crate::live::Source| {
         let waker = Arc::new(Waker { controller: controller.clone(), source: source.index });
@@ -39,8 +39,8 @@ pub(super) fn listen(controller: &Arc<Controller>) -> Vec<Arc<Waker>> {
 }
 
 impl Controller {
-    /// Remembers a deletion that orphans. The garbage collector removes its mark at once, so this must
-    /// happen even while the controller does not run.
+    /// Remembers that an object is being deleted with its dependents orphaned. The garbage collector
+    /// removes the `orphan` finalizer at once, so this must happen even while the controller does not run.
     fn note_orphaning(&self, Change { new, last, .. }: Change<'_>) {
         match new {
             Some(new) if new.has_finalizer("orphan") && new.is_deleting() && self.is_held(new) => {
@@ -102,7 +102,8 @@ impl Listener for Waker {
         if self.source == 0 {
             controller.note_orphaning(change);
         }
-        // A standby, or a suspended plugin, would pile up keys. It looks at everything when it starts.
+        // A standby or a suspended plugin would only accumulate keys. It enqueues every object when it
+        // starts.
         if !*controller.enabled.borrow() {
             return;
         }
@@ -135,7 +136,7 @@ impl Listener for Waker {
         if self.source == 0 {
             *self.controller.status_schema.lock() = StatusSchema::ALL;
         }
-        // A read of a kind that was not there left no subscription, so everyone looks again.
+        // Reading a kind that was not installed left no subscription, so every object is enqueued again.
         if self.controller.view.wait().is_none() {
             self.controller.enqueue_all(Cause::Kind);
         }

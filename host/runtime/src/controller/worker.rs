@@ -28,7 +28,7 @@ use crate::shared::Runtime;
 
 const AFTER_PANIC: Backoff = Backoff { first: Duration::from_secs(2), longest: Duration::from_secs(300) };
 
-/// A controller at work. Dropping it stops it; reconciles in flight finish.
+/// A running controller. Dropping it stops it; reconciles in flight finish.
 pub struct Loop {
     _listeners: Vec<Arc<wake::Waker>>,
     halt: Arc<Halt>,
@@ -70,7 +70,7 @@ impl Loop {
         Loop { _listeners: listeners, halt, _dispatcher: AbortOnDropHandle::new(dispatcher) }
     }
 
-    /// Takes no key after this returns, and goes on noting changes until it is dropped.
+    /// Stops taking keys from the queue. Changes are still enqueued until the loop is dropped.
     pub fn halt(&self) {
         *self.halt.is_set.lock() = true;
         self.halt.waits.cancel();
@@ -131,8 +131,8 @@ impl Controller {
         }
     }
 
-    /// A panic in the host costs one reconcile. What that had written is unknown, so the next one leaves
-    /// the caches time to show it.
+    /// A panic in the host fails only one reconcile. What that reconcile wrote is unknown, so the next one
+    /// is delayed to let the caches catch up.
     fn after_panic(&self, item: &Item, object_state: &mut ObjectState) -> Timer {
         let failure = Failure::crashed("the host failed during the reconcile: its log has the panic");
         object_state.attempts = object_state.attempts.saturating_add(1);
@@ -164,7 +164,7 @@ impl Controller {
             metrics.work_seconds.observe(began.elapsed().as_secs_f64());
             timer
         } else {
-            // Due again, and still busy: it waits without a worker.
+            // The key is queued again but stays busy, so it waits without occupying a worker.
             item.causes.iter().for_each(|cause| queue.add(&item.key, item.lane, cause.clone()));
             drop(permit);
             let caught_up = self.view.catch_up(&object_state.expectations);

@@ -1,4 +1,5 @@
-//! A value that the operator points to, read again as it rotates. No error holds the value.
+//! Reads a credential from the source that the operator names, and rereads it so that rotation works. No
+//! error contains the value.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -43,7 +44,7 @@ impl Credential {
         Ok(value)
     }
 
-    /// The value was refused, so the next read must not reuse it.
+    /// Drops the cached value after a server refused it, so that the next read fetches it again.
     pub fn distrust(&self) {
         *self.recent.lock() = None;
     }

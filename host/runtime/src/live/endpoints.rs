@@ -22,7 +22,7 @@ use super::credentials::Credential;
 const DEFAULT_TIMEOUT: Span = Span(Duration::from_secs(5));
 const DEFAULT_MAX_RESPONSE: Size = Size(8 << 20);
 const MAX_REDIRECTS: usize = 5;
-/// These say where a request goes and where it ends, so they are the host's alone.
+/// Headers that control a request's routing and framing. Only the host may set them.
 const FRAMING: [&str; 8] = [
     "host",
     "content-length",
@@ -156,7 +156,7 @@ impl Endpoint {
         let mut headers = HeaderMap::new();
         for (name, credential) in &self.headers {
             let value = credential.read().await.map_err(anyhow::Error::msg)?;
-            // A reply may quote it.
+            // The value is registered as a secret, because a reply may quote it.
             if !PLAIN.contains(&name.as_str()) {
                 secrets.note_value(&value);
             }

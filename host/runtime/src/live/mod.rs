@@ -1,5 +1,5 @@
-//! A call's inputs from the live world: the shared caches, the API server and named endpoints.
-//! Each read is subscribed to before it is made, so no change can slip between the two.
+//! A call's inputs from the live cluster: the shared caches, the API server and named endpoints. The call
+//! subscribes to changes before each read, so no change between the read and the subscription is missed.
 
 mod access_review;
 mod credentials;

@@ -1,5 +1,5 @@
-//! Installs and updates the definitions that a plugin brings. It changes only those that the same
-//! plugin installed, and never drops a version in which objects may be stored.
+//! Installs and updates the CRDs that a plugin brings. It changes only those that the same plugin
+//! installed, and never drops a version in which objects may be stored.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,7 +19,7 @@ use super::loaded::LoadedPlugin;
 /// About eight seconds in all. A cluster with several API servers takes five.
 const ESTABLISHING: Backoff = Backoff { first: Duration::from_millis(20), longest: Duration::from_secs(2) };
 
-/// How far to go.
+/// Which changes to CRDs to make.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
     /// Install what is absent.
@@ -108,7 +108,7 @@ async fn install_one(plugin: &LoadedPlugin, crd: &Crd, reach: Reach) -> anyhow::
     let body = body_of(crd);
 
     let current = match plugin.cluster.get(&resource, &key).await {
-        // Someone with more rights has installed it, so it is theirs to update.
+        // Someone with more RBAC permissions installed the CRD, so updating it is left to them.
         Err(error) if error.code() == Some(403) && is_served(plugin, crd).await? => return Ok(()),
         other => other?,
     };
@@ -125,7 +125,7 @@ async fn install_one(plugin: &LoadedPlugin, crd: &Crd, reach: Reach) -> anyhow::
     Ok(())
 }
 
-/// Gives the server a moment to serve a new kind, so that its plugin is not said to be missing it.
+/// Waits briefly for the API server to serve a new kind, so that the plugin does not report it as missing.
 async fn wait_until_served(plugin: &LoadedPlugin, crd: &Crd) {
     for attempt in 1..=10 {
         if !is_served(plugin, crd).await.is_ok_and(|served| !served) {

@@ -29,7 +29,7 @@ pub struct LoadedPlugin {
     pub guest: Guest,
     /// Its controllers.
     pub controllers: Vec<Arc<ControllerConfig>>,
-    /// The API server, with the plugin's rights.
+    /// The API server client, with the plugin's RBAC permissions.
     pub cluster: Cluster,
     /// Its HTTP endpoints.
     pub endpoints: Arc<Endpoints>,

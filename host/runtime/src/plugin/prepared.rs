@@ -1,4 +1,5 @@
-//! A version that is compiled, checked and joined to its caches, and has not necessarily taken over.
+//! A version of a plugin that is compiled, checked and connected to its informers. It may not be running
+//! yet.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -22,28 +23,28 @@ use crate::shared::Runtime;
 pub struct LoadError {
     /// The cause.
     pub error: anyhow::Error,
-    /// The cause lies outside the module and its spec, so it may pass by itself.
+    /// The cause lies outside the module and its spec, so a retry may succeed.
     pub transient: bool,
 }
 
 impl LoadError {
-    /// One that only another module or spec can mend.
+    /// An error that only a different module or spec can fix.
     pub fn permanent(error: impl Into<anyhow::Error>) -> LoadError {
         LoadError { error: error.into(), transient: false }
     }
 
-    /// One that is worth another try.
+    /// An error that is worth retrying.
     pub fn transient(error: anyhow::Error) -> LoadError {
         LoadError { error, transient: true }
     }
 
-    /// The same, said to be about `place`.
+    /// The same error, with `place` as its context.
     pub fn at(self, place: String) -> LoadError {
         LoadError { error: self.error.context(place), ..self }
     }
 }
 
-/// A version whose caches are joined.
+/// A version of a plugin that is connected to its informers.
 #[derive(Clone)]
 pub struct PreparedPlugin {
     /// The version.
@@ -116,7 +117,7 @@ impl PreparedPlugin {
         }
     }
 
-    /// What keeps it from running: the most lasting reason, if there are several.
+    /// Why the plugin cannot run yet. Of several reasons, this is the one least likely to clear by itself.
     pub fn wait(&self) -> Option<Wait> {
         self.views.iter().filter_map(|view| view.wait()).min_by_key(Wait::is_brief)
     }
@@ -135,7 +136,7 @@ impl PreparedPlugin {
         }
     }
 
-    /// Waits out what will pass by itself, and gives what will not.
+    /// Waits through short-lived delays such as a cache sync. Returns any other reason why it cannot run.
     pub async fn synced(&self) -> Option<Wait> {
         loop {
             match self.wait() {

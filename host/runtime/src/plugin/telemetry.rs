@@ -19,7 +19,7 @@ use crate::shared::Runtime;
 /// Log lines about one plugin's failures: so many a second, and so many at once.
 const FAILURE_LOG_RATE: (u32, u32) = (5, 200);
 
-/// The target of lines whose level the plugin's own `logLevel` has judged.
+/// The tracing target of lines that the plugin's own `logLevel` has already filtered.
 pub const PLUGIN_TARGET: &str = "plugin";
 
 /// Logs a line of or about the plugin whose span is current.
@@ -38,7 +38,7 @@ pub struct Telemetry {
     pub metrics: Arc<PluginMetrics>,
     /// Where its reconciles are recorded.
     pub recorder: Arc<Recorder>,
-    /// Where its fights with other plugins are noted.
+    /// Where its conflicts with other plugins are recorded.
     pub conflicts: Arc<Conflicts>,
     log_level: LogLevel,
     failure_lines: DefaultDirectRateLimiter,
@@ -78,7 +78,8 @@ impl Telemetry {
             evaluation.peak_memory,
             evaluation.result.as_ref().is_err_and(trapped),
         );
-        // Retries repeat their lines, so those share the rate of the failures' own.
+        // Every retry logs the same lines again, so a failed call's lines share the rate limit for
+        // failures.
         if evaluation.result.is_ok() || (!evaluation.log.is_empty() && self.failure_lines.check().is_ok()) {
             self.log_lines(&evaluation.log);
         }

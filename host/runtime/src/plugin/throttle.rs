@@ -34,7 +34,7 @@ impl Throttle {
         }
     }
 
-    /// Returns when the next write is within the plugin's rate.
+    /// Waits until the plugin's rate limit allows another write.
     pub async fn pace(&self) {
         while let Err(wait) = self.writes.check() {
             tokio::time::sleep(wait.wait_time_from(DefaultClock::default().now())).await;

@@ -45,8 +45,8 @@ pub struct RecordedCall {
 }
 
 impl RecordedCall {
-    /// Lets go of the secrets that the call met, and so of all that could not be masked without them.
-    /// The failure stays, since it is masked already.
+    /// Drops the secrets that the call saw, and everything that could not be masked without them. The
+    /// failure stays, since it is masked already.
     pub(super) fn drop_secrets(&mut self) {
         let object = &self.subject.object;
         let metadata = serde_json::json!({"metadata": {"name": object.key().name, "namespace": object.key().namespace, "uid": object.uid()}});

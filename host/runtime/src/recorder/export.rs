@@ -1,4 +1,5 @@
-//! Turns an entry into a recording. This is the one way out of the recorder, so it masks everything.
+//! Converts a recorded call into a recording. Nothing leaves the recorder any other way, so all masking of
+//! secrets happens here.
 
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use super::call::RecordedCall;
 use super::format::{Exchange, Kept, Read, Recording, Served};
 use super::{format, tape};
 
-/// Headers of a reply that let someone in.
+/// Response headers that can carry credentials.
 const CREDENTIAL_HEADERS: [&str; 4] = ["set-cookie", "authorization", "x-subject-token", "x-auth-token"];
 
 /// A mask that notes whether it has changed anything.
@@ -126,7 +127,7 @@ pub(super) fn recording(id: u64, entry: &RecordedCall) -> Recording {
         previous: subject.previous.as_ref().map(|object| mask.object(object)),
         last_failure: subject.last_failure.as_ref().and_then(|failure| mask.any(failure)),
         unsettled: subject.unsettled.clone(),
-        // Each is a hash over a write, against which guesses at a Secret's value could be tried.
+        // Each fingerprint is a hash of a write, so it could be used to test guesses at a Secret's value.
         answers: subject
             .noop_fingerprints
             .iter()

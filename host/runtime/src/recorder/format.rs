@@ -23,7 +23,7 @@ pub const KIND: &str = "Recording";
 /// Room for the largest module, in base64, and for what a call can read.
 const MAX_BYTES: usize = 1 << 30;
 
-/// An object, with the little that the host knew of its managers.
+/// An object, with the part of its `managedFields` that the host had cached.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Kept {
@@ -138,7 +138,7 @@ pub struct Recording {
     pub plugin: String,
     /// Its module's digest.
     pub digest: String,
-    /// The parts of its spec that a call can feel.
+    /// The parts of the plugin's spec that affect a call.
     pub spec: Spec,
     /// The call's time.
     pub time: jiff::Timestamp,
@@ -149,7 +149,7 @@ pub struct Recording {
     pub causes: Vec<Cause>,
     /// The reconciled kind.
     pub of: Kind,
-    /// Where the object stood.
+    /// The object's lifecycle state.
     pub state: State,
     /// The object.
     pub subject: Kept,

@@ -1,8 +1,8 @@
-//! The flight recorder: recent reconciles with all of their inputs, within a bound in bytes.
+//! The flight recorder: recent reconciles with all of their inputs, within a memory limit.
 //!
-//! An entry shares its objects with the caches, and nothing is copied or masked until someone asks
-//! for it. Failed reconciles and those that wrote have shelves of their own, so that a flood of
-//! quiet ones cannot push them out.
+//! A recorded call shares its objects with the caches, and nothing is copied or masked until someone asks
+//! for it. Failed reconciles and those that wrote have their own ring buffers, so that a flood of no-op
+//! reconciles cannot evict them.
 
 mod call;
 mod export;

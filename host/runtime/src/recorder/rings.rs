@@ -63,7 +63,7 @@ impl Recorder {
         self.keeps_bodies
     }
 
-    /// Keeps `entry`, in place of the oldest of its sort.
+    /// Stores `entry`, and evicts the oldest calls of the same ring buffer to make room.
     pub fn keep(&self, mut entry: RecordedCall) {
         if entry.size() > self.ring_bytes {
             entry.taped = tape::Taped::lost();

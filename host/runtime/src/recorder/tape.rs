@@ -1,4 +1,4 @@
-//! Inputs that remember what they were asked, and what they answered.
+//! Wraps a call's inputs, and records each read and request with its answer.
 
 use std::sync::Arc;
 
@@ -72,7 +72,7 @@ impl Taped {
     }
 }
 
-/// Passes every question on to other inputs.
+/// Forwards every read and request to other inputs, and records it.
 pub struct Tape {
     inputs: Arc<dyn Inputs>,
     keeps_bodies: bool,
