@@ -10,12 +10,12 @@ imagePullSecrets: []
 replicas: 2
 # One Deployment for each. "" runs the plugins that have no tholepin.dev/shard label.
 shards: [""]
-# How long a leader that has vanished is waited for.
+# How long a standby waits for a leader that stops renewing its Lease.
 leaseDuration: 15s
 
 # Serve only these namespaces, and have RBAC permissions in no others. Empty for all.
 namespaces: []
-# What of the host's own a Plugin may use: identity, files, env.
+# Which of the host's own resources a Plugin may use: identity, files, env.
 allowHost: []
 # More RBAC rules for the host, such as for plugins that use its identity.
 extraRules: []

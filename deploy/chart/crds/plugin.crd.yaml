@@ -45,7 +45,7 @@ spec:
                       required: [namespace, name]
                       properties: {namespace: {type: string}, name: {type: string}}
                     ca:
-                      description: The registry's private certificate authority, as PEM.
+                      description: The registry's private CA certificate, as PEM.
                       type: object
                       minProperties: 1
                       maxProperties: 1
@@ -67,12 +67,12 @@ spec:
                   minItems: 1
                   items: {type: string}
                 serviceAccount:
-                  description: The account whose rights it has.
+                  description: The ServiceAccount whose RBAC permissions the plugin has.
                   type: object
                   required: [namespace, name]
                   properties: {namespace: {type: string}, name: {type: string}}
                 crds:
-                  description: What to do with the definitions that it brings. The default is update.
+                  description: What to do with the CRDs that the plugin brings. The default is update.
                   type: string
                   enum: [update, create, skip]
                 endpoints:
@@ -99,7 +99,7 @@ spec:
                               required: [namespace, name, key]
                               properties: {namespace: {type: string}, name: {type: string}, key: {type: string}}
                       ca:
-                        description: A private certificate authority, as PEM.
+                        description: A private CA certificate, as PEM.
                         type: object
                         minProperties: 1
                         maxProperties: 1
@@ -120,19 +120,19 @@ spec:
                 limits:
                   type: object
                   properties:
-                    memory: {x-kubernetes-int-or-string: true, description: Memory of one call. The default is 128Mi.}
-                    timeout: {type: string, description: Time of one call. The default is 10s.}
-                    workers: {type: integer, minimum: 1, maximum: 256, description: Reconciles at once. The default is 4.}
-                    writesPerSecond: {type: integer, minimum: 1, description: The default is 500.}
+                    memory: {x-kubernetes-int-or-string: true, description: The memory limit of one call. The default is 128Mi.}
+                    timeout: {type: string, description: The time limit of one call. The default is 10s.}
+                    workers: {type: integer, minimum: 1, maximum: 256, description: The most concurrent reconciles. The default is 4.}
+                    writesPerSecond: {type: integer, minimum: 1, description: The rate limit for writes to the API server. The default is 500.}
                 rollout:
                   description: When a new module or config is held back.
                   type: object
                   properties:
-                    maxDeletes: {type: integer, minimum: 0, description: Deletes beyond the running version's. The default is 0.}
-                    maxChanges: {type: integer, minimum: 0, description: "Changes beyond the running version's. Left out, no limit."}
+                    maxDeletes: {type: integer, minimum: 0, description: The most deletes allowed beyond the running version's. The default is 0.}
+                    maxChanges: {type: integer, minimum: 0, description: "The most changes allowed beyond the running version's. Left out, no limit."}
                     approve: {type: string, description: "The value from status.held, which lets exactly that version through."}
                 takeOver:
-                  description: The marks of the controller that it replaces.
+                  description: The field managers and finalizers of the controller that the plugin replaces.
                   type: object
                   properties:
                     fieldManagers: {type: array, items: {type: string}}

@@ -6,9 +6,9 @@ use std::time::Duration;
 use crate::process::cpu_time;
 
 const CHECK: Duration = Duration::from_secs(1);
-/// With less processor time than this between two checks, the host is quiet.
+/// The host counts as idle if it used less CPU time than this between two checks.
 const QUIET: Duration = Duration::from_millis(20);
-/// So much work may have left something to give back.
+/// After this much CPU time, there may be freed memory to return to the system.
 const WORTH_IT: Duration = Duration::from_millis(50);
 /// Quiet checks in a row before memory goes back. Idle modules have been unloaded by then.
 const PATIENCE: u32 = 3;

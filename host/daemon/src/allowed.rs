@@ -1,19 +1,20 @@
-//! What of the host's own a cluster `Plugin` may use. Whoever can write one is not thereby trusted
-//! with the host's rights, files or environment. A file in the plugins folder is the operator's own.
+//! Limits which of the host's own resources a cluster `Plugin` may use. Permission to write a `Plugin` does
+//! not grant the host's RBAC permissions, files or environment. Files in the plugins folder come from the
+//! operator, and are not limited.
 
 use anyhow::bail;
 use tholepin_model::spec::{Source, Spec};
 
 use super::desired::DesiredPlugin;
 
-/// Something of the host's.
+/// A resource of the host that a cluster `Plugin` can be allowed to use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Privilege {
-    /// Its rights in the cluster, for a Plugin with no serviceAccount
+    /// Its RBAC permissions, for a Plugin with no serviceAccount
     Identity,
-    /// Its files, as a module, a header or a certificate authority
+    /// Its files, as a module, a header or a CA certificate
     Files,
-    /// Its environment variables, as a header or a certificate authority
+    /// Its environment variables, as a header or a CA certificate
     Env,
 }
 
@@ -22,7 +23,7 @@ pub enum Privilege {
 pub struct Allowed(pub Vec<Privilege>);
 
 impl Allowed {
-    /// Refuses a `spec` of `desired` that uses more.
+    /// Refuses a `spec` of `desired` that uses a privilege which is not allowed.
     pub fn check(&self, desired: &DesiredPlugin, spec: &Spec) -> anyhow::Result<()> {
         let of_endpoints =
             spec.endpoints.values().flat_map(|endpoint| endpoint.headers.values().chain(&endpoint.ca));

@@ -1,4 +1,4 @@
-//! What the operator asks of one plugin, from whichever source.
+//! The desired state of each plugin, whether it comes from a file or from a cluster object.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
@@ -8,7 +8,7 @@ use tholepin_model::spec::Spec;
 
 use super::last_good::Record;
 
-/// By plugin.
+/// The desired plugins, by name.
 pub type DesiredPlugins = BTreeMap<String, DesiredPlugin>;
 
 /// One plugin as its source has it. A plugin is loaded again whenever this changes.
@@ -18,13 +18,14 @@ pub struct DesiredPlugin {
     pub origin: String,
     /// What it asks for, or why that cannot be read.
     pub wanted: Result<DesiredVersion, String>,
-    /// Which state of its source it is.
+    /// The revision of the source that this was read from.
     pub revision: Revision,
     /// It comes from a cluster object, not from the operator's folder.
     pub from_cluster: bool,
     /// The last good version, as the object's status has it.
     pub inherited: Option<Record>,
-    /// Another host runs it, and this one only keeps `inherited` warm.
+    /// Another host runs the plugin. This one only keeps the `inherited` version loaded, ready for a
+    /// failover.
     pub mirrors: bool,
     /// The status of the `Plugin` says that its leader runs a module.
     pub leader_runs: bool,
@@ -32,7 +33,7 @@ pub struct DesiredPlugin {
     pub deleting: bool,
 }
 
-/// What tells one state of a `Plugin` from the next, beside its spec.
+/// Distinguishes revisions of a `Plugin`, in addition to its spec.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Revision {
     /// A cluster object's generation.
@@ -42,7 +43,7 @@ pub struct Revision {
 }
 
 impl DesiredPlugin {
-    /// A wish from a file.
+    /// A desired plugin that comes from a file.
     pub fn new(origin: String, wanted: Result<DesiredVersion, String>) -> Self {
         DesiredPlugin {
             origin,
@@ -87,7 +88,7 @@ pub enum ModuleAt {
     File {
         /// Its path.
         path: PathBuf,
-        /// Tells one state of it from the next.
+        /// Changes whenever the file does.
         stamp: Option<Stamp>,
     },
     /// In a registry, under this reference.

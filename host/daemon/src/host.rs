@@ -16,7 +16,7 @@ pub struct Host {
     pub shard: Option<String>,
     /// Whether it may act. It starts as a standby only when there is an election.
     pub leading: watch::Sender<bool>,
-    /// What of its own a cluster `Plugin` may use.
+    /// Which of the host's own resources a cluster `Plugin` may use.
     pub allowed: Allowed,
     /// Whether new versions must pass the gate.
     pub gates: bool,

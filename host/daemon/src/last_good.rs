@@ -1,5 +1,6 @@
-//! Keeps each plugin's last good version in the state folder: `plugins/NAME.json` holds its digest
-//! and spec, and `modules/` its bytes. A folder that cannot be used costs only that, with a warning.
+//! Keeps each plugin's last good version in the state folder: `plugins/NAME.json` holds its digest and
+//! spec, and `modules/` its bytes. If the folder cannot be used, the host logs a warning and runs without
+//! it.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -61,7 +62,7 @@ pub fn digest_of(bytes: &[u8]) -> String {
     format!("sha256:{}", hex::encode(Sha256::digest(bytes)))
 }
 
-/// Writes `path` whole or not at all, for its owner alone: a spec may hold a credential.
+/// Writes `path` atomically. Only its owner can read it, because a spec may hold a credential.
 fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
@@ -150,7 +151,8 @@ impl LastGood {
         }
         let digest = record.digest.clone();
         let replaced = records.insert(name.to_owned(), record).is_some_and(|old| old.digest != digest);
-        // A sweep takes time in proportion to the plugins, so not each of them makes one as it starts.
+        // A sweep takes time in proportion to the number of plugins, so it must not run for each one at
+        // start-up.
         if !self.swept.swap(true, Ordering::Relaxed) || replaced {
             self.sweep(&records);
         }

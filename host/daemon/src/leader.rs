@@ -1,5 +1,5 @@
-//! Leading and standing by. A standby has its plugins compiled and its caches warm, and writes
-//! nothing. A leader that has lost its Lease exits, since it cannot know what happened meanwhile.
+//! Leader election. A standby has its plugins compiled and its caches synced, and writes nothing. A leader
+//! that has lost its Lease exits, since it cannot know what happened meanwhile.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,7 +17,8 @@ pub fn lease_name(shard: Option<&str>) -> String {
 
 /// Joins the election for the Lease of the host's shard, in `namespace`.
 pub fn join(host: &Host, namespace: &str, duration: Duration) -> Arc<Election> {
-    // As client-go's: the pod's name, which is how commands find the leader, and a part of its own.
+    // As in client-go, the identity is the pod's name plus a unique suffix. Commands find the leader by
+    // that name.
     let machine = std::env::var("HOSTNAME").or_else(|_| std::fs::read_to_string("/proc/sys/kernel/hostname"));
     let machine = machine.as_deref().map_or("tholepin", str::trim);
     let identity = format!("{machine}_{}", hex::encode(rand::random::<[u8; 8]>()));
@@ -25,7 +26,8 @@ pub fn join(host: &Host, namespace: &str, duration: Duration) -> Arc<Election> {
     Arc::new(Election::new(&host.runtime.cluster, &host.runtime.informers, key, identity, duration))
 }
 
-/// Waits to win, leads, and returns only with the reason why the lead was lost.
+/// Waits to become the leader, then renews the Lease. Returns only when leadership is lost, with the
+/// reason.
 pub async fn lead(host: &Host, election: &Election) -> anyhow::Error {
     let (lease, identity) = (election.key().to_string(), election.identity());
     tracing::info!(lease, identity, "standing by");

@@ -12,7 +12,7 @@ use crate::host::Host;
 use crate::rollout::lifecycle;
 use crate::rollout::status::Status;
 
-/// A source of plugins. Where two have one name, the earlier here has it.
+/// A source of plugins. If two sources define the same name, the one listed first here wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Origin {
     /// The plugins folder.
@@ -40,7 +40,7 @@ pub struct Plugins {
 }
 
 impl Plugins {
-    /// No plugins yet, from these sources.
+    /// An empty set of plugins, to be filled from these sources.
     pub fn new(host: Arc<Host>, origins: impl IntoIterator<Item = Origin>) -> Arc<Self> {
         let desired_plugins = origins.into_iter().map(|origin| (origin, None)).collect();
         Arc::new(Plugins { host, state: Mutex::new(State { desired_plugins, handles: BTreeMap::new() }) })
@@ -51,7 +51,7 @@ impl Plugins {
         let State { desired_plugins: all, handles } = &mut *self.state.lock();
         let first_reading = all.insert(origin, Some(desired_plugins)).flatten().is_none();
         let mut chosen: BTreeMap<&String, (Origin, &DesiredPlugin)> = BTreeMap::new();
-        // A source counts once those before it are known, since they may have its names.
+        // A source is used only once those before it have been read, since they may define the same names.
         for (origin, desired_plugins) in
             all.iter().map_while(|(origin, desired_plugins)| Some((*origin, desired_plugins.as_ref()?)))
         {
@@ -94,12 +94,12 @@ impl Plugins {
         chosen.map(|(name, handle)| (name.clone(), handle.status.borrow().clone())).collect()
     }
 
-    /// How each plugin that is wished for is doing.
+    /// The status of each desired plugin.
     pub fn statuses(&self) -> BTreeMap<String, Status> {
         self.statuses_where(|handle| handle.desired.borrow().is_some())
     }
 
-    /// How those of one source are doing, the ones that are being removed included.
+    /// The statuses of one source's plugins, including those that are being removed.
     pub fn statuses_of(&self, origin: Origin) -> BTreeMap<String, Status> {
         self.statuses_where(|handle| handle.origin == origin)
     }

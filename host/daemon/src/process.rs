@@ -1,4 +1,4 @@
-//! The host as a process: what it uses of the system, and what it may.
+//! The host process's resource usage and limits.
 
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ pub fn most_files() -> Option<u64> {
     getrlimit(Resource::Nofile).current
 }
 
-/// How many it has, where the system tells.
+/// How many files it has open, if the system reports that.
 pub fn open_files() -> Option<u64> {
     std::fs::read_dir("/proc/self/fd").ok().map(|files| files.count() as u64)
 }

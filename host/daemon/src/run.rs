@@ -1,4 +1,4 @@
-//! Wires the daemon together, runs it, and stops it in good order.
+//! Wires the daemon together, runs it, and shuts it down gracefully.
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -39,7 +39,7 @@ pub struct Options {
     pub plugins: Option<PathBuf>,
     /// Whether to run the cluster's `Plugin` objects.
     pub cluster_plugins: bool,
-    /// What of the host's own those may use.
+    /// Which of the host's own resources those may use.
     pub allowed: Allowed,
     /// The state folder. None for the default.
     pub state_dir: Option<PathBuf>,
@@ -62,7 +62,7 @@ pub struct Options {
 pub struct ElectionOptions {
     /// Its namespace. None for the pod's, or the context's.
     pub namespace: Option<String>,
-    /// How long a leader that has vanished is waited for.
+    /// How long a standby waits after the leader's last renewal before it takes the Lease.
     pub lease_duration: Duration,
 }
 
@@ -137,7 +137,7 @@ async fn reach(cluster: &Cluster) {
     for attempt in 1.. {
         let error = match cluster.version().await {
             Ok(version) => return tracing::info!(server = cluster.server(), version, "connected"),
-            // It answered, and only keeps its version to itself.
+            // The API server is reachable, and only forbids reading its version.
             Err(error) if error.code() == Some(403) => return,
             Err(error) => error,
         };
@@ -216,7 +216,8 @@ async fn run(options: Options, stop: CancellationToken) -> anyhow::Result<()> {
         lost = leader::lead(&host, &election) => return Err(lost),
         () = drained => {}
     }
-    // A write that is still under way must have the rest of the Lease to land in.
+    // The Lease is not released while a write is in flight, so that the write finishes before another host
+    // leads.
     if host.runtime.tasks.is_empty()
         && !matches!(tokio::time::timeout(RESIGN, election.resign()).await, Ok(Ok(())))
     {

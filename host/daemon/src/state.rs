@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 use tholepin_runtime::files::path_variable;
 
-/// The state folder when none is named. Each combination of a server, a plugins folder and a shard
-/// has its own, so that one's last good version never runs in another.
+/// The default state folder. Each combination of a server, a plugins folder and a shard has its own, so
+/// that one host never runs another's last good version.
 pub fn default_folder(server: &str, plugins: Option<&Path>, shard: Option<&str>) -> PathBuf {
     let plugins = plugins.and_then(|folder| std::path::absolute(folder).ok()).unwrap_or_default();
     let plugins: PathBuf = plugins.components().collect();

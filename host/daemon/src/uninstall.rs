@@ -56,7 +56,7 @@ impl Uninstaller {
     pub async fn leftovers(&self) -> Result<Leftovers> {
         let plugin = self.plugin().await?;
         let (resources, silent) = self.cluster.all_resources().await?;
-        // Events are many, and only a record.
+        // Events are skipped: there are many, and they only record what happened.
         let resources: Vec<_> =
             resources.into_iter().filter(|r| r.kind.kind != "Event").map(Arc::new).collect();
         let mut leftovers = self.search(&resources).await;
@@ -153,7 +153,8 @@ impl Uninstaller {
         if has_plugin {
             self.suspend().await?;
         }
-        // A reconcile that was under way can add one more. Only a plugin that runs keeps adding them.
+        // A reconcile in flight can add one more finalizer. If they keep appearing, the plugin is still
+        // running.
         let (mut rounds, mut released) = (0..3, 0);
         loop {
             let Leftovers { held, unsearched, .. } = self.search(&resources).await;

@@ -1,5 +1,5 @@
-//! Carries log lines to standard error on a thread of its own, so that a reader who has stopped
-//! reading holds nothing up. A line that does not fit in the queue is dropped and counted.
+//! Writes log lines to standard error on a separate thread, so that a blocked pipe does not block the host.
+//! A line that does not fit in the queue is dropped and counted.
 
 use std::io::{self, Write};
 use std::sync::LazyLock;

@@ -14,7 +14,8 @@ use wasmparser::{Parser, Payload};
 use crate::last_good::digest_of;
 
 pub const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
-/// Those of container images too, so that one is refused as what it is and not as missing.
+/// The accepted media types. They include those of container images, so that an image is refused as an
+/// image and not reported as missing.
 pub const ACCEPTED: &[&str] = &[
     MANIFEST,
     "application/vnd.oci.image.index.v1+json",

@@ -1,5 +1,5 @@
-//! Who to be at a registry, by Docker's config format. Only the user's own config may name a
-//! program to run: a pull secret is data.
+//! Finds registry credentials in Docker's config format. Only the user's own config may name a credential
+//! helper to run. A pull secret never runs a program.
 
 use std::path::PathBuf;
 

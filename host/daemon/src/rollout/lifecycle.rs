@@ -1,5 +1,5 @@
-//! One plugin's life: load what is wished, wait for its caches, pass the gate, and take over.
-//! Until it has, the last good version runs, from the state folder if need be.
+//! One plugin's lifecycle: load the desired version, wait for its caches, pass the gate, and take over.
+//! Until then the last good version runs, loaded from the state folder if necessary.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -36,13 +36,13 @@ struct Lifecycle {
     deleting: bool,
     /// The version that runs, or that would if nothing newer could.
     last_good: Option<Record>,
-    /// It has been this host's to run, so what this host remembers of it is the newest.
+    /// This host has run the plugin as leader, so its own record of the last good version is the newest.
     has_led: bool,
     running: Option<(PreparedPlugin, Vec<Loop>)>,
     controller_states: Vec<Arc<ControllerState>>,
 }
 
-/// Keeps the plugin as `updates` has it, until that is none or the host stops.
+/// Reconciles the plugin toward each value of `updates`, until that is none or the host stops.
 pub async fn run(
     name: String,
     host: Arc<Host>,
@@ -87,7 +87,7 @@ fn same_version(prepared: &PreparedPlugin, record: &Record) -> bool {
 }
 
 impl Lifecycle {
-    /// Works toward `desired`, and then keeps the status true.
+    /// Rolls out `desired`, and then keeps the status up to date.
     async fn follow(&mut self, desired: &DesiredPlugin) {
         self.inherit(desired);
         // Suspending is an emergency stop, so it does not wait for a version to load.
@@ -124,7 +124,8 @@ impl Lifecycle {
         }
     }
 
-    /// Takes a cluster `Plugin`'s word for its last good version: another host may have run it since.
+    /// Adopts the last good version from a cluster `Plugin`'s status, since another host may have run it
+    /// meanwhile.
     fn inherit(&mut self, desired: &DesiredPlugin) {
         if self.has_led || !desired.from_cluster {
             return;
@@ -249,7 +250,7 @@ impl Lifecycle {
             tracing::info!(judged, not_judged, deletes, changes, took, "new version passed the gate");
             return Ok(());
         }
-        Err(RolloutError { retry: verdict.may_pass.then_some(RETRY), problem: Problem::Held(verdict) })
+        Err(RolloutError { retry: verdict.transient.then_some(RETRY), problem: Problem::Held(verdict) })
     }
 
     /// Loads the last good version. `at_hand` is a module that has been obtained already, by digest.
@@ -303,7 +304,7 @@ impl Lifecycle {
     }
 
     fn take_over(&mut self, prepared: PreparedPlugin) {
-        // The old loops take no more keys, and listen on until the new ones do.
+        // The old loops stop taking keys, but keep handling watch events until the new loops do.
         let old = self.stop();
         let PreparedPlugin { plugin, views, .. } = &prepared;
         let state_for = |view: &Arc<View>| {
@@ -331,7 +332,7 @@ impl Lifecycle {
             .for_each(|state| state.cleans_up_only.store(self.deleting, Ordering::Relaxed));
     }
 
-    /// Has the running version take no more keys, and gives it.
+    /// Stops the running version from taking keys, and returns it.
     fn stop(&mut self) -> Option<(PreparedPlugin, Vec<Loop>)> {
         let (old, loops) = self.running.take()?;
         loops.iter().for_each(Loop::halt);
@@ -348,7 +349,7 @@ impl Lifecycle {
         });
     }
 
-    /// Says how `desired` has fared, and logs what keeps it from running if that is news.
+    /// Publishes the status for `desired`, and logs its problem if that has changed.
     fn report(&self, desired: &DesiredPlugin, problem: Option<Problem>) {
         self.status.send_modify(|status| {
             match problem.as_ref().filter(|_| status.problem != problem) {
@@ -361,7 +362,8 @@ impl Lifecycle {
                 }
                 None => {}
             }
-            // A plugin from the folder has no status that says what the leader runs, so any may be one.
+            // A plugin from the folder has no status that says what the leader runs, so the leader may be
+            // running it.
             let may_run_elsewhere = if desired.mirrors { desired.leader_runs } else { matches!(problem, Some(Problem::NotLoaded { needs_person: false, .. })) };
             status.lags_leader = may_run_elsewhere && self.running.is_none() && !self.host.is_leading();
             (status.settled, status.removed, status.suspended, status.problem) = (true, false, self.suspended, problem);
@@ -373,7 +375,8 @@ impl Lifecycle {
     async fn remove(&mut self) {
         let stopped = self.stop().map(|(running, _)| running);
         self.publish();
-        // Until then its work is kept, so that if it comes back no key runs twice at once.
+        // The controller state is kept until then, so that no key is reconciled twice at once if the plugin
+        // returns.
         for state in &self.controller_states {
             state.queue.idle().await;
         }

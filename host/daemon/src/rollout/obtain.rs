@@ -25,8 +25,8 @@ fn resolved_for(spec: &Spec, desired: &DesiredPlugin) -> String {
     hex::encode(&fields::digest(&json!([spec, desired.revision.reconcile_at]))[..16])
 }
 
-/// The digest that `last_good` has for the reference of `spec`, unless its tag is to be resolved again.
-/// That takes a change to what the module is, or is told: `module`, `config` or `reconcile-at`.
+/// The digest that `last_good` has for the reference of `spec`, unless its tag is to be resolved again. A
+/// tag is resolved again after a change to `module`, `config` or `reconcile-at`.
 pub fn pin<'a>(desired: &DesiredPlugin, spec: &Spec, last_good: &'a Record) -> Option<&'a Pin> {
     let (old, by_digest) = (&last_good.spec, spec.module.oci.as_ref()?.contains('@'));
     let is_unchanged =

@@ -1,4 +1,4 @@
-//! How one plugin is doing.
+//! The status of one plugin in this host.
 
 use std::fmt;
 use std::sync::Arc;
@@ -12,14 +12,14 @@ use super::gate::Verdict;
 use crate::desired::Revision;
 use crate::last_good::Record;
 
-/// What keeps a plugin from running as it is wished.
+/// What keeps a plugin's desired version from running.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Problem {
-    /// The wished version was refused.
+    /// The desired version failed to load.
     NotLoaded { why: String, needs_person: bool },
     /// A kind that it needs cannot be read.
     Waiting(Wait),
-    /// The gate holds the wished version.
+    /// The gate holds the desired version.
     Held(Verdict),
 }
 
@@ -29,11 +29,11 @@ impl Problem {
         match self {
             Problem::NotLoaded { needs_person, .. } => *needs_person,
             Problem::Waiting(wait) => wait.needs_person(),
-            Problem::Held(verdict) => !verdict.may_pass,
+            Problem::Held(verdict) => !verdict.transient,
         }
     }
 
-    /// One word for it.
+    /// The problem as a one-word reason.
     pub fn reason(&self) -> &'static str {
         match self {
             Problem::NotLoaded { .. } => "NotLoaded",
@@ -53,18 +53,18 @@ impl fmt::Display for Problem {
     }
 }
 
-/// How one plugin is doing.
+/// The status of one plugin in this host.
 #[derive(Clone, Default)]
 pub struct Status {
-    /// Its first wish has led somewhere: it runs, or has a problem.
+    /// Its first rollout has a result: the plugin runs, or has a problem.
     pub settled: bool,
-    /// It is no longer wished for, and has stopped.
+    /// It was removed from its source, and has stopped.
     pub removed: bool,
     /// This host is a standby, and could not take over from a leader that runs the plugin.
     pub lags_leader: bool,
     /// Its spec asks it to reconcile nothing.
     pub suspended: bool,
-    /// The wish that `problem` is about.
+    /// The revision that `problem` is about.
     pub revision: Option<Revision>,
     /// What is wrong.
     pub problem: Option<Problem>,
@@ -72,7 +72,7 @@ pub struct Status {
     pub running: Option<PreparedPlugin>,
     /// The version that runs, or that would if it could.
     pub last_good: Option<Record>,
-    /// The work of its controllers.
+    /// The state of each of its controllers.
     pub controller_states: Vec<Arc<ControllerState>>,
 }
 
@@ -89,7 +89,7 @@ impl Status {
         self.forbidden().map(|why| ("Forbidden", why)).or_else(conflict)
     }
 
-    /// The first failing object whose write was refused for want of a right, with the refusal.
+    /// The first failing object whose write was refused for lack of an RBAC permission, with the refusal.
     fn forbidden(&self) -> Option<String> {
         /// How many failing objects of each kind are searched.
         const SEARCHED: usize = 64;

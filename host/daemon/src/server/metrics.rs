@@ -1,5 +1,5 @@
-//! The metrics at `/metrics`: controller-runtime's under its own names, so that its dashboards
-//! work, and ours as `tholepin_*`. A plugin's series go when it does.
+//! The metrics at `/metrics`: controller-runtime's under its own names, so that its dashboards work, and
+//! ours as `tholepin_*`. A plugin's series are removed with the plugin.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -129,11 +129,11 @@ impl Scrape {
         family(e, "controller_runtime_reconcile_time_seconds", "Time of a reconcile, with its writes.", self.each_controller(|c| c.reconcile_seconds.clone()))?;
         family(e, "controller_runtime_active_workers", "Reconciles under way.", self.each_controller(|c| c.active.clone()))?;
         family(e, "controller_runtime_max_concurrent_reconciles", "The most reconciles at once.", self.each_controller(|c| c.workers.clone()))?;
-        family(e, "workqueue_depth", "Objects that are due.", self.each_queue(|c| gauge(c.queue.stats().depth)))?;
-        family(e, "workqueue_adds", "Times that an object became due.", self.each_queue(|c| ConstCounter::new(c.queue.stats().adds)))?;
+        family(e, "workqueue_depth", "Objects in the workqueue.", self.each_queue(|c| gauge(c.queue.stats().depth)))?;
+        family(e, "workqueue_adds", "Adds to the workqueue.", self.each_queue(|c| ConstCounter::new(c.queue.stats().adds)))?;
         family(e, "workqueue_retries", "Failures and retries.", self.each_queue(|c| c.retries.clone()))?;
-        family(e, "workqueue_queue_duration_seconds", "Time that an object waited.", self.each_queue(|c| c.queue_seconds.clone()))?;
-        family(e, "workqueue_work_duration_seconds", "Time that its turn took.", self.each_queue(|c| c.work_seconds.clone()))?;
+        family(e, "workqueue_queue_duration_seconds", "Time that an object waited in the workqueue.", self.each_queue(|c| c.queue_seconds.clone()))?;
+        family(e, "workqueue_work_duration_seconds", "Time that a worker spent on an object.", self.each_queue(|c| c.work_seconds.clone()))?;
         family(e, "leader_election_master_status", "1 if this host leads.", [(vec![("name", self.leading.0.clone())], gauge(self.leading.1))].into_iter())?;
         family(e, "rest_client_requests", "Requests to the API server.", requests)
     }
@@ -156,7 +156,7 @@ impl Scrape {
         ConstGauge::encode(&gauge(self.recorder_bytes), e.encode_descriptor("tholepin_recorder_bytes", "Memory of the flight recorder.", None, MetricType::Gauge)?)?;
         ConstCounter::new(log::queue::dropped_lines() as u64).encode(e.encode_descriptor("tholepin_log_lines_dropped", "Log lines that standard error did not take.", None, MetricType::Counter)?)?;
         family(e, "tholepin_cache_objects", "Objects in a shared cache.", self.each_cache(|cache| cache.objects))?;
-        family(e, "tholepin_cache_bytes", "Memory that they take.", self.each_cache(|cache| cache.bytes))
+        family(e, "tholepin_cache_bytes", "Memory of the objects in a shared cache.", self.each_cache(|cache| cache.bytes))
     }
 }
 
@@ -167,7 +167,7 @@ fn encode_process(encoder: &mut DescriptorEncoder) -> fmt::Result {
     for (name, help, value) in [
         ("process_resident_memory_bytes", "Resident memory.", process::resident_bytes()),
         ("process_open_fds", "Open files.", process::open_files()),
-        ("process_max_fds", "The most that may be.", process::most_files()),
+        ("process_max_fds", "The limit on open files.", process::most_files()),
     ] {
         if let Some(value) = value {
             gauge(value).encode(encoder.encode_descriptor(name, help, None, MetricType::Gauge)?)?;

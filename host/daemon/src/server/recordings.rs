@@ -11,8 +11,8 @@ use crate::host::Host;
 const USUAL: usize = 5;
 const MOST: usize = 100;
 
-/// Whether the request was addressed to this machine by name. A web page that has had its own name
-/// pointed at loopback comes from there too.
+/// Whether the request's `Host` header names this machine. Checking the peer address is not enough, because
+/// a web page that uses DNS rebinding also connects from loopback.
 fn is_addressed_locally<B>(request: &Request<B>) -> bool {
     let authority = request
         .headers()

@@ -1,4 +1,5 @@
-//! Serves the probes, the metrics and the status. What may quote a tenant's data goes to loopback alone.
+//! Serves the probes, the metrics and the status. Anything that may quote a tenant's data is served only on
+//! loopback.
 
 use std::convert::Infallible;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
@@ -69,7 +70,8 @@ impl Routes {
     }
 }
 
-/// Not the rest of 127.0.0.0/8, from where a service mesh passes on what came over the network.
+/// The rest of 127.0.0.0/8 is not local, because a service mesh forwards network traffic from those
+/// addresses.
 fn is_local(peer: IpAddr) -> bool {
     [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)].contains(&peer.to_canonical())
 }

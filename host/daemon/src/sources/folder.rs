@@ -1,4 +1,4 @@
-//! Reads the plugins folder into wishes. A `Plugin` file that cannot be read keeps its hold on its
+//! Reads the desired plugins from the plugins folder. A `Plugin` file that cannot be read still claims its
 //! plugins and modules, so that a typo never removes a plugin or starts one with the defaults.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -29,7 +29,7 @@ struct Read {
     stamp: Option<Stamp>,
     /// Its plugins as of the last time that it could be read.
     plugins: Vec<Defined>,
-    /// Why it cannot be read now, and as much of its text as can.
+    /// Why the file cannot be read, and as much of its text as could be decoded.
     broken: Option<(String, String)>,
 }
 
@@ -53,7 +53,7 @@ pub struct Folder {
     bare: BTreeSet<String>,
 }
 
-/// One spelling for all paths to an entry of a folder. A link is an entry of its own.
+/// A canonical path for a directory entry. A symlink is not followed: it counts as an entry itself.
 fn entry_at(path: &Path) -> PathBuf {
     let resolved = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
     resolved().unwrap_or_else(|| path.to_owned())
@@ -187,7 +187,8 @@ impl Folder {
             if claimed.contains(&real(file)) || desired_plugins.contains_key(name) {
                 continue;
             }
-            // A broken file keeps a module from starting with the defaults, and stops none that has.
+            // A broken file keeps a module from starting with the defaults, but does not stop one that
+            // already runs so.
             let mut broken =
                 self.read.iter().filter(|(_, read)| read.broken.is_some() && !were_bare.contains(file));
             if broken.clone().flat_map(|(_, read)| &read.broken).any(|(_, text)| text.contains(file)) {

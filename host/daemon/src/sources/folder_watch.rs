@@ -1,4 +1,4 @@
-//! Notices when the plugins folder changes, and reads it once it has come to rest.
+//! Watches the plugins folder, and reads it once changes have stopped.
 //!
 //! Notifications are only a hint to look, so every way of swapping a file works alike. A poll
 //! covers what they miss: network file systems, and modules outside the folder.
@@ -16,7 +16,7 @@ use super::folder::Folder;
 use crate::desired::{DesiredPlugins, classify};
 
 const POLL: Duration = Duration::from_secs(2);
-/// Changes this close together are one.
+/// Changes this close together are handled as one.
 const REST: Duration = Duration::from_millis(50);
 /// How long a file that is open for writing may pause before it is read as it is.
 const WRITER_PAUSE: Duration = Duration::from_secs(2);
@@ -28,7 +28,7 @@ const MOST_DELAY: Duration = Duration::from_secs(10);
 fn notifications(path: &Path) -> (Option<RecommendedWatcher>, mpsc::Receiver<Event>) {
     let (sender, events) = mpsc::channel(256);
     let forward = move |event: notify::Result<Event>| {
-        // Our own reads must not set off another.
+        // The host's own reads of the folder must not trigger another read.
         let is_change = |event: &Event| {
             !event.kind.is_access() || event.kind == EventKind::Access(AccessKind::Close(AccessMode::Write))
         };
@@ -65,7 +65,8 @@ async fn rested(events: &mut mpsc::Receiver<Event>) {
     }
 }
 
-/// Gives `publish` the folder's wishes, now and after every change. It never returns.
+/// Calls `publish` with the folder's desired plugins, at the start and after every change. It never
+/// returns.
 pub async fn watch(mut folder: Folder, mut publish: impl FnMut(DesiredPlugins)) {
     let (_watcher, mut events) = notifications(folder.path());
     let (mut known, mut readable) = (Vec::new(), true);

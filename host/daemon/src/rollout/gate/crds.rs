@@ -1,4 +1,5 @@
-//! Judges a change to a CRD by the objects that exist: it must drop no field in use, and refuse none.
+//! Checks a CRD update against the existing objects. It must not prune a field in use or make an object
+//! invalid.
 
 use std::collections::BTreeSet;
 

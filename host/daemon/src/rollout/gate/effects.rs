@@ -13,7 +13,7 @@ use tholepin_runtime::shadow::{ShadowOutcome, Shadowed};
 pub enum Effect {
     /// Something would be lost.
     Delete(String),
-    /// Something would be made or changed, in the way that the digest stands for.
+    /// Something would be created or changed. The digest identifies the change.
     Change(String, [u8; 32]),
 }
 

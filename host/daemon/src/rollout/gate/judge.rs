@@ -1,4 +1,4 @@
-//! Calls both versions about each object, and counts what the new one would do beyond the old.
+//! Calls the old and the new version about each object, and counts the effects that only the new one has.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use super::crds;
 use super::effects::{Effect, Effects};
 use super::verdict::{Verdict, approval, listing};
 
-/// A failure that may pass by itself counts only if it comes this often in a row.
+/// A transient failure counts only if it happens this many times in a row.
 const TRIES: usize = 3;
 /// Past this many new failures the verdict is clear, and each more may cost a whole timeout.
 const ENOUGH_FAILURES: usize = 20;
@@ -104,8 +104,8 @@ fn dropped_finalizers(old: &PreparedPlugin, new: &PreparedPlugin) -> Vec<String>
     reasons
 }
 
-/// How many deletes a plan about `object` could hold, for all that is known. Whatever it could delete
-/// beside its children counts as one.
+/// An estimate of the deletes in an unknown plan for `object`: one for each child, and one more if the
+/// plugin can delete anything else.
 fn at_stake(view: &View, object: &Object) -> Result<usize, Failure> {
     let mut count = usize::from(
         !view.config.endpoints.is_empty()
@@ -120,8 +120,8 @@ fn at_stake(view: &View, object: &Object) -> Result<usize, Failure> {
     Ok(count)
 }
 
-/// Whether `new` is `old` with fewer namespaces. That is meant to make things fail, and must not wait
-/// for anyone's approval.
+/// Whether `new` grants no namespaces beyond those of `old`. Revoking a namespace is expected to cause
+/// failures, and must not wait for approval.
 fn only_narrows(old: &Spec, new: &Spec) -> bool {
     let is_within = |wide: &Vec<String>| {
         new.namespaces.as_ref().is_some_and(|narrow| narrow.iter().all(|name| wide.contains(name)))
@@ -224,7 +224,7 @@ pub async fn judge(
             }
         }
     }
-    verdict.may_pass = is_unknown && verdict.reasons.len() == 1;
+    verdict.transient = is_unknown && verdict.reasons.len() == 1;
     let may_exceed = (deletes.len() + possible_deletes) as u64 > max_deletes && !unknown.is_empty();
     if may_exceed && verdict.reasons.is_empty() && (counts_failures || !only_narrows(&old.plugin.spec, spec))
     {
@@ -239,7 +239,7 @@ pub async fn judge(
             unknown.len(),
             listing(&unknown)
         ));
-        verdict.may_pass = !needs_request;
+        verdict.transient = !needs_request;
     }
     Ok(verdict)
 }

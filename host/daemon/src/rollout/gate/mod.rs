@@ -1,5 +1,6 @@
-//! The gate. Before a new version takes over, it and the running one are called in shadow about
-//! every cached object. The new one is held for what it would do beyond the running one.
+//! The rollout gate. Before a new version takes over, it and the running version are called in shadow (with
+//! no side effects) about every cached object. The new version is held if its additional deletes, changes
+//! or failures exceed what is allowed.
 
 mod crds;
 mod effects;

@@ -1,4 +1,4 @@
-//! What a new schema of a CRD would do to an object that the old one has let through.
+//! Finds what a CRD's new schema would do to an object that the old schema accepted.
 
 use std::collections::BTreeSet;
 
@@ -105,7 +105,7 @@ impl<'a> Schema<'a> {
         walk(object, self.old, self.new, "", &mut findings);
         let [was, is] =
             self.validators.each_ref().map(|validator| validator.as_ref().map(|it| it.invalid(object)));
-        // A schema that cannot be compiled here says nothing in favour of the object.
+        // If the new schema cannot be compiled here, the object counts as invalid.
         let is = is.unwrap_or_else(|| BTreeSet::from([String::new()]));
         findings
             .extend((&is - &was.unwrap_or_default()).into_iter().map(|path| Finding::Refused(shown(&path))));

@@ -1,4 +1,5 @@
-//! What the gate has found, when it must look at all, and what lets a version through.
+//! The gate's verdict, the rule for when the gate applies, and the approval that lets a held version
+//! through.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -35,9 +36,10 @@ pub fn applies(old: &Record, new: &Record) -> bool {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Verdict {
-    /// Objects about which its whole plan is known.
+    /// Objects for which the new version's whole plan is known.
     pub judged: usize,
-    /// Objects about which it is not: the call needed a request that was not sent, or met an outage.
+    /// Objects for which the plan is not known: the call needed a request that was not sent, or met an
+    /// outage.
     pub not_judged: usize,
     /// Objects, Secret keys and external resources that it would delete.
     pub deletes: usize,
@@ -47,21 +49,21 @@ pub struct Verdict {
     pub failures: usize,
     /// Why it is held. Empty if it is not.
     pub reasons: Vec<String>,
-    /// What lets it through.
+    /// The `rollout.approve` value that lets this version through.
     pub approve: String,
-    /// It is held only for what could not be found out just now, so it is judged again.
+    /// The version is held only because of a transient problem, so it will be judged again.
     #[serde(skip)]
-    pub may_pass: bool,
+    pub transient: bool,
 }
 
 impl Verdict {
     /// The verdict on a version that cannot be compared with the last good one.
-    pub fn blind(new: &Record, why: &anyhow::Error, may_pass: bool) -> Verdict {
+    pub fn blind(new: &Record, why: &anyhow::Error, transient: bool) -> Verdict {
         let reason = format!("cannot be compared with the last good version ({why:#})");
         Verdict {
             reasons: vec![reason],
             approve: approval(&new.digest, &new.spec),
-            may_pass,
+            transient,
             ..Verdict::default()
         }
     }

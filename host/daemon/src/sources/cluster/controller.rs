@@ -1,4 +1,5 @@
-//! The controller of `Plugin` objects: it claims them, hands their specs on and writes their status.
+//! The controller of `Plugin` objects. It claims them for its shard, publishes their specs as desired
+//! plugins, and writes their status.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Weak};
@@ -29,7 +30,8 @@ const MANAGER: &str = "tholepin";
 /// written, and otherwise.
 const BUSY_TICK: Duration = Duration::from_millis(100);
 const TICK: Duration = Duration::from_secs(1);
-/// The figures of failing objects change often, so alone they are written no more often than this.
+/// The counts of failing objects change often. A status in which only they differ is written at most this
+/// often.
 const COUNTS_PERIOD: Duration = Duration::from_secs(5);
 const CACHE_LAG: Duration = Duration::from_secs(15);
 
@@ -90,7 +92,7 @@ struct TrackedPlugin {
     object: Arc<Object>,
     expectation: Option<Expectation>,
     written_at: Option<Instant>,
-    /// Its wish, for the resource version and role that it was made for.
+    /// The desired plugin, with the resourceVersion and role that it was computed for.
     desired: Option<(String, DesiredPlugin)>,
     said: String,
     /// When the plugin was last seen to have written, and how many writes it had sent by then.
@@ -98,8 +100,9 @@ struct TrackedPlugin {
 }
 
 impl TrackedPlugin {
-    /// Whether objects depend on the plugin to be deleted. Without a clean-up that takes label-tracked
-    /// children, which only its writes can bring about.
+    /// Whether some object may need the plugin in order to be deleted. If no controller declares a
+    /// finalizer, only label-tracked children can cause that, and only the plugin's own writes create
+    /// those.
     fn is_depended_on(&mut self, running: &PreparedPlugin) -> bool {
         let controllers = || running.views.iter().map(|view| &view.config.controller);
         if controllers().any(|controller| controller.finalizer) {
@@ -109,7 +112,7 @@ impl TrackedPlugin {
         if self.last_write.1 != sent {
             self.last_write = (Instant::now(), sent);
         }
-        // For a while, since the caches show a write later than it is counted.
+        // A write is counted before the caches show it, so recent writes count too.
         self.last_write.0.elapsed() < CACHE_LAG
             && controllers().any(|controller| !controller.owns.is_empty())
             && running.objects_held() != Ok(0)
@@ -194,7 +197,7 @@ pub async fn serve(host: Arc<Host>, plugins: Arc<Plugins>, election: Option<Arc<
 }
 
 impl PluginController {
-    /// Installs the definition of `Plugin`, where the host has the right to.
+    /// Installs the `Plugin` CRD, if the host has the RBAC permission to.
     async fn install(&self) {
         for crd in (CrdText { text: DEFINITION.into(), group: None }).definitions().into_iter().flatten() {
             let create = Operation::Create { body: crd.value().clone(), generated: false };
@@ -367,7 +370,7 @@ impl PluginController {
         self.write(entry, write).await
     }
 
-    /// Every write is pinned to the version that it was decided on, which makes it a compare-and-swap.
+    /// Every write carries the resourceVersion that it was decided on, which makes it a compare-and-swap.
     async fn write(&self, entry: &mut TrackedPlugin, write: Write) -> Result<(), Error> {
         if let Answer::Stored(object) =
             self.host.runtime.cluster.write(&write, Some(&entry.object), Mode::Real).await?

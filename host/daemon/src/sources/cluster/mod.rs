@@ -1,8 +1,8 @@
 //! Plugins from the cluster's `Plugin` objects.
 //!
-//! A leader runs those of its shard that it has claimed, and writes their status. A standby keeps
-//! warm whatever that status names as the last good version. A plugin that moves to another shard
-//! is let go only when its reconciles have ended, or is taken when the old shard's Lease has.
+//! A leader runs the plugins of its shard that it has claimed, and writes their status. A standby preloads
+//! the last good version named in that status. When a plugin moves to another shard, the old shard releases
+//! it once its reconciles have finished, or the new shard takes it once the old shard's Lease has expired.
 
 mod controller;
 mod status;

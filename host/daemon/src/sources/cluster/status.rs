@@ -1,4 +1,4 @@
-//! A cluster `Plugin`'s status: the one place that decides what it says.
+//! Computes a cluster `Plugin`'s status. No other module decides its content.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -65,13 +65,13 @@ pub fn last_good(plugin: &Object, origin: &str) -> Option<Record> {
     Some(record)
 }
 
-/// Where a plugin stands, in kstatus's terms.
+/// A plugin's phase, in kstatus's terms.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Phase {
     Ready,
     Reconciling,
     Stalled,
-    /// None of these, by the operator's wish.
+    /// None of the other phases, because the operator asked for the plugin not to run.
     Resting,
 }
 
@@ -94,7 +94,7 @@ pub fn with_phase(plugin: &Object, phase: Phase, reason: &str, message: &str) ->
             "observedGeneration": plugin.generation(), "lastTransitionTime": since,
         })
     };
-    // kstatus wants these two only while they hold.
+    // kstatus expects these two conditions to be present only while they are true.
     let abnormal = [("Reconciling", Phase::Reconciling), ("Stalled", Phase::Stalled)]
         .into_iter()
         .filter(|(_, named)| *named == phase);
