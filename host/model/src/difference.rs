@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::fields;
 
-/// What the server changes with every write, or keeps for itself.
+/// Fields that the API server maintains itself, or changes with every write.
 const BOOKKEEPING: [&str; 3] = ["metadata.resourceVersion", "metadata.generation", "metadata.managedFields"];
 
 /// One field that differs.

@@ -1,6 +1,6 @@
-//! Reads the YAML and JSON that people and plugins write. A file with a byte order mark, CRLF or
-//! UTF-16 reads like a clean one. An error is one line: the place, the cause and, for a misspelt
-//! name, the nearest right one. It never quotes the file, which may hold a credential.
+//! Reads the YAML and JSON that people and plugins write. A file with a byte order mark, CRLF or UTF-16
+//! reads like a clean one. An error is one line: the place, the cause and, for a misspelled name, the
+//! nearest valid one. It never quotes the file, which may hold a credential.
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use serde::de::DeserializeOwned;
@@ -119,7 +119,7 @@ fn explain(text: &str, line: usize, cause: &str) -> String {
     if let Some(limit) = limit_passed(cause) {
         return format!("line {}: {limit}", line.max(1));
     }
-    // One that was pasted from a web page looks right, and fails somewhere else.
+    // A no-break space pasted from a web page looks like a plain one, and causes an error on another line.
     let pasted = |line: &str| line.trim_start_matches(' ').starts_with('\u{a0}') || line.contains(":\u{a0}");
     if let Some(index) = text.lines().position(pasted) {
         return format!("line {}: it has a no-break space: replace it with a plain one", index + 1);

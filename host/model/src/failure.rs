@@ -1,4 +1,4 @@
-//! Why a reconcile did not do its job, in the form that events, conditions and the next snapshot show.
+//! Why a reconcile failed, in the form that Events, conditions and the next snapshot show.
 
 use std::time::Duration;
 
@@ -75,7 +75,7 @@ impl Failure {
         Failure { reason: reason.to_owned(), message, permanent: false, retry_after_ms: None, code: None }
     }
 
-    /// A failure that waits for a change in what was read.
+    /// A failure that is not retried until something that the call read changes.
     pub fn permanent(reason: &str, message: impl AsRef<str>) -> Self {
         Failure { permanent: true, ..Failure::transient(reason, message) }
     }

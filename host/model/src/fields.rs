@@ -1,7 +1,8 @@
 //! Reads `managedFields` sets, to tell without a schema whether an apply would change anything.
 //!
-//! It would not when the wanted fields are exactly the owned ones and their values match. In
-//! doubt the answer is that it would: a needless write costs a request, a skipped one a repair.
+//! An apply changes nothing when the desired fields are exactly the owned ones and their values match. An
+//! unclear case counts as a change: a needless write costs only a request, but a skipped one leaves the
+//! object wrong.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -160,7 +161,7 @@ fn is_applied_to(wanted: &Value, owned: &str, live: &str) -> bool {
     let Value::Object(wanted) = wanted else { return false };
     let (owned, live) = (Outline::of(owned), Outline::of(live));
     let (owned, live) = (owned.root(), live.root());
-    // A set never records what names the object.
+    // A field set never includes the fields that identify the object.
     let metadata = wanted.get("metadata").and_then(Value::as_object).into_iter().flatten();
     let metadata = metadata.filter(|(name, _)| *name != "name" && *name != "namespace");
     let has_metadata = metadata.clone().next().is_some();

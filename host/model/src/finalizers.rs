@@ -1,5 +1,5 @@
-//! The finalizer sequence: in which state an object is passed to its plugin, and which finalizers go
-//! on and come off around that call. The daemon, `tholepin plan` and `tholepin test` all follow it.
+//! The finalizer sequence: in which state an object is passed to its plugin, and which finalizers are added
+//! and removed around that call. The daemon, `tholepin plan` and `tholepin test` all follow it.
 
 use crate::inputs::{ControllerConfig, State};
 use crate::names;
@@ -45,7 +45,7 @@ pub fn tracks_children(config: &ControllerConfig, object: &Object) -> bool {
         && children_finalizers(config).any(|name| object.has_finalizer(&name))
 }
 
-/// Whether `object` cannot go without this controller.
+/// Whether `object` has a finalizer that this controller must remove.
 pub fn is_held(config: &ControllerConfig, object: &Object) -> bool {
     object.finalizers().next().is_some()
         && (awaits_cleanup(config, object) || tracks_children(config, object))
@@ -92,7 +92,7 @@ pub fn release(config: &ControllerConfig) -> FinalizerChange {
     FinalizerChange { add: Vec::new(), remove: remove.collect() }
 }
 
-/// Goes on before the first label-tracked child is made.
+/// Adds the finalizer for label-tracked children, before the first one is created.
 pub fn track_children(config: &ControllerConfig) -> FinalizerChange {
     FinalizerChange {
         add: vec![names::children_finalizer(&config.plugin)],
@@ -100,7 +100,7 @@ pub fn track_children(config: &ControllerConfig) -> FinalizerChange {
     }
 }
 
-/// Comes off after the last label-tracked child has gone.
+/// Removes the finalizer for label-tracked children, after the last one is gone.
 pub fn untrack_children(config: &ControllerConfig) -> FinalizerChange {
     FinalizerChange { add: Vec::new(), remove: children_finalizers(config).collect() }
 }

@@ -1,5 +1,5 @@
-//! All that a call observes. Whoever implements [`Inputs`] decides what the world is: the live
-//! cache, a test case or a recording. Nothing else reaches a plugin, so equal inputs give equal plans.
+//! Everything that a call can observe. An implementation of [`Inputs`] supplies it from the live caches, a
+//! test case or a recording. Nothing else reaches a plugin, so equal inputs give equal plans.
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use crate::names;
 use crate::object::{Key, Kind, Object, Query, Reference, Resource};
 use crate::spec::{Spec, TakeOver};
 
-/// The world outside a call. It answers without regard to selectors, grants or ownership, which
+/// The source of a call's reads and requests. It ignores selectors, granted namespaces and ownership, which
 /// [`crate::reads::Reads`] applies, and it is asked only about declared kinds.
 #[async_trait]
 pub trait Inputs: Send + Sync {
@@ -41,7 +41,7 @@ pub struct Request {
     pub endpoint: String,
     /// In upper case.
     pub method: String,
-    /// From `/`, percent-encoded, with no way up.
+    /// Starts with `/`, is percent-encoded, and cannot escape the base URL.
     pub path: String,
     /// Names and values, not encoded.
     pub query: Vec<(String, String)>,
@@ -86,7 +86,7 @@ impl Entropy {
     }
 }
 
-/// Where the reconciled object stands.
+/// The lifecycle state of the reconciled object.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum State {
@@ -121,7 +121,7 @@ pub struct LastFailure {
     pub reason: String,
     /// What failed.
     pub message: String,
-    /// Whether it waited for a change.
+    /// Whether the failure was permanent, and so not retried until something changed.
     #[serde(default)]
     pub permanent: bool,
     /// Failures in a row.
@@ -148,7 +148,7 @@ pub type NoopFingerprints = HashSet<u64>;
 pub struct Subject {
     /// The object.
     pub object: Arc<Object>,
-    /// Where it stands.
+    /// The object's lifecycle state.
     pub state: State,
     /// The object as it was last reconciled.
     pub previous: Option<Arc<Object>>,
@@ -180,7 +180,7 @@ impl Subject {
     }
 }
 
-/// One controller of one version of a plugin: what is the same for all of its calls.
+/// The settings of one controller of one plugin version, which are the same for all of its calls.
 #[derive(Debug)]
 pub struct ControllerConfig {
     /// The plugin's name.
@@ -199,7 +199,7 @@ pub struct ControllerConfig {
     pub plugin_config: String,
     /// The granted namespaces. None for all.
     pub namespaces: Option<BTreeSet<String>>,
-    /// The marks of its predecessor.
+    /// The field managers and finalizers of the controller that it replaces.
     pub take_over: TakeOver,
     /// The plugins whose field managers `take_over` names: the earlier names of this one.
     pub former_plugins: Vec<String>,

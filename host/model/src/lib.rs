@@ -1,5 +1,5 @@
-//! Tholepin's values and decisions. Nothing here does I/O: what a call observes comes through
-//! [`inputs::Inputs`], and what it wants leaves as [`plan::Writes`].
+//! Tholepin's data types and decision logic. Nothing here does I/O: a call reads through
+//! [`inputs::Inputs`], and its result is a [`plan::Writes`].
 
 pub mod built_in;
 pub mod crd;

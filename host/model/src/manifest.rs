@@ -1,4 +1,5 @@
-//! What a plugin's author declares. Whatever can be known to be wrong is refused here, at load.
+//! The manifest, in which a plugin declares its controllers. Every mistake that can be detected without a
+//! reconcile is refused here, at load.
 
 use serde::{Deserialize, Serialize};
 
@@ -21,7 +22,7 @@ pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
-    /// The definitions that it brings.
+    /// The CRDs that the plugin brings.
     #[serde(default, skip_serializing_if = "is_default")]
     pub crds: Vec<CrdText>,
     /// The HTTP endpoints that it calls.
@@ -55,7 +56,7 @@ pub struct Controller {
     /// Kinds that it changes without owning.
     #[serde(default, skip_serializing_if = "is_default")]
     pub writes: Vec<Declared>,
-    /// It must clean up before an object goes.
+    /// Whether it uses a finalizer to clean up before an object is deleted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub finalizer: bool,
     /// It is called with a deleted object's last state.
@@ -67,7 +68,7 @@ pub struct Controller {
     /// The condition that shows a failure.
     #[serde(default, skip_serializing_if = "is_default")]
     pub failure_condition: Option<String>,
-    /// The period of a full pass.
+    /// The resync period.
     #[serde(default, skip_serializing_if = "is_default")]
     pub resync: Option<Span>,
 }
@@ -87,7 +88,7 @@ pub struct Parents {
     /// A selector on their fields.
     #[serde(default, skip_serializing_if = "is_default")]
     pub fields: FieldSelector,
-    /// The changes that bring a reconcile; empty for any.
+    /// The changes that trigger a reconcile; empty for any.
     #[serde(default, skip_serializing_if = "is_default")]
     pub triggers: Vec<Trigger>,
 }
@@ -122,7 +123,7 @@ pub struct Declared {
     subresources: Vec<Subresource>,
 }
 
-/// How much of a kind the host keeps. More is greater.
+/// How much of each object the host caches. A greater value caches more.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Cache {

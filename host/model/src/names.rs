@@ -1,11 +1,11 @@
 //! The names that the host leaves on objects, and the rules for names that come from outside.
 //! Users' clusters hold these strings, so none of them can change.
 
-/// Every field manager of ours starts so.
+/// The prefix of all of Tholepin's field managers.
 pub const MANAGER_PREFIX: &str = "tholepin/";
 /// The label that holds the parent's uid where an owner reference cannot.
 pub const OWNER_LABEL: &str = "tholepin.dev/owner";
-/// The annotation that holds the hash of what was wanted of a recreate child.
+/// The annotation that holds the hash of a recreate child's desired state.
 pub const HASH_ANNOTATION: &str = "tholepin.dev/hash";
 /// The annotation by which a label-tracked child is recognised after a restore has changed its
 /// parent's uid: a hash of the parent's name, a dot, and a hash of the child's own.

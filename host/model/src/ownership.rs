@@ -1,4 +1,5 @@
-//! Whose child an object is, and how that is marked, handed over and given up.
+//! Decides which parent owns a child, and sets, transfers and removes its owner reference or tracking
+//! label.
 
 use serde_json::{Value, json};
 
@@ -9,7 +10,7 @@ use crate::names;
 use crate::object::Manager;
 use crate::object::{Key, Object};
 
-/// Whether an owner reference from an object at `child` can reach `parent`.
+/// Whether Kubernetes allows an object at `child` to have an owner reference to `parent`.
 pub fn reference_reaches(parent: &Object, child: &Key) -> bool {
     parent.key().namespace.is_none() || parent.key().namespace == child.namespace
 }
@@ -114,7 +115,8 @@ impl FieldTakeOver {
         FieldTakeOver { predecessors: config.take_over.field_managers.clone(), subresource }
     }
 
-    /// The one that must come before an apply of `manager` to `object`, if it inherits fields there.
+    /// The take-over that must precede an apply of `manager` to `object`, if that manager inherits fields
+    /// there.
     pub fn before_apply(
         config: &ControllerConfig,
         object: &Object,

@@ -135,7 +135,7 @@ impl Reads {
             return Ok(got.object);
         }
         let object = self.inputs.get(&place.access.kind, &place.key, live).await?;
-        // A neighbour may have widened the watch, which must not change what this plugin sees.
+        // Another plugin may have widened the shared watch, which must not change what this plugin sees.
         let object = object.filter(|object| live || place.access.selector.matches(object));
         let got = Got { object: object.clone(), live };
         self.seen.lock().got.insert((place.access.kind.clone(), place.key.clone()), got);
@@ -209,7 +209,8 @@ impl Reads {
         Ok(named.iter().filter(|child| ownership::is_child(&self.config, parent, child)).cloned().collect())
     }
 
-    /// Whether the server is known to answer a write so, noting that the knowledge is still of use.
+    /// Whether the write with this fingerprint is known to change nothing. If so, the fingerprint is marked
+    /// as used.
     pub(crate) fn is_known_noop(&self, fingerprint: u64) -> bool {
         let known = self.subject.noop_fingerprints.contains(&fingerprint);
         if known {
@@ -218,7 +219,7 @@ impl Reads {
         known
     }
 
-    /// The remembered answers that this call made use of.
+    /// The no-op fingerprints that this call used.
     pub fn noop_fingerprints_used(&self) -> NoopFingerprints {
         self.seen.lock().noop_fingerprints.clone()
     }

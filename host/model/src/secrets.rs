@@ -1,7 +1,8 @@
-//! Keeps the secrets that a call has met out of whatever is shown or saved of it.
+//! Masks the secret values that a call has seen in everything that is shown or saved from it.
 //!
-//! Each value gets a stand-in, and its base64 the stand-in's base64. A masked Secret is therefore
-//! still a Secret, and a plugin that copies one gives the same masked plan when it is replayed.
+//! Each value is replaced by a placeholder, and its base64 by the placeholder's base64. A masked Secret is
+//! therefore still a valid Secret, and a plugin that copies one gives the same masked plan when it is
+//! replayed.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -120,7 +121,7 @@ impl Secrets {
         !self.0.lock().objects.is_empty()
     }
 
-    /// What hides all that has been noted so far.
+    /// A mask for all the secrets noted so far.
     pub fn mask(&self) -> Mask {
         let met = self.0.lock();
         let trees: Vec<Value> = met.objects.iter().filter_map(|object| object.value().ok()).collect();

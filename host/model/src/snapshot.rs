@@ -112,7 +112,7 @@ impl Snapshot {
         self.reads.subject.object.json().to_owned()
     }
 
-    /// Where the object stands.
+    /// The object's lifecycle state.
     pub fn state(&self) -> &'static str {
         self.reads.subject.state.name()
     }

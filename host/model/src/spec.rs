@@ -79,22 +79,22 @@ pub struct Spec {
     /// The namespaces that it is granted. None for all.
     #[serde(skip_serializing_if = "is_default")]
     pub namespaces: Option<Vec<String>>,
-    /// The account whose rights it has. None for the host's.
+    /// The ServiceAccount whose RBAC permissions the plugin has. None for the host's.
     #[serde(skip_serializing_if = "is_default")]
     pub service_account: Option<Named>,
-    /// What to do with the definitions that it brings.
+    /// What to do with the CRDs that it brings.
     #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
     pub crds: CrdPolicy,
     /// The HTTP endpoints that its manifest names.
     #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
     pub endpoints: BTreeMap<String, Endpoint>,
-    /// What it may use.
+    /// Its resource limits.
     #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
     pub limits: Limits,
     /// When a new version is held.
     #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
     pub rollout: Rollout,
-    /// The marks of the controller that it replaces.
+    /// The field managers and finalizers of the controller that it replaces.
     #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
     pub take_over: TakeOver,
     /// The least level of its lines that reach the log.
@@ -118,7 +118,7 @@ pub struct ModuleSource {
     /// A Secret of type `kubernetes.io/dockerconfigjson`.
     #[serde(skip_serializing_if = "is_default")]
     pub pull_secret: Option<Named>,
-    /// The registry's private certificate authority, as PEM.
+    /// The registry's private CA certificate, as PEM.
     #[serde(skip_serializing_if = "is_default")]
     pub ca: Option<Source>,
     /// Talk to the registry without TLS.
@@ -136,7 +136,7 @@ pub struct Named {
     pub name: String,
 }
 
-/// What to do with the definitions that a plugin brings.
+/// What to do with the CRDs that a plugin brings.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum CrdPolicy {
@@ -149,7 +149,7 @@ pub enum CrdPolicy {
     Skip,
 }
 
-/// Where an endpoint is, and how to be let in.
+/// An HTTP endpoint's address and credentials.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Endpoint {
@@ -158,7 +158,7 @@ pub struct Endpoint {
     /// Headers that the host adds and the plugin never sees.
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "or_default")]
     pub headers: BTreeMap<String, Source>,
-    /// A private certificate authority, as PEM.
+    /// A private CA certificate, as PEM.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ca: Option<Source>,
     /// Requests beside GET and HEAD that change nothing, such as `POST /v1/auth/*/login`.
@@ -207,7 +207,7 @@ impl fmt::Debug for Source {
     }
 }
 
-/// What a plugin may use.
+/// A plugin's resource limits.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Limits {
@@ -236,10 +236,10 @@ impl Default for Limits {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Rollout {
-    /// Deletes beyond the running version's.
+    /// The most deletes allowed beyond those of the running version.
     #[serde(skip_serializing_if = "is_default")]
     pub max_deletes: u64,
-    /// Changes beyond the running version's. None for no limit.
+    /// The most changes allowed beyond those of the running version. None for no limit.
     #[serde(skip_serializing_if = "is_default")]
     pub max_changes: Option<u64>,
     /// Lets exactly one module and spec through.
@@ -247,7 +247,7 @@ pub struct Rollout {
     pub approve: Option<String>,
 }
 
-/// The marks of the controller that a plugin replaces.
+/// The field managers and finalizers of the controller that a plugin replaces.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct TakeOver {

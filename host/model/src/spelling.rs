@@ -1,13 +1,13 @@
-//! Finds a misspelt field in the files whose format is Kubernetes' and not ours.
+//! Finds a misspelled field in files that have a Kubernetes format, such as CRDs and kubeconfigs.
 //!
-//! Those formats grow, so a field that is unknown here passes, unless it is a slip away from one that
-//! is known.
+//! Those formats gain fields over time, so an unknown field is accepted unless it looks like a typo of a
+//! known one.
 
 use serde_json::Value;
 
 /// The fields of one map of a format. A list of such maps has the same shape.
 pub struct Shape {
-    /// Between spaces, those whose values are not looked into.
+    /// The space-separated names of the fields whose values are not checked.
     plain: &'static str,
     nested: &'static [(&'static str, &'static Shape)],
     /// For a map whose keys are the author's, the shape of each value.
@@ -80,7 +80,7 @@ impl Shape {
         Err(format!("{line}unknown field `{}`: did you mean `{right}`?", path.pop().unwrap_or_default()))
     }
 
-    /// The right name for the first misspelt field, whose path is then in `path`.
+    /// The correct name for the first misspelled field, whose path is then in `path`.
     fn find<'a>(&self, value: &'a Value, path: &mut Vec<&'a str>) -> Option<&'static str> {
         if let Value::Array(items) = value {
             return items.iter().find_map(|item| self.find(item, path));

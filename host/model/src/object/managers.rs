@@ -1,5 +1,5 @@
-//! The little that is kept of an object's `managedFields`: our own entries whole, and of the
-//! others their names.
+//! The part of an object's `managedFields` that is cached: Tholepin's own entries in full, and the names of
+//! the other managers.
 
 use std::borrow::Cow;
 

@@ -1,5 +1,5 @@
-//! Kubernetes objects as the host keeps them: JSON text and a small header, never a tree. Guests
-//! want the text, and trees are where a controller's memory goes.
+//! Kubernetes objects as the host caches them: JSON text and a small header, never a parsed tree. Plugins
+//! need the text, and parsed trees would take most of a controller's memory.
 
 mod kind;
 mod managers;

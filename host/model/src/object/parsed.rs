@@ -38,7 +38,7 @@ fn controller_in(owners: &str) -> Option<Owner<'_>> {
     serde_json::from_str::<Vec<Owner>>(owners).ok()?.into_iter().find(|owner| owner.controller == Some(true))
 }
 
-/// One state of one object. It never changes.
+/// An immutable copy of one object at one resourceVersion.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Object {
     json: Box<str>,
@@ -68,7 +68,8 @@ impl Object {
 
         let start =
             [r#"{"apiVersion":""#, &kind.api_version, r#"","kind":""#, &kind.kind, r#"","metadata":{"#];
-        // Exactly, since a block that is shrunk leaves a gap beside an object that stays for long.
+        // The exact length is allocated, because shrinking a buffer would fragment the heap around a
+        // long-lived object.
         let length = start.iter().map(|part| part.len()).sum::<usize>() + 1;
         let mut json = String::with_capacity(length + metadata.written_length() + members.written_length());
         json.extend(start);

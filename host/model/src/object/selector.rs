@@ -243,7 +243,7 @@ impl<'de> Deserialize<'de> for FieldSelector {
     }
 }
 
-/// Which objects of a kind a list is after.
+/// The namespace and selectors of a list.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Query {

@@ -150,12 +150,12 @@ pub enum Strategy {
 /// What happens to the dependents of a deleted object.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Propagation {
-    /// They go after it.
+    /// The dependents are deleted after the object.
     #[default]
     Background,
-    /// They go before it.
+    /// The dependents are deleted before the object.
     Foreground,
-    /// They stay.
+    /// The dependents are kept.
     Orphan,
 }
 
@@ -174,10 +174,10 @@ pub enum IfAbsent {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum OnError {
-    /// It ends there.
+    /// The plan stops at that write.
     #[default]
     Stop,
-    /// It goes on, and fails at the end.
+    /// The plan continues, and fails at the end.
     Continue,
 }
 
@@ -214,7 +214,7 @@ pub struct Condition {
     /// One word in CamelCase. If it is empty, the host makes one of the type and the status.
     #[serde(default, skip_serializing_if = "is_default")]
     pub reason: String,
-    /// For people.
+    /// A human-readable message.
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
 }
@@ -259,7 +259,7 @@ pub struct Event {
     pub severity: EventType,
     /// One word in CamelCase.
     pub reason: String,
-    /// For people.
+    /// A human-readable message.
     pub message: String,
 }
 

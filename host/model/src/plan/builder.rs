@@ -65,7 +65,7 @@ impl Plan {
         Ok(())
     }
 
-    /// This child exists and looks so.
+    /// Declares a child and its desired state.
     pub fn child(&mut self, object: &str, options: &str) -> Result<(), Failure> {
         self.add("child", &[object, options], || {
             Ok(Action::Child { object: Wanted::new(parse(object)?)?, options: parse(options)? })
@@ -100,7 +100,7 @@ impl Plan {
         })
     }
 
-    /// Lets a child go.
+    /// Removes the parent's ownership of a child, without deleting the child.
     pub fn orphan(&mut self, reference: &str) -> Result<(), Failure> {
         self.add("orphan", &[reference], || parse(reference).map(Action::Orphan))
     }
@@ -182,7 +182,7 @@ impl Plan {
         self.add("retry", &[reason], || Ok(Action::Retry(crate::text::shorten(reason, 1024).into_owned())))
     }
 
-    /// Lets the object go.
+    /// Removes the plugin's finalizer, so that the object can be deleted.
     pub fn release(&mut self) -> Result<(), Failure> {
         self.add("release", &[], || Ok(Action::Release))
     }

@@ -1,4 +1,4 @@
-//! What it takes to make one child as it is wanted.
+//! Computes the write that brings one child to its desired state.
 
 use std::sync::Arc;
 
@@ -17,15 +17,15 @@ use crate::object::Object;
 use crate::reads::{Place, Reads};
 use crate::{fields, names, ownership};
 
-/// What a wanted child needs.
+/// What a child needs to reach its desired state.
 pub(super) enum Need {
-    /// Nothing: it is as wanted.
+    /// Nothing: it is in its desired state.
     Nothing,
-    /// Nothing can be done now: it is terminating, or its parent is on the way out.
+    /// Nothing can be done yet: the child is terminating, or its parent is being deleted.
     Wait,
     /// A write that changes what the child is.
     Change(Write),
-    /// A write that only marks it.
+    /// A write that only marks the child as owned.
     Mark(Write),
     /// Its name belongs to another object.
     Taken(Taken),
@@ -54,7 +54,7 @@ pub(super) fn taken(reads: &Reads, place: &Place, other: &Object) -> Taken {
             "delete it or choose another name",
         ),
     };
-    // Where the cache shows the object, its going brings a reconcile. Elsewhere only retries find out.
+    // If the cache has the other object, its deletion triggers a reconcile. Otherwise only a retry notices.
     let watched = place.access.cache != Cache::None && place.access.selector.matches(other);
     let message = format!("{place} already exists and {owner}: {fix}");
     Taken {

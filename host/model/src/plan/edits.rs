@@ -1,4 +1,5 @@
-//! `apply`, `unapply`, `patch` and `delete`: who may be changed, and by which write.
+//! `apply`, `unapply`, `patch` and `delete`: checks that the manifest allows the action, and builds its
+//! write.
 
 use std::sync::Arc;
 

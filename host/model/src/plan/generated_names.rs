@@ -8,7 +8,8 @@ use crate::object::{Key, Kind, Reference};
 /// Makes the names of one call.
 pub struct NameGenerator {
     parent: Key,
-    /// Apart from the guest's stream, so that names do not depend on what its runtime draws.
+    /// Separate from the guest's random stream, so that names do not depend on how much of that its runtime
+    /// uses.
     entropy: Entropy,
     /// Names of earlier creates that may or may not have happened. They are used before new ones.
     unsettled: Vec<Reference>,

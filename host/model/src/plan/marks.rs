@@ -1,4 +1,5 @@
-//! Keeps the marks that tie a child to its parent true, whatever the child's strategy.
+//! Keeps a child's marks (its owner reference, or its tracking label and annotation) up to date, whatever
+//! the child's strategy.
 //!
 //! A restore gives the parent a new uid, which the tracking label does not have. A new API version
 //! of the parent leaves the old one in the owner reference, where the garbage collector cannot
@@ -123,7 +124,7 @@ pub async fn mark_writes(reads: &Reads) -> Result<Vec<Write>, Failure> {
     Ok(writes)
 }
 
-/// The writes after which the finalizer for label-tracked children comes off, and that change.
+/// The writes that must precede the removal of the finalizer for label-tracked children, and that removal.
 /// None while a live object has such children.
 ///
 /// The garbage collector does not know these children, so the host deletes them with their parent.

@@ -1,4 +1,4 @@
-//! What a plugin wants ([`Plan`]), and the writes that it takes to get there ([`Writes`]).
+//! A plugin's desired state ([`Plan`]), and the writes that bring the cluster to it ([`Writes`]).
 //!
 //! A plan is checked whole before it yields a write, and a write that would change nothing is
 //! left out.

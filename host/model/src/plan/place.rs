@@ -29,8 +29,8 @@ pub(super) fn locate<'a>(
     Ok(Some(Place { access, resource, key }))
 }
 
-/// The object that a write would meet. The cache is enough, unless it may hide the object behind
-/// a selector, or holds only its metadata when the `whole` is needed.
+/// The current state of the object that a write targets. It comes from the cache, unless the cache's
+/// selector may hide the object, or the cache holds only metadata and the `whole` object is needed.
 pub(super) async fn current_for_write(
     reads: &Reads,
     place: &Place<'_>,

@@ -1,4 +1,4 @@
-//! The way out for an apply that the API server refuses as invalid.
+//! Repairs a server-side apply that the API server refuses as invalid.
 //!
 //! An apply merges the wanted object with what others have set. That cannot empty a map, switch a
 //! union or replace a list entry whose key was edited. A [`Repair`] holds the merged object and knows

@@ -38,9 +38,9 @@ pub struct Writes {
     pub release: bool,
     /// Recorded if nothing has failed.
     pub events: Vec<Event>,
-    /// Come back after this long.
+    /// Requeue after this long.
     pub requeue_after: Option<Duration>,
-    /// Come back with backoff, for this reason.
+    /// Requeue with backoff, for this reason.
     pub retry: Option<String>,
     /// A child's name is taken. The other writes go ahead, but nothing is deleted.
     pub taken: Option<Failure>,
@@ -63,7 +63,7 @@ fn within(failure: Failure, (number, name): (usize, &str)) -> Failure {
     failure.within(format_args!("action {number} ({name})"))
 }
 
-/// The plan's actions with their places, those that apply to one object made one.
+/// The plan's actions with their target objects. Applies to the same object are merged into one.
 fn steps(reads: &Reads, plan: Plan) -> Result<Vec<Step<'_>>, Failure> {
     let mut steps: Vec<Step> = Vec::with_capacity(plan.actions.len());
     let mut applies: HashMap<(Kind, Key, Option<Subresource>), usize> = HashMap::new();
@@ -166,7 +166,8 @@ impl Resolver<'_> {
             Action::Create { object, options } => {
                 let (body, _) = children::body(reads, place, object, options.strategy)?;
                 if reads.get(place, false).await?.is_some() {
-                    // An earlier try got through after all, or the name is taken by chance. Look afresh.
+                    // An earlier create succeeded after all, or the name is taken by chance. Reconcile
+                    // again to find out.
                     self.come_back(Duration::ZERO);
                     return Ok(None);
                 }
@@ -273,7 +274,7 @@ impl Resolver<'_> {
     }
 }
 
-/// Lets the call's time limit, and other calls on the thread, have their turn.
+/// Yields, so that the call's timeout can fire and other calls on the thread can run.
 async fn yield_now() {
     let mut has_yielded = false;
     std::future::poll_fn(|context| {
@@ -308,7 +309,8 @@ pub async fn resolve(reads: &Reads, plan: Plan) -> Result<Writes, Failure> {
         out.status = StatusChange::default();
     }
     if out.taken.is_some() {
-        // What the plan would delete may be all that works, while its replacement cannot be made.
+        // The objects that the plan would delete may be the only working ones, since their replacement
+        // cannot be created.
         out.writes.retain(|write| !matches!(write.operation, Operation::Delete(_)));
         out.prunes.clear();
     }

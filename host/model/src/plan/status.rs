@@ -1,5 +1,5 @@
-//! The one write of a status and its conditions. What the plan does not mention stays as we last
-//! set it, and other writers' conditions stay whether the server merges the list or not.
+//! Builds the single write for a status and its conditions. Fields that the plan does not mention stay as
+//! we last set them. Other writers' conditions are kept, whether or not the server merges the list.
 
 use std::sync::Arc;
 
@@ -80,7 +80,7 @@ impl StatusChange {
         }
     }
 
-    /// Takes back a failure that the host showed, unless the plan sets that condition itself.
+    /// Clears the failure condition that the host set, unless the plan sets that condition itself.
     pub(super) fn clear_failure(&mut self, reads: &Reads) {
         let Some(name) = &reads.config.controller.failure_condition else { return };
         if self.conditions.iter().any(|(known, _)| known == name) {
@@ -138,8 +138,8 @@ impl StatusChange {
             Write { subresource, ..Write::to(&resource, current, &manager, Operation::Apply(body)) }
         };
 
-        // A stamp alone is no reason to write if another plugin has set it, or if our earlier writes
-        // show that the schema has no place for it.
+        // A difference in `observedGeneration` alone is no reason to write if another plugin has set it, or
+        // if our earlier writes show that the schema has no such field.
         let stamp = draft.live.get(GENERATION);
         let spared = draft.ours.get(GENERATION).is_none()
             && stamp.map_or(draft.ours.is_object(), |stamp| stamp.as_i64() == in_status);

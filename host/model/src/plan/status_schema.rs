@@ -1,8 +1,9 @@
-//! Which of the fields that the host fills in a kind's status accepts.
+//! Tracks which of the host-filled status fields a kind's schema accepts.
 //!
-//! Only the API server's refusal tells that a schema lacks one of them, or gives it another type.
+//! The host learns that a schema lacks one of them, or gives it another type, only when the API server
+//! refuses a write.
 
-/// For each field that the host fills in, whether it does so.
+/// For each status field that the host can fill in, whether the kind accepts it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct StatusSchema {
     /// `observedGeneration` in the status itself.

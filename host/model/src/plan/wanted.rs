@@ -1,4 +1,4 @@
-//! An object as a plugin wants it, and the body that the host makes of that.
+//! An object's desired state as a plugin gives it, and the request body that the host builds from it.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;

@@ -1,4 +1,4 @@
-//! One request that changes one object, and the guards that keep it off any other.
+//! One request that changes one object, with the preconditions that keep it from changing any other.
 
 use std::fmt;
 use std::sync::Arc;
@@ -53,7 +53,7 @@ pub struct Write {
     pub manager: String,
     /// The part of the object that it goes to.
     pub subresource: Option<Subresource>,
-    /// It must find the object unchanged.
+    /// Whether the write carries a resourceVersion precondition, and so fails if the object has changed.
     pub pinned: bool,
     /// What its refusal does to the rest of the plan.
     pub on_error: OnError,
@@ -118,8 +118,8 @@ impl Write {
         matches!(self.operation, Operation::Delete(_) | Operation::Recreate(_))
     }
 
-    /// The request's body, guarded so that it lands only on `current`: the object as the call saw
-    /// it, or as the plan's own earlier write left it.
+    /// The request's body, with preconditions so that it applies only to `current`: the object as the call
+    /// saw it, or as the plan's own earlier write left it.
     pub fn guarded_body(&self, current: Option<&Object>) -> Value {
         let mut guards = serde_json::Map::new();
         if let Some(current) = current {
@@ -178,7 +178,7 @@ impl Write {
         })
     }
 
-    /// Stands for this write together with all of the object that bears on it.
+    /// A hash of this write and of every part of the object that affects its result.
     fn fingerprint(&self, object: &Object) -> Option<u64> {
         let subresource = Subresource::name(self.subresource);
         let (body, state) = match &self.operation {
@@ -195,7 +195,7 @@ impl Write {
         digest.first_chunk().copied().map(u64::from_le_bytes)
     }
 
-    /// Whether sending it would change anything, as far as the object and the remembered answers tell.
+    /// Whether sending the write would change anything, judged by the object and the no-op fingerprints.
     pub(super) fn is_needed(&self, reads: &Reads) -> Result<bool, Failure> {
         let Some(object) = &self.current else { return Ok(true) };
         let admitted = || object.annotation(names::ADMITTED_ANNOTATION);
@@ -218,8 +218,8 @@ impl Write {
         Some(Write::to(&self.resource, object, &self.manager, Operation::TakeOver(take_over)))
     }
 
-    /// What to remember of the server's `answer` to this write, if that still looks as if the
-    /// write were needed: the server rewrote a value.
+    /// The fingerprint to remember if the write still looks needed against the server's `answer`. That
+    /// happens when the server rewrites a value, and sending the write again would change nothing.
     pub fn noop_fingerprint(&self, answer: &Object) -> Option<u64> {
         // Sent again, a JSON patch that changed something may well change more.
         let unchanged =
