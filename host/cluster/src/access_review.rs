@@ -1,4 +1,4 @@
-//! Asks the API server what a handle's identity may do.
+//! Asks the API server which RBAC permissions a client's identity has.
 
 use std::time::Duration;
 

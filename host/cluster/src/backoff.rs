@@ -1,13 +1,13 @@
-//! Delays that double, with jitter, so that many who failed together do not return together.
+//! Exponential backoff with jitter, so that callers that failed together do not retry together.
 
 use std::time::Duration;
 
 /// The first and the longest delay.
 #[derive(Clone, Copy, Debug)]
 pub struct Backoff {
-    /// After one failure.
+    /// The delay after one failure.
     pub first: Duration,
-    /// After many.
+    /// The upper limit of the delay.
     pub longest: Duration,
 }
 

@@ -30,14 +30,14 @@ pub(crate) const JSON: &str = "application/json";
 
 type Observer = Box<dyn Fn(&str, Option<u16>) + Send + Sync>;
 
-/// Until when this host may change anything.
+/// Until when this host may write to the cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fence {
-    /// For ever: there is no election.
+    /// Always, because there is no leader election.
     Open,
-    /// While its lease is sure to last.
+    /// Until this instant, up to which its Lease is certain to be valid.
     Until(Instant),
-    /// Not now.
+    /// Not at all, because it does not hold the Lease.
     Closed,
 }
 
@@ -149,7 +149,7 @@ impl Cluster {
         *self.shared.fence.lock() = fence;
     }
 
-    /// Refuses unless this host may change things right now.
+    /// Fails unless this host may write at this moment.
     pub fn check_leadership(&self) -> Result<(), Error> {
         match *self.shared.fence.lock() {
             _ if !self.fenced => Ok(()),

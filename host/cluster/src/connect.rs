@@ -38,13 +38,13 @@ fn read(path: &Path) -> Result<Kubeconfig, ConnectError> {
     if let Some(file) = path.is_file().then(|| File::open(path).ok()).flatten() {
         let _ = file.take(document::MAX_BYTES as u64 + 1).read_to_end(&mut bytes);
     }
-    // The client passes over a misspelt field, and then connects with no credentials or CA certificate.
+    // kube's client ignores a misspelled field, and then connects with no credentials or CA certificate.
     let text = document::decode(&bytes).map_err(|error| unreadable(error.0))?;
     for document in document::from_yaml(&bytes).map_err(|error| unreadable(error.0))? {
         spelling::KUBECONFIG.check(&document, &text).map_err(unreadable)?;
     }
     Kubeconfig::read_from(path).map_err(|error| {
-        // Our own reader words a fault of syntax better, and the same for every kind of file.
+        // Our own parser gives better syntax errors, in the same form as for every other file.
         unreadable(document::from_yaml::<Kubeconfig>(&bytes).map_or_else(|error| error.0, |_| chain(&error)))
     })
 }

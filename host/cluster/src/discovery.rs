@@ -1,5 +1,5 @@
-//! Finds out how a kind is served. It asks about one API version at a time, so an aggregated API
-//! that is down troubles only those who need it.
+//! API discovery. It asks about one API version at a time, so an aggregated API that is down affects only
+//! the plugins that use it.
 
 use http::Method;
 use serde::Deserialize;

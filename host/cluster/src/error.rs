@@ -6,7 +6,7 @@ use kube::client::AuthError;
 use serde::Deserialize;
 use tholepin_model::text;
 
-/// A request that did not do its job.
+/// A failed request.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     /// The API server answered with an error.
@@ -16,7 +16,7 @@ pub enum Error {
         code: u16,
         /// The reason in its Status, such as `AlreadyExists`.
         reason: String,
-        /// Its own words.
+        /// The message in its Status.
         message: String,
         /// The fields that it finds invalid, such as `spec.ports[1].name`.
         fields: Vec<String>,
@@ -125,7 +125,7 @@ impl Error {
         matches!(self, Error::Refused { message, .. } if message.contains(words))
     }
 
-    /// Whether a write that failed so may still have happened, or may yet.
+    /// Whether a write that failed with this error may still have been stored, or may be stored later.
     pub fn fate_unknown(&self) -> bool {
         match self {
             // An apply that does not fit the schema gets 500, and is certain not to have happened.
@@ -139,7 +139,7 @@ impl Error {
 /// An error and its causes on one line, each said once.
 pub(crate) fn chain(error: &(dyn std::error::Error + 'static)) -> String {
     let causes = || std::iter::successors(Some(error), |error| error.source());
-    // The client's own words for this hold the program's output, where the token would be.
+    // kube's own message for this error includes the exec plugin's output, which may contain the token.
     if let Some(AuthError::AuthExecRun { cmd, out }) =
         causes().find_map(|cause| cause.downcast_ref::<AuthError>())
     {

@@ -1,6 +1,6 @@
-//! Leader election on a Lease. No clock but our own is trusted: another's lease ends a whole
-//! duration after we last saw it change, and ours two thirds of one after we began to renew it.
-//! The difference is the time that a write under way has to land.
+//! Leader election on a Lease. Only the local clock is trusted. Another host's Lease counts as expired one
+//! full duration after we last saw it change. Ours counts as expired two thirds of a duration after we
+//! began to renew it. The remaining third lets writes in flight finish.
 //!
 //! A request that gets no answer within the renewal period is sent again on a new connection. That
 //! is safe, because every write carries the resource version that it expects.
@@ -77,7 +77,7 @@ impl Listener for Observations {
     }
 }
 
-/// One host's part in the election for one Lease.
+/// One host's participation in the election for one Lease.
 pub struct Election {
     cluster: Cluster,
     watch: Watch,
@@ -217,7 +217,8 @@ impl Election {
         self.watch.get(&self.key).is_ok_and(|cached| cached.as_ref().map(version) == live.map(version))
     }
 
-    /// Returns once this host leads. `trouble` hears of whatever but another leader keeps it from that.
+    /// Returns once this host leads. `trouble` is called with each obstacle other than another host
+    /// leading.
     pub async fn win(&self, mut trouble: impl FnMut(String)) {
         let (began, poll_period) = (Instant::now(), self.renewal_period().min(RESEND_AFTER));
         // While the watch hangs or lags, the Lease is read from the API server instead.
@@ -247,7 +248,8 @@ impl Election {
                     Some(end) if watch_lags => look_again = end.min(Instant::now() + poll_period),
                     Some(end) => look_again = end,
                     None => match self.claim(lease.as_ref()).await {
-                        // An answer so late that the term is over already wins nothing.
+                        // An answer that arrives after the term has already ended does not make this host
+                        // the leader.
                         Ok(()) if self.term.lock().as_ref().is_some_and(|(_, end)| *end > Instant::now()) => {
                             return;
                         }
@@ -261,7 +263,7 @@ impl Election {
         }
     }
 
-    /// Renews the Lease for as long as that works, and then says why it is lost.
+    /// Renews the Lease until that fails, and then returns why it was lost.
     pub async fn hold(&self) -> String {
         let mut pause = self.renewal_period();
         let why = loop {
@@ -270,7 +272,8 @@ impl Election {
             };
             let renew = async {
                 tokio::time::sleep(pause).await;
-                // A process that was frozen wakes here, and must not take up where it left off.
+                // A process that was frozen resumes here, and must not continue as leader past its
+                // deadline.
                 if Instant::now() >= deadline {
                     return std::future::pending().await;
                 }

@@ -1,4 +1,4 @@
-//! Tholepin's one door to the Kubernetes API: connecting, discovery, reads, writes, and the shared
+//! All of Tholepin's access to the Kubernetes API: connecting, discovery, reads, writes, and the shared
 //! informers with their stores.
 
 mod access_review;

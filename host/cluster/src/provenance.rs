@@ -11,7 +11,8 @@ use http::{HeaderMap, header};
 use serde_json::Value;
 
 const AUDIT_ID: &str = "audit-id";
-/// Callers draw conclusions about objects from these. Any other refusal means the same whoever sent it.
+/// The status codes from which callers infer an object's state. For any other code, the sender does not
+/// matter.
 const ABOUT_OBJECTS: [u16; 4] = [404, 409, 410, 422];
 
 /// What is known about the route to one API server.
@@ -29,7 +30,8 @@ impl Provenance {
         }
     }
 
-    /// Whether the refusal of a request for `path` claims to know what only the API server can.
+    /// Whether the refusal of a request for `path` comes from a proxy, but has a code that only the API
+    /// server can be trusted with.
     pub fn is_foreign_refusal(&self, path: &str, head: &Parts, body: &[u8]) -> bool {
         if head.headers.contains_key(AUDIT_ID) || !ABOUT_OBJECTS.contains(&head.status.as_u16()) {
             return false;

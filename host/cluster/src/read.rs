@@ -18,7 +18,7 @@ const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const PAGE_SIZE: &str = "500";
 const PAGE_RETRY: Backoff = Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(5) };
-/// How long a throttled page is asked for. The server's continue tokens last about as long.
+/// How long a throttled page is retried. The server's continue tokens last about as long.
 const THROTTLED_PAGE_PATIENCE: Duration = Duration::from_secs(300);
 /// How often a page is asked for again after a server error or a broken connection.
 const FAILED_PAGE_RETRIES: u32 = 3;

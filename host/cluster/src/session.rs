@@ -18,7 +18,7 @@ const TOKEN_LIFE: Duration = Duration::from_secs(60);
 /// The least time between two renewals that failures ask for, since each may run an exec plugin.
 const RENEWAL_GAP: Duration = Duration::from_secs(2);
 
-/// What one request is sent with.
+/// The client and the credentials for one request.
 pub(crate) struct Ticket {
     /// From a token file. Any other credential is the client's own to add.
     pub authorization: Option<HeaderValue>,
@@ -136,7 +136,7 @@ impl Session {
         &self.config.default_namespace
     }
 
-    /// The pool that follows `old`, which is `old` itself if it is too soon to try again.
+    /// Replaces the connection pool `old`. Returns `old` itself if it is too soon to try again.
     async fn renew(&self, old: &Arc<Pool>) -> Result<Arc<Pool>, String> {
         let mut renewed = self.renewed.lock().await;
         let current = self.pool.lock().clone();
@@ -176,7 +176,8 @@ impl Session {
         }
     }
 
-    /// Sends later requests on new connections: when one has died in silence, the idle ones have too.
+    /// Sends later requests on new connections. When one connection has died silently, the idle ones have
+    /// too.
     pub fn drop_connections(&self) {
         self.pool.lock().suspect.store(true, Ordering::Relaxed);
     }

@@ -1,5 +1,5 @@
-//! The cached objects of one kind. They are in the order of namespace and name, which is the
-//! namespace index. Owners are always indexed; a label or a field is from the first list that asks.
+//! The cached objects of one kind, sorted by namespace and name, which serves as the namespace index.
+//! Owners are always indexed. A label or a field is indexed from the first list that selects by it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
@@ -133,7 +133,7 @@ impl Store {
         let namespace = query.namespace.as_deref();
         let indexed: Vec<Vec<Term>> =
             alternatives(query).filter(|terms| terms.iter().all(|t| self.covers(*t))).collect();
-        // The narrowest, found without counting a wide one to its end.
+        // Finds the index entry with the fewest candidates, without counting a large one to its end.
         let narrowest = [16, 256, 4096]
             .into_iter()
             .find_map(|bound| {

@@ -1,6 +1,7 @@
-//! Who read what of one kind. Memory is in proportion to the reads. A change costs time in
-//! proportion to the readers that it wakes, because each list is filed under one of its terms. What
-//! cannot be filed apart is limited for each controller.
+//! Records which reconciles read which objects of one kind, so that a change enqueues them again. Memory is
+//! proportional to the reads. Each list is indexed under one of its selector terms, so a change costs time
+//! in proportion to the readers that it wakes. Lists that the index cannot separate are limited per
+//! controller.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, Hash, RandomState};
@@ -10,13 +11,14 @@ use tholepin_model::object::{Key, Object, Query};
 
 use crate::store::{Term, alternatives};
 
-/// Two things with one hash cost a needless reconcile, and no more. It is keyed, so none can plan that.
+/// A hash collision costs only a needless reconcile. The hash is keyed, so nobody can construct collisions.
 pub(crate) fn hash(value: impl Hash) -> u64 {
     static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
     HASHER.hash_one(value)
 }
 
-/// How many different fields one controller's lists of a kind may select by. Each change is searched for all.
+/// How many different fields one controller's lists of a kind may select by. Every change is checked for
+/// each.
 const MAX_FIELDS: usize = 64;
 /// How many of its lists may be filed under one term. Each change with that term is compared with all.
 const MAX_ALIKE: usize = 1000;
@@ -64,9 +66,9 @@ pub(crate) type Reader = (u64, Key);
 #[derive(Default)]
 struct Listed {
     anchors: Vec<u64>,
-    /// Those whom the next change wakes.
+    /// The readers that the next change wakes.
     readers: BTreeSet<Reader>,
-    /// Those whom a change has woken, and who have not read the list again yet.
+    /// The readers that a change has woken, and that have not read the list again yet.
     woken: BTreeSet<Reader>,
     /// How many of both each watch has.
     watches: Counts<u64>,
@@ -93,7 +95,7 @@ impl<T: Hash + Eq> Counts<T> {
     }
 }
 
-/// What the lists of one watch make every change cost.
+/// The cost that one watch's lists add to every change.
 #[derive(Default)]
 struct Usage {
     fields: Counts<String>,
@@ -117,7 +119,7 @@ fn anchor(namespace: Option<&str>, term: Option<Term>) -> u64 {
 }
 
 impl Subscriptions {
-    /// The least crowded place to file `query`.
+    /// The least used index entries under which `query` can be stored.
     fn anchors_for(&self, query: &Query) -> Vec<u64> {
         let namespace = query.namespace.as_deref();
         let crowd = |anchors: &Vec<u64>| {
@@ -237,7 +239,8 @@ impl Subscriptions {
                 for query in queries.filter(|query| query.matches(object)) {
                     let Some(Listed { readers, woken, .. }) = self.lists.get_mut(query) else { continue };
                     let is_wide = readers.len() + woken.len() > WIDELY_READ;
-                    // The echo of an object's own write may be skipped, so that reader stays subscribed.
+                    // The watch event for a reader's own write may be skipped, so that reader stays
+                    // subscribed.
                     woken.extend(
                         readers.extract_if(.., |reader| wake(reader) && is_wide && reader.1 != *object.key()),
                     );

@@ -1,4 +1,4 @@
-//! Looks through all that a cluster holds, for a command that cannot know which kinds matter.
+//! Lists every kind and object in a cluster, for a command that cannot know which kinds matter.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

@@ -12,7 +12,7 @@ use tholepin_model::text;
 const REMEMBERED: usize = 256;
 const MAX_TEXT_BYTES: usize = 1000;
 
-/// The warnings that one plugin, or the host itself, has had.
+/// The warnings already logged for one plugin, or for the host itself.
 #[derive(Default)]
 pub(crate) struct Warnings {
     hasher: RandomState,

@@ -1,4 +1,4 @@
-//! Every change to the cluster passes [`Cluster::change`], which checks leadership and sends it once.
+//! Every write to the cluster goes through [`Cluster::change`], which checks leadership and sends it once.
 
 use std::sync::Arc;
 
@@ -16,16 +16,16 @@ use crate::error::Error;
 const APPLY: &str = "application/apply-patch+yaml";
 const MERGE: &str = "application/merge-patch+json";
 
-/// Whether a write is meant.
+/// Whether a write is real or a dry run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
-    /// It happens.
+    /// The API server stores it.
     Real,
-    /// The server judges it and stores nothing.
+    /// The API server validates it and stores nothing.
     DryRun,
 }
 
-/// What a write left.
+/// The result of a successful write.
 #[derive(Clone, Debug)]
 pub enum Answer {
     /// The object as it is now. For a write to a scale, only its metadata is the object's.
@@ -81,7 +81,7 @@ impl Cluster {
         self.send(call).await
     }
 
-    /// Sends `write`, guarded so that it lands only on `current`.
+    /// Sends `write` with preconditions, so that it applies only to `current`.
     pub async fn write(&self, write: &Write, current: Option<&Object>, mode: Mode) -> Result<Answer, Error> {
         let (resource, key) = (&write.resource, &write.key);
         let mut body = write.guarded_body(current);
@@ -101,7 +101,8 @@ impl Cluster {
         match &write.operation {
             Operation::Recreate(replacement) => Box::pin(self.judge_replacement(write, replacement)).await?,
             Operation::TakeOver(take_over) => {
-                // The cache keeps too little of others' entries. If the object is gone, the patch says so.
+                // The cache lacks other managers' full `managedFields` entries. If the object is gone, the
+                // patch reports that.
                 let live = self.get_whole(resource, key).await?.unwrap_or_default();
                 body["metadata"]["managedFields"] = take_over.managed_fields(&write.manager, &live);
             }
@@ -136,14 +137,15 @@ impl Cluster {
         let (mut replacement, mut old) = (replacement.clone(), None);
         loop {
             let error = match self.post(&write.resource, &replacement, &write.manager, Mode::DryRun).await {
-                // Validation and admission come before the name is found taken. A quota counts the old one too.
+                // Validation and admission run before the name conflict is detected. A quota also counts
+                // the old object.
                 Err(error) if error.code() != Some(409) && !error.says("exceeded quota") => error,
                 _ => return Ok(()),
             };
             if !error.says("already allocated") {
                 return Err(error);
             }
-            // What the old object holds, such as a node port, is free once that has gone.
+            // Values allocated to the old object, such as a node port, become free once it is deleted.
             if old.is_none() {
                 old = self.get_whole(&write.resource, &write.key).await?;
             }
