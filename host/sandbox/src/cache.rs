@@ -1,8 +1,8 @@
 //! Keeps compiled modules on disk.
 //!
-//! Loading machine code is trusting it. So the folder is private, and each file ends in a seal: an
-//! HMAC of its name and contents, under a key in that folder. A file without the right seal is never
-//! loaded. A folder that cannot be used costs a warning and a compilation, never a plugin.
+//! Loaded machine code runs unchecked, so the folder is private and each file ends in a seal: an HMAC of
+//! its name and contents, under a key in that folder. A file without a valid seal is never loaded. If the
+//! folder cannot be used, the host logs a warning and compiles the module again.
 
 use std::collections::HashSet;
 use std::fs::{self, File, Permissions};
@@ -56,11 +56,11 @@ impl Cache {
         format!("{}-{}{SUFFIX}", digest.replace(':', "-"), self.flavour)
     }
 
-    /// The code for a digest, if it is here and its seal is right.
+    /// The code for a digest, if it is cached and its seal is valid.
     pub(crate) fn get(&self, digest: &str) -> Option<Code> {
         let name = self.name(digest);
         let sealed = open_own(&self.dir.join(&name)).and_then(|file| {
-            // The sweep goes by this time.
+            // The sweep evicts files by modification time.
             let _ = file.set_modified(SystemTime::now());
             Code::from_cache(file, self.seal(&name))
         });

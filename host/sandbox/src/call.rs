@@ -23,27 +23,27 @@ use crate::wasi_context::Wasi;
 /// A cached read never takes this long, however busy the machine.
 const LONG_WAIT: Duration = Duration::from_millis(250);
 
-/// All that came of a call.
+/// The result of a call, with its log and resource usage.
 #[derive(Debug)]
 pub struct Outcome<T> {
     /// What the plugin returned, or why it did not.
     pub result: Result<T, Failure>,
     /// What it logged and printed, also if it failed.
     pub log: Vec<LogLine>,
-    /// How long it was on a thread: waiting for a slot, a turn or a reply does not count.
+    /// How long it ran on a thread. Time spent waiting for a slot, a core or a reply does not count.
     pub guest_time: Duration,
     /// Bytes in its memories and tables at the end.
     pub peak_memory: u64,
 }
 
 impl<T> Outcome<T> {
-    /// That of a call which the host could not make.
+    /// The outcome of a call that the host could not make.
     pub(crate) fn failed(failure: Failure) -> Self {
         Outcome { result: Err(failure), log: Vec::new(), guest_time: Duration::ZERO, peak_memory: 0 }
     }
 }
 
-/// What a call says about its plugin's next ones.
+/// Facts about a call that decide how its plugin's next calls are scheduled.
 #[derive(Default)]
 pub(crate) struct CallStats {
     /// It ran out of time by its own doing, not by waiting for the host.

@@ -32,7 +32,7 @@ impl Code {
         Code { file, sealed: None }
     }
 
-    /// A file of the cache, if its seal is right.
+    /// A file of the cache, if its seal is valid.
     pub(crate) fn from_cache(file: File, seal: Seal) -> io::Result<Code> {
         let stamp = stamp(&file)?;
         seal.check(&file)?;

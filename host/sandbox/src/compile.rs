@@ -1,4 +1,5 @@
-//! Compiles a module in a child process, so that the compiler's memory, time and bugs are not the host's.
+//! Compiles a module in a child process, so that the compiler's memory use, CPU time and crashes cannot
+//! harm the host.
 //!
 //! The child reads the module's length and bytes from standard input, and writes machine code to
 //! standard output. It runs at low priority, and ends when its input closes: that is, with the host.

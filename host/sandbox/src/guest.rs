@@ -1,7 +1,7 @@
-//! A module as one plugin runs it: with that plugin's limits, its share of the slots and its record.
+//! A module as one plugin runs it, with that plugin's limits, its share of the slots and its call history.
 //!
-//! A plugin that keeps running out of time is demoted to one low-priority thread. It comes back with
-//! the first call that ends in time after a quiet spell.
+//! A plugin that keeps timing out is demoted to one low-priority thread. After a period with no timeouts,
+//! the first call that finishes in time restores its priority.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -22,10 +22,10 @@ use crate::module::Module;
 use crate::sandbox::Sandbox;
 use crate::scheduler::Lane;
 
-/// Overruns, with no quiet spell between them, that demote a plugin.
+/// This many timeouts, with no quiet period between them, demote a plugin.
 const STRIKES: u32 = 3;
 
-/// A quiet spell, in multiples of the plugin's timeout.
+/// The length of a quiet period, in multiples of the plugin's timeout.
 const QUIET_TIMEOUTS: u32 = 3;
 
 /// One running plugin. Calls may run at once, and dropping a call's future stops it.
@@ -138,7 +138,7 @@ impl Guest {
 struct Record {
     strikes: u32,
     last_overrun: Option<Instant>,
-    /// The next call then takes turns with the long ones from its start.
+    /// If set, the next call is scheduled as a long call from its start.
     last_was_long: bool,
     /// The next call then counts as a waiting one from its start.
     last_waited: bool,

@@ -1,4 +1,5 @@
-//! From a file's bytes to a [`Module`]: one for each digest, from memory, the cache or the compiler.
+//! Loads a file's bytes as a [`Module`]. There is one per digest, taken from memory, the cache or the
+//! compiler.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};

@@ -22,8 +22,8 @@ const IDLE_CHECK: Duration = Duration::from_secs(1);
 const CALLED: u8 = 3;
 const RESTING: u8 = 0;
 
-/// A plugin's code, ready to call. Once calls have ceased it is only an open file, so that memory
-/// follows the plugins at work and not those that are loaded.
+/// A plugin's code, ready to call. An idle module is unmapped and keeps only an open file, so that memory
+/// use depends on the active plugins and not on how many are loaded.
 pub struct Module {
     digest: String,
     size: u64,

@@ -84,7 +84,7 @@ impl Output {
     }
 }
 
-/// The last lines of standard error or, once a runtime has announced its death, that announcement.
+/// The last lines of standard error or, once a language runtime has printed a fatal error, that error.
 #[derive(Default)]
 struct LastWords {
     lines: VecDeque<String>,

@@ -1,8 +1,8 @@
-//! The threads that guests run on, and the slots that they take turns in.
+//! The threads that guests run on, and the slots that limit how many calls run at once.
 //!
-//! Guests never run on the host's threads, so none can delay a watch or a lease. A running guest is
-//! made to yield at every tick, and slots are given first come, first served. Long calls take
-//! turns on all cores but one, so that however many there are, the host and short calls find it free.
+//! Guests never run on the host's threads, so none can delay a watch or a Lease renewal. A running guest is
+//! made to yield at every tick, and slots are given first come, first served. Long calls share all cores
+//! but one, which stays free for the host and for short calls.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -43,7 +43,7 @@ pub(crate) enum Lane {
     Demoted,
 }
 
-/// The right to hold an instance. It must outlive the instance, or the pool could run dry.
+/// A permit to hold an instance. It must outlive the instance, or the instance pool could be exhausted.
 pub(crate) type Slot = [Option<OwnedSemaphorePermit>; 3];
 
 pub(crate) struct Scheduler {
@@ -62,7 +62,7 @@ pub(crate) struct Scheduler {
 struct Ticks {
     /// Guests that are on a thread right now. Those that wait need no ticks.
     running: AtomicUsize,
-    /// One has been since the last tick.
+    /// Whether a guest has run since the last tick.
     ran: AtomicBool,
     stopped: AtomicBool,
 }
@@ -134,7 +134,7 @@ impl Scheduler {
         let mut guest = pin!(guest);
         let mut busy = Duration::ZERO;
         loop {
-            // The demoted thread may itself be kept waiting, so it must hold no turn.
+            // The low-priority thread may itself be starved, so it must not hold a permit for long calls.
             let is_long = (likely_long || busy > LONG_CALL) && lane == Lane::Normal;
             let turn = if is_long { self.long_turns.acquire().await.ok() } else { None };
             let (running, started) = (Running::enter(self), Instant::now());
@@ -179,7 +179,7 @@ fn tick(engine: &Engine, ticks: &Ticks) {
     while !ticks.stopped.load(Ordering::SeqCst) {
         let ran = ticks.ran.swap(false, Ordering::SeqCst);
         let running = ticks.running.load(Ordering::SeqCst) > 0;
-        // A tick may fall between two turns of a guest, so one that finds none does not slow the next.
+        // A tick may fall between two time slices of a guest, so one idle tick does not slow the ticker.
         busy = if running { 2 } else { u32::saturating_sub(busy, 1) };
         idle = if ran || running { 0 } else { idle + 1 };
         if idle > SLOW_TICKS {

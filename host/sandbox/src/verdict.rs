@@ -39,7 +39,7 @@ pub(crate) fn aborted(
     if let Some(failure) = error.downcast_ref::<Failure>() {
         return failure.clone();
     }
-    // Each language dies of this in its own way, and seldom says why.
+    // Each language crashes differently when it is out of memory, and seldom says why.
     if was_refused_memory {
         let limit = quantity(limits.memory);
         return Failure::limit(format!("the plugin passed its memory limit of {limit} (limits.memory)"));

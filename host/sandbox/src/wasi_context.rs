@@ -1,8 +1,8 @@
-//! WASI as a guest finds it: no files, sockets, arguments or environment; output that becomes log
-//! lines; clocks and randomness that follow from the call's entropy alone.
+//! The WASI environment of a guest. It has no files, sockets, arguments or environment variables. Its
+//! output becomes log lines, and its clocks and randomness depend only on the call's entropy.
 //!
-//! The wall clock stands still. The monotonic one moves only by what the guest sleeps, because a
-//! runtime that wakes to find no time gone sleeps again, for ever.
+//! The wall clock does not advance. The monotonic clock advances only by the time that the guest sleeps,
+//! because a language runtime that wakes to find no time elapsed would sleep again forever.
 
 use std::cell::LazyCell;
 use std::io;
