@@ -22,7 +22,7 @@ use tholepin_runtime::shared::RuntimeOptions;
 
 /// How often the sources are looked at. Saves this close together make one build.
 const LOOK: Duration = Duration::from_millis(150);
-/// Not `.wasm`, or the daemon would run it without its settings.
+/// The name does not end in `.wasm`, or the daemon would run the module without its settings.
 const STAGED_MODULE: &str = "latest.module";
 
 /// What `dev` runs, and how.

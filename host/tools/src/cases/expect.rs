@@ -15,7 +15,7 @@ use tholepin_sandbox::LogLine;
 
 use super::finding::{Difference, Verdict};
 
-/// All that came of a case's call.
+/// The result of a case's call.
 #[derive(Default)]
 pub(super) struct Observed {
     /// None if the plugin refused its config.

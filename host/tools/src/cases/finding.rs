@@ -1,11 +1,11 @@
-//! What came of running a case.
+//! The result of running a case.
 
 use std::time::Duration;
 
 use serde_json::Value;
 use tholepin_sandbox::LogLine;
 
-/// What came of one case, or of a file that could not be read.
+/// The result of one case, or of a file that could not be read.
 pub struct Finding {
     pub name: String,
     pub verdict: Verdict,

@@ -1,4 +1,4 @@
-//! A case as it is written. An unknown field is refused with its line and the nearest right name.
+//! The file format of a case. An unknown field is refused with its line and the nearest valid name.
 
 use std::collections::BTreeMap;
 

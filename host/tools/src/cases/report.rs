@@ -1,5 +1,5 @@
-//! Findings for people, as lines with a diff, and for CI, as JUnit XML. Text from a plugin or a case
-//! can steer neither a terminal nor an XML parser.
+//! Prints findings as text with a diff, or as JUnit XML for CI. Text from a plugin or a case is escaped, so
+//! that it cannot control a terminal or break the XML.
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};

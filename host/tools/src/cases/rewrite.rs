@@ -21,7 +21,8 @@ pub fn with_expectations(file: &[u8], expectations: &[Option<Value>]) -> Result<
             case.insert("expect".into(), expect.clone());
         }
     }
-    // Value by value first; if anchors or an odd layout defeat that, all of `expect` anew.
+    // First try to edit value by value. If anchors or an unusual layout prevent that, rewrite all of
+    // `expect`.
     [usize::MAX, 0]
         .into_iter()
         .filter_map(|depth| patch_file(&text, &old, &new, depth))

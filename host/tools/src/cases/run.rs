@@ -12,7 +12,7 @@ use super::expect::Observed;
 use super::format::Case;
 use super::scene::Scene;
 
-/// Not the module's, so that plugins in several languages can share their cases.
+/// A fixed name and not the module's, so that plugins in several languages can share their cases.
 pub(super) const PLUGIN_NAME: &str = "test";
 
 /// An error says why the case cannot be judged.

@@ -133,7 +133,7 @@ fn update(path: &Path, bytes: &[u8], findings: &mut [Option<Finding>]) {
 }
 
 fn replace(path: &Path, old: &[u8], new: &[u8]) -> Result<()> {
-    // Twins in several languages share their cases by links, which must stay links.
+    // Ports of a plugin to other languages share its cases through symlinks, which must stay symlinks.
     let path = path.canonicalize()?;
     ensure!(fs::read(&path)? == old, "the file changed while its cases ran: run them again");
     let permissions = fs::metadata(&path)?.permissions();

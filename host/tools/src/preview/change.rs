@@ -1,4 +1,4 @@
-//! One write that the server has judged, as it is shown: with no secret in it.
+//! One write that the API server has checked in a dry run, with its secrets masked for display.
 
 use std::fmt;
 
@@ -59,8 +59,8 @@ pub struct Change {
     object: Option<Value>,
 }
 
-/// The fields in which two states of an object differ. They are compared before they are masked,
-/// so a secret that changes is seen to.
+/// The fields in which two states of an object differ. They are compared before they are masked, so that a
+/// changed secret still shows as a difference.
 pub fn masked_differences(before: &Value, after: &Value, mask: &Mask) -> Vec<Difference> {
     let is_secret = before["apiVersion"] == "v1" && before["kind"] == "Secret";
     let mut found = difference::between(before, after);

@@ -18,7 +18,7 @@ use tholepin_runtime::recorder::format::{Exchange, Question, Recording};
 use tholepin_runtime::recorder::tape::{Discovered, Read};
 use tholepin_sandbox::{LogLine, Module, Sandbox};
 
-/// What a call came to, in the form in which two are compared.
+/// The result of a call, in the form in which two results are compared.
 pub fn outcome(actions: Option<&Value>, refusal: Option<&Failure>) -> Value {
     match refusal {
         Some(failure) => json!({"failure": failure}),

@@ -1,4 +1,4 @@
-//! A plugin's least RBAC, as objects to apply.
+//! The minimal RBAC permissions of a plugin, as objects to apply.
 
 mod kinds;
 mod needs;
@@ -13,7 +13,7 @@ const RBAC: &str = "rbac.authorization.k8s.io";
 const AGGREGATE_LABEL: &str = "tholepin.dev/aggregate-to-host";
 const PLUGIN_LABEL: &str = "tholepin.dev/plugin";
 
-/// The ServiceAccount of `plugin`, its roles, and those that the host's needs to serve it.
+/// The ServiceAccount of `plugin`, its roles, and the roles that the host's ServiceAccount needs to run it.
 pub fn objects(plugin: &str, needs: &Needs, account: &Named, host: &Named) -> Vec<Value> {
     let object = |api_version: &str, kind: &str, scope: Option<&String>, name: &str| {
         let mut metadata = json!({"name": name, "labels": {PLUGIN_LABEL: plugin}});

@@ -1,4 +1,4 @@
-//! Tells two states of a cluster apart, and says how in the plugin author's terms.
+//! Compares two states of a cluster, and describes the differences in the plugin author's terms.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -13,10 +13,10 @@ use tholepin_model::secrets::{Mask, Secrets};
 use crate::preview::{line, masked_differences};
 
 pub(super) type Id = (Kind, Key);
-/// A cluster at one moment.
+/// The objects of a cluster at one moment.
 pub(super) type Picture = BTreeMap<Id, Arc<Object>>;
 
-/// They tell how an object came to its state, and are no part of that state.
+/// Fields that record an object's history. They are not compared as part of its state.
 const HISTORY: [&str; 5] =
     [".uid", ".creationTimestamp", ".deletionTimestamp", ".lastTransitionTime", ".observedGeneration"];
 
@@ -57,7 +57,7 @@ impl Departure {
         self.field().is_some_and(|field| is_list(&field.before) && is_list(&field.after))
     }
 
-    /// What it probably is, if it happens in every reconcile.
+    /// The likely cause, if this difference appears in every reconcile.
     pub fn advice(&self) -> Option<&'static str> {
         let after = self.field()?.after.as_ref()?;
         let text = after.as_str().map_or_else(|| after.to_string(), str::to_owned);
@@ -145,7 +145,7 @@ pub(super) fn successors(before: &Picture, after: &Picture) -> BTreeMap<Id, Id> 
     pairs
 }
 
-/// How one end differs from another, generated names and the way there aside.
+/// The differences between two final states, ignoring generated names and history.
 pub(super) fn between_ends(before: &Picture, after: &Picture) -> Vec<Departure> {
     let renamed = successors(before, after);
     let is_history = |field: &Difference| {

@@ -1,5 +1,6 @@
-//! Serves a case's `replies` on loopback, each endpoint below `/NAME`, so that requests take the
-//! daemon's own way. Replies know the object by the case's uid, and the plugin by the API server's.
+//! Serves a case's `replies` on loopback, each endpoint below `/NAME`, so that requests go through the
+//! daemon's own HTTP client. The replies use the object's uid from the case, while the plugin sees the uid
+//! that the API server assigned.
 
 use std::io;
 use std::sync::Arc;
@@ -50,7 +51,7 @@ impl Server {
     }
 }
 
-/// An error breaks the connection, which is how no reply comes.
+/// Returning an error closes the connection, which simulates an endpoint that does not reply.
 async fn answer(
     replies: Arc<Mutex<Script>>,
     request: http::Request<Incoming>,

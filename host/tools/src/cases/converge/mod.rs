@@ -1,5 +1,6 @@
-//! `tholepin test --converge`: a case on a real API server, reconciled by the daemon's own code
-//! until nothing is written, and then disturbed. A case that cannot be put there is said to be skipped.
+//! `tholepin test --converge`: runs a case on a real API server, reconciles it with the daemon's own code
+//! until nothing is written, and then disturbs it. A case that cannot be set up there is reported as
+//! skipped.
 
 mod bench;
 mod compare;

@@ -22,19 +22,20 @@ use crate::cases::scene::Scene;
 
 /// The most differences that one finding lists.
 pub(super) const SHOWN: usize = 10;
-/// A plugin that has written in this many reconciles is taken never to stop.
+/// A plugin that has written in this many reconciles is assumed never to converge.
 const MOST_ROUNDS: usize = 40;
-/// Likewise one that has begun again this often, after a reconcile with no write.
+/// A plugin is also assumed never to converge if it resumes writing this often after a reconcile with no
+/// write.
 const MOST_RELAPSES: usize = 2;
-/// Two items in random order stay as they are this often in one run of 65,536.
+/// Two items in random order keep their order for this many reconciles in only one run of 65,536.
 const QUIET_ROUNDS: usize = 16;
 
-/// How sure to be that a plugin has come to rest.
+/// How much evidence is needed that a plugin has converged.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Proof {
     /// One reconcile writes nothing.
     Quick,
-    /// Many in a row do, the last in another second than the first.
+    /// Many consecutive reconciles write nothing, and the last runs in a later second than the first.
     Thorough,
 }
 
@@ -66,7 +67,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Brings the picture and the caches up to date. Gives the picture before.
+    /// Brings the picture and the caches up to date, and returns the previous picture.
     pub async fn look(&mut self) -> Result<Picture> {
         let now = self.stage.picture().await?;
         let gone = self.now.iter().filter(|(id, old)| now.get(id).is_none_or(|new| new.uid() != old.uid()));
@@ -133,7 +134,7 @@ impl Run<'_> {
             }
             let (failure, changes) = self.step(&stepper).await?;
             let fruitless = changes.as_ref().is_none_or(Vec::is_empty);
-            // A failure may pass: an endpoint's next reply may be another.
+            // A failure may be transient, because an endpoint's next reply may differ.
             failed = if failure.is_some() && fruitless { failed + 1 } else { 0 };
             if let Some(LastFailure { reason, message, .. }) = failure.as_ref().filter(|_| failed > 3) {
                 bail!(Unsettled(vec![format!("{when}it keeps failing: {reason}: {message}")]));

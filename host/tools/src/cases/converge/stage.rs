@@ -1,5 +1,5 @@
-//! Puts a case on the control plane, acts on its objects as a person would, and takes it off again.
-//! No controller runs there, so nothing changes unless the plugin or the stage changes it.
+//! Creates a case's objects on the control plane, edits them as a user would, and removes them again. No
+//! controller runs there, so nothing changes unless the plugin or the stage changes it.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;

@@ -1,5 +1,5 @@
-//! The ways in which a case is disturbed. After each, the plugin must reach the end that it reaches
-//! undisturbed.
+//! The ways in which a case is disturbed. After each, the plugin must converge to the same state as in an
+//! undisturbed run.
 
 use std::collections::BTreeSet;
 
@@ -18,12 +18,12 @@ use super::compare::{Departure, Id, Picture};
 use super::settle::{Proof, Run, SHOWN, Unsettled};
 use super::stage::Refused;
 
-/// Fields by which Kubernetes tells the items of a list apart. To change one is to add an item,
-/// which is then someone else's to remove.
+/// Fields that Kubernetes uses as list keys. Changing one adds an item that the plugin does not own, and so
+/// would not remove.
 const LIST_KEYS: [&str; 9] =
     ["name", "port", "containerPort", "protocol", "type", "key", "mountPath", "ip", "topologyKey"];
 
-/// What an undisturbed run comes to.
+/// The final state of an undisturbed run.
 struct End {
     picture: Picture,
     /// The fields in which even two undisturbed runs differ: a password, an address, a start time.
@@ -85,7 +85,7 @@ async fn start_over(run: &mut Run<'_>, when: &str) -> Result<()> {
     run.settle(Proof::Quick, when).await.map(drop)
 }
 
-/// The children that the plugin is to keep, which an object on its way out has none of.
+/// The children that the plugin must maintain. An object that is being deleted has none.
 fn children(run: &Run<'_>) -> Vec<Id> {
     let config = &run.view.config;
     let parent = run.now.get(&(config.kind().clone(), run.scene.subject.object.key().clone()));
