@@ -1,6 +1,6 @@
-//! Reaches a running host for a command: at an address, or else in the pod that its Lease names,
-//! through the API server. A forwarded port arrives on the pod's loopback interface, so the host
-//! tells it what it tells no one on the network, and RBAC decides who may ask.
+//! Connects a command to a running host: at a given address, or else by port-forward to the pod that holds
+//! the Lease. A forwarded port arrives on the pod's loopback interface, so the host serves the details that
+//! it hides from the network, and RBAC decides who may ask.
 
 use std::time::Duration;
 

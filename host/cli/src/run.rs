@@ -23,7 +23,7 @@ pub struct Args {
     /// Run the cluster's Plugin objects
     #[arg(long)]
     cluster_plugins: bool,
-    /// What of the host's own those may use [default: nothing]
+    /// Which of the host's own resources cluster Plugins may use [default: nothing]
     #[arg(long, value_name = "WHAT", value_enum, value_delimiter = ',', requires = "cluster_plugins")]
     allow_host: Vec<Privilege>,
     #[command(flatten)]
@@ -46,7 +46,7 @@ pub struct Args {
     /// The Lease's namespace [default: the pod's, or the context's]
     #[arg(long, value_name = "NAME")]
     leader_elect_namespace: Option<String>,
-    /// How long a leader that has vanished is waited for, in whole seconds [default: 15s]
+    /// How long a standby waits for a leader that stops renewing its Lease, in whole seconds [default: 15s]
     #[arg(long, value_name = "DURATION")]
     leader_elect_lease_duration: Option<Span>,
     /// Run the plugins labelled tholepin.dev/shard=NAME, under a Lease of that shard's [default: the unlabelled ones]

@@ -10,7 +10,7 @@ use tholepin_model::names;
 /// Which cluster to talk to.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct ClusterOptions {
-    /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's service account]
+    /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's ServiceAccount]
     #[arg(long, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
     /// The kubeconfig's context [default: its current one]

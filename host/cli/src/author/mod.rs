@@ -29,7 +29,7 @@ pub enum Command {
     Plan(plan::Args),
     /// Show a module's digest, size, contract version and manifest
     Inspect(inspect::Args),
-    /// Print a plugin's service account and least roles
+    /// Print a plugin's ServiceAccount and minimal RBAC roles
     Rbac(rbac::Args),
     /// Publish a module to an OCI registry
     Push(push::Args),

@@ -88,7 +88,7 @@ fn refused_secret_is_read_again_at_once() {
 }
 
 #[test]
-fn private_authority_is_trusted_only_when_given_and_the_connection_is_kept() {
+fn private_ca_is_trusted_only_when_given_and_the_connection_is_kept() {
     let world = World::new();
     let server = TlsServer::new(|_| r#"{"hello": 1}"#.into());
     let host = world.run("script", &Module::script(), fetching(json!({"url": server.url, "timeout": "2m"})));

@@ -1,4 +1,4 @@
-//! An HTTPS server on loopback under an authority of its own, which counts its connections.
+//! An HTTPS server on loopback with a CA of its own, which counts its connections.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use tokio::runtime::Runtime;
 
 pub struct TlsServer {
     pub url: String,
-    /// The authority's certificate, as PEM.
+    /// The CA certificate, as PEM.
     pub ca: String,
     connections: Arc<AtomicUsize>,
     _runtime: Runtime,

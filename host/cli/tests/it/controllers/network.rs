@@ -33,7 +33,7 @@ fn network_is_created_updated_and_deleted() {
     assert_eq!(subnet["gateway_ip"], "10.1.0.100");
     assert_eq!(subnet["allocation_pools"], pools(&[("10.1.0.1", "10.1.0.99"), ("10.1.0.101", "10.1.0.254")]));
 
-    // The first overlaps the old range. The second is not spelt as Neutron spells it.
+    // The first overlaps the old range. The second is not written as Neutron writes it.
     for (cidr, stored) in [("10.1.0.0/16", "10.1.0.0/16"), ("FD00:0::9/64", "fd00::/64")] {
         edit(&world, json!({"cidr": cidr, "gateway": null}));
         let (now, subnet) = (ready(&world, "blue"), only("subnets", &world, "blue"));

@@ -22,7 +22,7 @@ fn logs<T>(world: &World, host: &Host, change: impl FnOnce() -> T, expected: &st
 }
 
 #[test]
-fn add_update_and_delete_are_logged_with_only_the_right_to_read() {
+fn add_update_and_delete_are_logged_with_only_read_permissions() {
     let world =
         World::restricted(json!([{"apiGroups": [""], "resources": ["pods"], "verbs": ["list", "watch"]}]));
     let module = Module::named("pod-watcher");

@@ -73,7 +73,7 @@ fn skip_installs_nothing_and_waits_for_the_kind() {
 }
 
 #[test]
-fn plugin_with_no_rights_on_crds_runs_once_an_administrator_has_installed_them() {
+fn plugin_with_no_permissions_on_crds_runs_once_an_administrator_has_installed_them() {
     let world = World::restricted(json!([]));
     let kind = world.own_kind("Widget");
     world.grant(json!([{"apiGroups": [kind.group()], "resources": ["*"], "verbs": ["*"]}]));

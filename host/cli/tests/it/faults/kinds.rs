@@ -20,33 +20,33 @@ fn start_waiting(world: &World, host: &mut Host, kind: Kind) -> String {
     host.wait_for_log(json!({"message": "plugin waiting", "plugin": "needy"}))["error"].to_string()
 }
 
-fn rights_on(resources: &[&str]) -> Value {
+fn rules_for(resources: &[&str]) -> Value {
     json!([{"apiGroups": ["*"], "resources": resources, "verbs": ["*"]}])
 }
 
 const BASIC: [&str; 4] = ["things", "things/status", "things/finalizers", "configmaps"];
 
 #[test]
-fn forbidden_kind_makes_only_its_plugin_wait_until_the_right_is_granted() {
-    let world = World::restricted(rights_on(&BASIC));
+fn forbidden_kind_makes_only_its_plugin_wait_until_the_permission_is_granted() {
+    let world = World::restricted(rules_for(&BASIC));
     let mut host = world.host();
 
     let reason = start_waiting(&world, &mut host, SECRET);
 
     assert!(reason.contains("forbidden") && reason.contains("secrets"), "{reason}");
-    world.grant(rights_on(&["*"]));
+    world.grant(rules_for(&["*"]));
     world.wait_for_field(THING, "a", "/status/items", 0);
     assert_eq!(host.logged(json!({"message": "plugin waiting"})).len(), 1);
 }
 
 #[test]
 fn kind_that_can_be_listed_but_not_watched_is_reported_once_and_not_listed_again() {
-    let mut rights = rights_on(&BASIC);
-    rights
+    let mut rules = rules_for(&BASIC);
+    rules
         .as_array_mut()
         .unwrap()
         .push(json!({"apiGroups": [""], "resources": ["secrets"], "verbs": ["list"]}));
-    let world = World::restricted(rights);
+    let world = World::restricted(rules);
 
     let host = world.run("needy", &Module::script(), reading(SECRET));
 

@@ -147,7 +147,7 @@ fn compiler_runs_under_its_memory_limit() {
 }
 
 #[test]
-fn table_of_limits_has_the_figures_of_the_code() {
+fn table_of_limits_has_the_values_of_the_code() {
     let page = std::fs::read_to_string(repository().join("docs/limits.md")).unwrap();
     let size = |bytes: usize| Size(bytes as u64).to_string();
     let n = |count: usize| count.to_string();

@@ -36,7 +36,7 @@ fn assert_flat_over(reloads: usize) {
     // The sandbox's idle slots each keep their last module, so the count settles once all are used.
     const WARM_UP: usize = 60;
     let world = World::new();
-    // The recorder fills up to its own bound, which would hide a leak in the figures.
+    // The recorder fills up to its own bound, which would hide a leak in the measurements.
     let mut host = world.host().compiling_alone().flag("--recorder-size", "0");
     host.start();
     world.create(&thing("a", json!({})));

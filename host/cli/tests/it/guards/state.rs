@@ -53,13 +53,13 @@ fn assert_runs_on(options: &str, cause: &str) {
 }
 
 #[test]
-#[ignore = "long: it needs the right to make a user namespace"]
+#[ignore = "long: it needs permission to create a user namespace"]
 fn full_folder_costs_a_warning() {
     assert_runs_on("size=16k", "No space left");
 }
 
 #[test]
-#[ignore = "long: it needs the right to make a user namespace"]
+#[ignore = "long: it needs permission to create a user namespace"]
 fn read_only_folder_costs_a_warning() {
     assert_runs_on("ro", "Read-only file system");
 }

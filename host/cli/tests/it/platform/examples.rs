@@ -41,7 +41,7 @@ impl Platform {
         wait_until_running(&self.world, name);
     }
 
-    /// A plugin that ran into a missing right and got on without it would pass unnoticed otherwise.
+    /// A plugin that ran into a missing RBAC permission and carried on would pass unnoticed otherwise.
     fn assert_nothing_is_forbidden_during(&self, work: impl FnOnce()) {
         let audit = self.world.plane().audit_from_now(&format!("system:serviceaccount:{SYSTEM}:tholepin"));
         work();
@@ -63,7 +63,7 @@ fn no_example_is_left_out() {
 }
 
 #[test]
-fn app_service_converges_in_each_language_on_a_host_with_rights_in_a_few_namespaces() {
+fn app_service_converges_in_each_language_on_a_host_with_permissions_in_a_few_namespaces() {
     // Helm binds roles there as it installs, so they are namespaces that every cluster has.
     let namespaces = ["default", "kube-node-lease", "kube-public", SYSTEM];
     let platform = Platform::new(&[LEASE_DURATION, &format!("namespaces={{{}}}", namespaces.join(","))]);

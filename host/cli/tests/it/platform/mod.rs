@@ -161,7 +161,7 @@ fn assert_has(text: &str, parts: &[&str]) {
     }
 }
 
-/// What `tholepin rbac` prints for this Plugin, whose host has the account `host`.
+/// What `tholepin rbac` prints for this Plugin, whose host has the ServiceAccount `host`.
 #[track_caller]
 fn roles_for(world: &World, module: &str, plugin: &Value, host: &str) -> Vec<Value> {
     let config = file(world, &format!("{}.yaml", name_of(plugin)), plugin.to_string());

@@ -39,7 +39,7 @@ type Events = mpsc::UnboundedSender<io::Result<Bytes>>;
 pub(super) struct Streams {
     open: Vec<(String, watch::Sender<Flow>)>,
     /// Changes, oldest first, that also hold for the streams of a resource that open later.
-    standing_changes: Vec<(String, Change)>,
+    permanent_changes: Vec<(String, Change)>,
 }
 
 fn covers(chosen: &str, resource: &str) -> bool {
@@ -112,7 +112,7 @@ impl Watches<'_> {
     }
 
     fn change_all(&self, change: impl Fn(&mut Flow) + Copy + Send + Sync + 'static) {
-        self.streams.lock().standing_changes.push((self.resource.clone(), Box::new(change)));
+        self.streams.lock().permanent_changes.push((self.resource.clone(), Box::new(change)));
         for flow in self.open() {
             flow.send_modify(change);
         }
@@ -151,7 +151,7 @@ impl Streams {
     /// The body that the host gets for a watch that the server has accepted.
     pub fn relay(&mut self, resource: &str, upstream: reqwest::Response) -> Body {
         let mut flow = Flow::default();
-        for (_, change) in self.standing_changes.iter().filter(|(chosen, _)| covers(chosen, resource)) {
+        for (_, change) in self.permanent_changes.iter().filter(|(chosen, _)| covers(chosen, resource)) {
             change(&mut flow);
         }
         let (control, flow) = watch::channel(flow);
