@@ -14,7 +14,9 @@ const HEAD: &str = "apiVersion: tholepin.dev/v1alpha1\nkind: TestCase\n";
 fn run(dir: &Path, args: &[&str]) -> (i32, String) {
     let output = tholepin().current_dir(dir).args(args).output().unwrap();
     let text = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap()).concat();
-    (output.status.code().unwrap(), text)
+    // Whether this line comes depends on the machine's cache and speed.
+    let lines = text.split_inclusive('\n').filter(|line| !line.ends_with(" for this machine\n"));
+    (output.status.code().unwrap(), lines.collect())
 }
 
 /// A folder with cases for the script plugin.

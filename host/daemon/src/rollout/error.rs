@@ -8,8 +8,8 @@ use tholepin_runtime::plugin::LoadError;
 use super::status::Problem;
 
 pub const RETRY: Backoff = Backoff { first: Duration::from_millis(250), longest: Duration::from_secs(30) };
-/// A compiler that is killed for its memory is costly to run again.
-const RECOMPILE: Backoff = Backoff { first: Duration::from_secs(1), longest: Duration::from_secs(300) };
+/// For what is costly to do again: a compiler that was killed, or a gate that calls every object.
+pub const SLOW_RETRY: Backoff = Backoff { first: Duration::from_secs(1), longest: Duration::from_secs(300) };
 
 /// Why the desired version does not run.
 pub struct RolloutError {
@@ -26,7 +26,7 @@ impl From<LoadError> for RolloutError {
             || error.downcast_ref().is_some_and(tholepin_cluster::Error::is_transient);
         RolloutError {
             problem: Problem::NotLoaded { why: format!("{error:#}"), needs_person: !passes_by_itself },
-            retry: transient.then_some(if compiling { RECOMPILE } else { RETRY }),
+            retry: transient.then_some(if compiling { SLOW_RETRY } else { RETRY }),
         }
     }
 }

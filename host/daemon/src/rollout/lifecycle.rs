@@ -14,7 +14,7 @@ use tholepin_runtime::plugin::crds::Reach;
 use tholepin_runtime::plugin::{LoadError, PreparedPlugin};
 use tokio::sync::watch;
 
-use super::error::{RETRY, RolloutError};
+use super::error::{RETRY, RolloutError, SLOW_RETRY};
 use super::gate::Verdict;
 use super::status::{Problem, Status};
 use super::{gate, obtain};
@@ -250,7 +250,8 @@ impl Lifecycle {
             tracing::info!(judged, not_judged, deletes, changes, took, "new version passed the gate");
             return Ok(());
         }
-        Err(RolloutError { retry: verdict.transient.then_some(RETRY), problem: Problem::Held(verdict) })
+        let retry = verdict.transient.then_some(RETRY).or(verdict.incomplete.then_some(SLOW_RETRY));
+        Err(RolloutError { retry, problem: Problem::Held(verdict) })
     }
 
     /// Loads the last good version. `at_hand` is a module that has been obtained already, by digest.

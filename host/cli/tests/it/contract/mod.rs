@@ -58,11 +58,6 @@ fn uid(world: &Api, kind: Kind, name: &str) -> Value {
     world.wait_for(kind, name)["metadata"]["uid"].clone()
 }
 
-fn merged(mut object: Value, change: Value) -> Value {
-    json_patch::merge(&mut object, &change);
-    object
-}
-
 fn labelled(object: Value, labels: Value) -> Value {
     merged(object, json!({"metadata": {"labels": labels}}))
 }

@@ -33,3 +33,9 @@ pub fn calling(url: &str, steps: Value) -> Value {
     spec["limits"] = json!({"timeout": "5m"});
     spec
 }
+
+/// `object` after a merge patch.
+pub fn merged(mut object: Value, change: Value) -> Value {
+    json_patch::merge(&mut object, &change);
+    object
+}

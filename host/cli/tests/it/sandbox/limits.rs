@@ -1,7 +1,7 @@
 //! Careless plugins are stopped with a message that names the limit, and their neighbours carry on.
 
 use futures::future::join_all;
-use tholepin_sandbox::limits::{IO_SLOTS, LOG_LINES, PLUGIN_SLOTS, SLOTS};
+use tholepin_sandbox::limits::{IO_SLOTS, LOG_LINES, OWN_SLOTS, PLUGIN_SLOTS, SLOTS};
 
 use super::*;
 
@@ -174,7 +174,7 @@ async fn neighbour_runs_beside_loops_and_dropped_calls_free_their_slots() {
     assert_eq!(*gate.arrived.borrow(), PLUGIN_SLOTS);
 
     spinning.extend((1..SLOTS / PLUGIN_SLOTS).map(|_| spin(PLUGIN_SLOTS)));
-    gate.wait_for(SLOTS).await;
+    gate.wait_for(IO_SLOTS + spinning.len() * OWN_SLOTS).await;
     spinning.iter().for_each(|calls| calls.abort());
     assert!(healthy.reconcile(snapshot(&gate, 0)).await.result.is_ok());
 }

@@ -107,10 +107,10 @@ fn dropped_finalizers(old: &PreparedPlugin, new: &PreparedPlugin) -> Vec<String>
 /// An estimate of the deletes in an unknown plan for `object`: one for each child, and one more if the
 /// plugin can delete anything else.
 fn at_stake(view: &View, object: &Object) -> Result<usize, Failure> {
-    let mut count = usize::from(
-        !view.config.endpoints.is_empty()
-            || view.config.accesses.iter().any(|it| it.verbs.contains(&Verb::Delete)),
-    );
+    // A controller that owns something behind an endpoint has a finalizer, to delete it.
+    let owns_external = view.config.controller.finalizer && !view.config.endpoints.is_empty();
+    let mut count =
+        usize::from(owns_external || view.config.accesses.iter().any(|it| it.verbs.contains(&Verb::Delete)));
     for source in view.sources.iter().filter(|source| source.access.owned) {
         count += match source.access.cache {
             Cache::None => 1,
@@ -239,7 +239,7 @@ pub async fn judge(
             unknown.len(),
             listing(&unknown)
         ));
-        verdict.transient = !needs_request;
+        (verdict.transient, verdict.incomplete) = (!needs_request, true);
     }
     Ok(verdict)
 }

@@ -54,6 +54,9 @@ pub struct Verdict {
     /// The version is held only because of a transient problem, so it will be judged again.
     #[serde(skip)]
     pub transient: bool,
+    /// It is held only for objects that could not be judged. The running version may settle those.
+    #[serde(skip)]
+    pub incomplete: bool,
 }
 
 impl Verdict {
