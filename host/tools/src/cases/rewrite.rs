@@ -63,9 +63,10 @@ fn patch_json(text: &str, expect: &Value) -> Option<String> {
 
 /// `value` as a node to put into a file, on one line if it goes into a flow map or list.
 fn node(value: &Value, in_flow: bool) -> Option<YamlNode> {
+    let entry = json!({"v": value});
     let text = match in_flow {
-        true => format!("v: {}\n", yaml::one_line(value).unwrap_or_else(|| value.to_string())),
-        false => yaml::document(&json!({"v": value})),
+        true => yaml::one_line(&entry).unwrap_or_else(|| entry.to_string()),
+        false => yaml::document(&entry),
     };
     text.parse::<Document>().ok()?.get("v")
 }

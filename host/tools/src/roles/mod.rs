@@ -24,13 +24,18 @@ pub fn objects(plugin: &str, needs: &Needs, account: &Named, host: &Named) -> Ve
     };
     let version = format!("{RBAC}/v1");
     let mut objects = vec![object("v1", "ServiceAccount", Some(&account.namespace), &account.name)];
-    for (permissions, subject, for_host) in [(&needs.account, account, false), (&needs.host, host, true)] {
-        let name = format!("tholepin:{}:{plugin}", if for_host { "host" } else { "plugin" });
+    let grants = [
+        (&needs.account, account, "plugin"),
+        (&needs.host, host, "host"),
+        (&needs.namespaces, host, "namespaces"),
+    ];
+    for (permissions, subject, purpose) in grants {
+        let name = format!("tholepin:{purpose}:{plugin}");
         for (scope, rules) in permissions.rules() {
             let kind = if scope.is_some() { "Role" } else { "ClusterRole" };
             let mut role = object(&version, kind, scope.as_ref(), &name);
             role["rules"] = rules.into();
-            if for_host && scope.is_none() {
+            if purpose == "host" && scope.is_none() {
                 role["metadata"]["labels"][AGGREGATE_LABEL] = "true".into();
                 objects.push(role);
                 continue;

@@ -57,6 +57,8 @@ pub struct Needs {
     pub account: Permissions,
     /// The host, which fills the shared caches.
     pub host: Permissions,
+    /// The host again, to tell a deleted namespace from a missing RoleBinding.
+    pub namespaces: Permissions,
 }
 
 impl Needs {
@@ -94,9 +96,8 @@ impl Needs {
         for (namespace, name) in secrets(spec) {
             needs.account.add(&[Some(namespace.clone())], "", "secrets", Some(name), &["get"]);
         }
-        // The host tells a deleted namespace from a missing RoleBinding, and then runs on in the others.
         for name in granted.iter().flatten().filter(|_| granted.len() > 1) {
-            needs.host.add(&[None], "", "namespaces", Some(name), &["get"]);
+            needs.namespaces.add(&[None], "", "namespaces", Some(name), &["get"]);
         }
         if let Some(account) = &spec.service_account {
             let scope = [Some(account.namespace.clone())];

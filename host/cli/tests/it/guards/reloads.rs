@@ -44,8 +44,9 @@ fn assert_flat_over(reloads: usize) {
         let module = tiny_module(&format!("(global i32 (i32.const {}))", n / 3), "");
         let controller =
             json!({"for": THING, "reads": [if n.is_multiple_of(2) { SECRET } else { CONFIG_MAP }]});
-        let before = host.reconciles("tiny/Thing");
+        let before = if n == 0 { 0 } else { host.reconciles("tiny/Thing") };
         host.add("tiny", &module, json!({"config": {"controllers": [controller]}}));
+        host.wait_for_log(json!({"message": "plugin running"}));
         eventually("the new version to reconcile", || host.reconciles("tiny/Thing") > before);
     };
     let report = |n: usize| {

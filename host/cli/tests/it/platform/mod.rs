@@ -166,11 +166,9 @@ fn assert_has(text: &str, parts: &[&str]) {
 fn roles_for(world: &World, module: &str, plugin: &Value, host: &str) -> Vec<Value> {
     let config = file(world, &format!("{}.yaml", name_of(plugin)), plugin.to_string());
     let mut rbac = command(world, "rbac");
-    documents(&output_of(rbac.arg(Module::path_of(module)).arg("--config").arg(config).args([
-        "--write-crds",
-        "--host-account",
-        host,
-    ])))
+    documents(&output_of(
+        rbac.arg(Module::path_of(module)).arg("--config").arg(config).args(["--host-account", host]),
+    ))
 }
 
 fn address_of(host: &Host) -> String {
