@@ -2,7 +2,7 @@
 //! kinds and granted namespaces, and an object looks the same each time that the call reads it, so
 //! a write is guarded by the very state that the plugin decided on.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -52,6 +52,8 @@ struct Seen {
     /// By kind, the latest list.
     latest: HashMap<Kind, Arc<[Arc<Object>]>>,
     absences: Vec<Absence>,
+    /// The places of `absences`, so that each is noted once.
+    absent: HashSet<(Kind, Key)>,
     noop_fingerprints: NoopFingerprints,
 }
 
@@ -145,11 +147,9 @@ impl Reads {
     /// Notes that the plugin was told that nothing is at `place`.
     pub(crate) fn note_absence(&self, place: Place) {
         let from_cache = self.recall(&place).is_some_and(|got| !got.live);
-        let absences = &mut self.seen.lock().absences;
-        if from_cache
-            && !absences.iter().any(|known| known.key == place.key && known.resource == place.resource)
-        {
-            absences.push(Absence { resource: place.resource, key: place.key });
+        let mut seen = self.seen.lock();
+        if from_cache && seen.absent.insert((place.access.kind.clone(), place.key.clone())) {
+            seen.absences.push(Absence { resource: place.resource, key: place.key });
         }
     }
 
