@@ -62,7 +62,7 @@ impl Crd {
     pub fn new(mut value: Value, group: Option<&str>) -> Result<Crd, String> {
         let own = Crd::resource().kind;
         if value["apiVersion"] != *own.api_version || value["kind"] != *own.kind {
-            return Err(format!("each document must be a {}", own.spelt()));
+            return Err(format!("each document must be a {}", own.as_entry()));
         }
         let text = |path: &str| match value.pointer(path).and_then(Value::as_str) {
             Some(text) => Ok(text.to_owned()),

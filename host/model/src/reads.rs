@@ -83,7 +83,7 @@ impl Reads {
 
     /// The declaration of `kind`, or else which list of the manifest to add it to.
     pub(crate) fn declared(&self, kind: &Kind, list: &str) -> Result<&Access, String> {
-        self.config.access(kind).ok_or_else(|| format!("add {} to {list:?} in its manifest", kind.spelt()))
+        self.config.access(kind).ok_or_else(|| format!("add {} to {list:?} in its manifest", kind.as_entry()))
     }
 
     /// The key that a plugin means by this namespace and name.

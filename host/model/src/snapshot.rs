@@ -167,7 +167,7 @@ impl Snapshot {
     pub async fn children(&mut self, kind: &str) -> Result<Vec<String>, Failure> {
         let (kind, reads): (Kind, _) = (argument("children", kind)?, self.reads.clone());
         let access = reads.config.access(&kind).filter(|access| access.owned).ok_or_else(|| {
-            let entry = kind.spelt();
+            let entry = kind.as_entry();
             Failure::invalid_read(format!(
                 "cannot read children of kind {kind}: add {entry} to \"owns\" in its manifest"
             ))

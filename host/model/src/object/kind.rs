@@ -39,7 +39,7 @@ impl Kind {
     }
 
     /// The kind as a manifest spells it.
-    pub fn spelt(&self) -> String {
+    pub fn as_entry(&self) -> String {
         format!("{{apiVersion: {}, kind: {}}}", self.api_version, self.kind)
     }
 

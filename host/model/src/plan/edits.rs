@@ -109,7 +109,7 @@ fn part_for(place: &Place, subresource: Option<Subresource>, mut body: Value) ->
 
 /// Why `writes` does not allow this edit, if it does not.
 fn undeclared(place: &Place, edit: &Edit) -> Option<Failure> {
-    let (kind, verb) = (place.access.kind.spelt(), edit.verb.name());
+    let (kind, verb) = (place.access.kind.as_entry(), edit.verb.name());
     let fix = match edit.subresource {
         _ if !place.access.verbs.contains(&edit.verb) => {
             format!("add {kind} with the verb {verb} to \"writes\"")

@@ -9,7 +9,7 @@ use crate::reads::{Place, Reads};
 
 pub(super) fn owned<'a>(reads: &'a Reads, kind: &Kind) -> Result<&'a Access, String> {
     let access = reads.config.access(kind).filter(|access| access.owned);
-    access.ok_or_else(|| format!("add {} to \"owns\" in its manifest", kind.spelt()))
+    access.ok_or_else(|| format!("add {} to \"owns\" in its manifest", kind.as_entry()))
 }
 
 /// Where a reference points. None if its kind is optional and does not exist.

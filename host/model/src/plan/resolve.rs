@@ -203,7 +203,7 @@ impl Resolver<'_> {
         }
         match action {
             Action::Child { object, .. } | Action::Create { object, .. } | Action::Apply { object, .. } => {
-                let kind = object.reference().to_kind().spelt();
+                let kind = object.reference().to_kind().as_entry();
                 return Err(Failure::transient(
                     WRITE_FAILED,
                     format!("the kind {kind} does not exist: install its CRD"),

@@ -43,7 +43,7 @@ impl fmt::Display for Wait {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.availability {
             Availability::Missing => {
-                write!(f, "the kind {} does not exist: install its CRD", self.kind.spelt())
+                write!(f, "the kind {} does not exist: install its CRD", self.kind.as_entry())
             }
             Availability::Stalled(why) | Availability::Unreachable(why) => {
                 write!(f, "cannot read {}: {why}", self.kind)
@@ -215,7 +215,7 @@ impl View {
     /// The source of a declared kind.
     pub fn source(&self, kind: &Kind) -> Result<&Source, Failure> {
         let source = self.sources.iter().find(|source| source.access.kind == *kind);
-        source.ok_or_else(|| Failure::invalid_read(format!("{} is not declared", kind.spelt())))
+        source.ok_or_else(|| Failure::invalid_read(format!("{} is not declared", kind.as_entry())))
     }
 
     /// What keeps the controller from running: the most permanent reason, if there are several.

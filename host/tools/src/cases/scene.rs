@@ -103,8 +103,8 @@ impl Server {
         let mut value = self.admit(given, "default").map_err(|cause| format!("object: {cause}"))?;
         let plain = stored(&value)?;
         let config = controllers.iter().find(|config| *config.kind() == plain.kind()).ok_or_else(|| {
-            let kinds: Vec<_> = controllers.iter().map(|config| config.kind().spelt()).collect();
-            format!("object: the plugin reconciles {}, not {}", kinds.join(" and "), plain.kind().spelt())
+            let kinds: Vec<_> = controllers.iter().map(|config| config.kind().as_entry()).collect();
+            format!("object: the plugin reconciles {}, not {}", kinds.join(" and "), plain.kind().as_entry())
         })?;
         let state = case.state.unwrap_or(if plain.is_deleting() { State::Deleting } else { State::Live });
         if let Some(cause) = why_not_called(config, &plain, state) {

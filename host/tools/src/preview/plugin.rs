@@ -32,7 +32,7 @@ pub async fn of(runtime: &Runtime, name: &str, spec: &Spec, module: Bytes) -> Re
             let is_awaited =
                 |source: &&Source| awaited.contains(&source.access.kind) && source.resource().is_err();
             let Some(source) = view.sources.iter().find(is_awaited) else { bail!("{wait}") };
-            let (kind, awaited) = (view.config.kind(), source.access.kind.spelt());
+            let (kind, awaited) = (view.config.kind(), source.access.kind.as_entry());
             preview.notes.push(format!("no {kind} was judged: the cluster does not serve {awaited} yet"));
             continue;
         }

@@ -146,7 +146,7 @@ pub async fn replay(
         .into_iter()
         .find(|config| *config.kind() == recording.of);
     let config =
-        config.with_context(|| format!("the module has no controller for {}", recording.of.spelt()))?;
+        config.with_context(|| format!("the module has no controller for {}", recording.of.as_entry()))?;
 
     let mut reads = Vec::new();
     for read in &recording.reads {

@@ -35,7 +35,7 @@ pub async fn resources(
                 let guess = built_in::guess(&kind);
                 eprintln!(
                     "warning: {} is taken to be namespaced and called {}: to be sure, pass --kubeconfig for a cluster that serves it",
-                    kind.spelt(),
+                    kind.as_entry(),
                     guess.plural
                 );
                 guess

@@ -9,9 +9,9 @@ use super::frozen;
 const TODAY: &str = include_str!("../../../../../wit/controller.wit");
 
 /// A type by its structure, which is what linking compares. Only a resource goes by its name.
-fn spelt(resolve: &Resolve, of: &Type) -> String {
+fn wit_type(resolve: &Resolve, of: &Type) -> String {
     let Type::Id(id) = of else { return format!("{of:?}") };
-    let inner = |of: &Type| spelt(resolve, of);
+    let inner = |of: &Type| wit_type(resolve, of);
     let maybe = |of: &Option<Type>| of.as_ref().map(inner).unwrap_or_default();
     let all = |word: &str, parts: Vec<String>| format!("{word}<{}>", parts.join(", "));
     match &resolve.types[*id].kind {
@@ -37,8 +37,8 @@ fn spelt(resolve: &Resolve, of: &Type) -> String {
 
 fn signature(resolve: &Resolve, function: &Function) -> String {
     let parameters: Vec<_> =
-        function.params.iter().map(|it| format!("{}: {}", it.name, spelt(resolve, &it.ty))).collect();
-    let result = function.result.as_ref().map(|of| spelt(resolve, of));
+        function.params.iter().map(|it| format!("{}: {}", it.name, wit_type(resolve, &it.ty))).collect();
+    let result = function.result.as_ref().map(|of| wit_type(resolve, of));
     format!("async={} ({}) {result:?}", function.kind.is_async(), parameters.join(", "))
 }
 
@@ -60,7 +60,7 @@ fn items(wit: &str) -> BTreeMap<String, String> {
                 WorldItem::Interface { id, .. } => {
                     let interface = &resolve.interfaces[*id];
                     let types =
-                        interface.types.iter().map(|(name, id)| (name, spelt(&resolve, &Type::Id(*id))));
+                        interface.types.iter().map(|(name, id)| (name, wit_type(&resolve, &Type::Id(*id))));
                     let functions =
                         interface.functions.iter().map(|(name, it)| (name, signature(&resolve, it)));
                     items.extend(

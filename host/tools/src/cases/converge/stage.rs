@@ -100,14 +100,14 @@ impl<'a> Stage<'a> {
             },
         });
         let path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
-        self.request("POST", path, JSON, &crd, &format!("a stand-in for the kind {}", kind.spelt()))?;
+        self.request("POST", path, JSON, &crd, &format!("a stand-in for the kind {}", kind.as_entry()))?;
         for _ in 0..1200 {
             if let Some(resource) = self.cluster.discover(kind).await? {
                 return Ok(resource);
             }
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
-        bail!("the API server does not come to serve {}", kind.spelt())
+        bail!("the API server does not come to serve {}", kind.as_entry())
     }
 
     fn request(&self, method: &str, path: &str, media_type: &str, body: &Value, what: &str) -> Result<Value> {
