@@ -149,3 +149,17 @@ pub async fn cleanup_writes(
     let untrack = finalizers::untrack_children(config);
     Ok((parent.is_deleting() || writes.is_empty()).then_some((writes, untrack)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Children and their backups carry these values, so they must never change.
+    #[test]
+    fn the_hashes_of_the_parent_annotation_are_frozen() {
+        let parent =
+            name_hash("shop", &Kind::new("example.com/v1", "Widget"), &Key::new(Some("team"), "web"));
+        let child = name_hash("", &Kind::new("v1", "ConfigMap"), &Key::new(Some("far"), "web"));
+        assert_eq!([parent, child], ["5fccc8096763ae823958", "d701d6282936ee02169b"]);
+    }
+}

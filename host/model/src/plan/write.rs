@@ -253,3 +253,33 @@ impl fmt::Display for Write {
         write!(f, "{} {}", self.resource.kind, self.key)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Children carry this value in the annotation `tholepin.dev/admitted`, so it must never change.
+    #[test]
+    fn the_fingerprint_of_an_apply_is_frozen() {
+        let applied = json!({
+            "manager": "tholepin/shop", "operation": "Apply", "apiVersion": "v1",
+            "fieldsType": "FieldsV1", "fieldsV1": {"f:data": {"f:a": {}}},
+        });
+        let object = Object::from_value(&json!({
+            "apiVersion": "v1", "kind": "ConfigMap", "data": {"a": "2", "other": "3"},
+            "metadata": {"namespace": "team", "name": "web", "uid": "u1", "managedFields": [applied]},
+        }))
+        .unwrap();
+        let resource = Resource {
+            kind: object.kind(),
+            plural: "configmaps".into(),
+            namespaced: true,
+            has_status: false,
+        };
+        let apply = Operation::Apply(json!({"data": {"a": "1"}}));
+
+        let write = Write::at(&Arc::new(resource), object.key(), "tholepin/shop", apply);
+
+        assert_eq!(format!("{:x}", write.fingerprint(&object).unwrap()), "feb894939520e2d6");
+    }
+}
