@@ -15,7 +15,9 @@ from tholepin import (
     Plugin,
     Ref,
     Resource,
+    Singleton,
     Snapshot,
+    SpecialVerb,
     State,
     controller,
 )
@@ -73,6 +75,42 @@ def test_declarations_reach_the_manifest() -> None:
             "resync": "90s",
         }
     ]
+
+
+def test_special_verbs_reach_the_manifest() -> None:
+    verbs = [SpecialVerb("bind", "clusterroles", names=["view"]), SpecialVerb("escalate", "roles")]
+
+    assert manifest(controller(Pod, special_verbs=verbs)(idle))["controllers"][0][
+        "specialVerbs"
+    ] == [
+        {"verb": "bind", "resource": "clusterroles", "names": ["view"]},
+        {"verb": "escalate", "resource": "roles"},
+    ]
+    with pytest.raises(TypeError, match="names takes a list"):
+        SpecialVerb("bind", "clusterroles", names="view")
+
+
+def test_a_controller_of_singleton_has_no_for() -> None:
+    assert manifest(controller(Singleton, owns=[Pod])(idle)) == {"controllers": [{"owns": [POD]}]}
+    with pytest.raises(TypeError, match="has no objects, and so no labels"):
+        manifest(controller(Singleton, labels="app=web")(idle))
+
+
+def test_a_controller_of_singleton_has_no_namespace() -> None:
+    def reader(namespace: str | None) -> Controller[Singleton]:
+        @controller(Singleton, reads=[Widget])
+        def reconcile(_: Singleton, snapshot: Snapshot, plan: Plan) -> None:
+            if widget := snapshot.get(Widget, "w", namespace=namespace):
+                snapshot.log(widget.name)
+
+        return reconcile
+
+    fake = FakeSnapshot(Singleton(), objects=[WIDGET])
+    fake.run(Plugin(announcing(), reader("default")))
+
+    assert fake.log == [("info", "w")]
+    with pytest.raises(AssertionError, match="must name a Widget's namespace"):
+        fake.run(reader(None))
 
 
 @pytest.mark.parametrize(

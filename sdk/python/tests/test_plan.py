@@ -38,6 +38,31 @@ def test_options_at_their_default_are_left_out() -> None:
     ]
 
 
+@pytest.mark.parametrize(
+    ("given", "sent"), [(None, None), (0, 0), (0.2, 1), (timedelta(minutes=1), 60), (-5, -5)]
+)
+def test_only_a_grace_period_of_zero_is_sent_as_zero(given: Any, sent: int | None) -> None:
+    def act(snapshot: Snapshot, plan: Plan) -> None:
+        plan.delete(Ref(Pod, "a"), grace_period=given)
+        plan.evict(pod("b"), grace_period=given)
+
+    plan = planned(act)
+
+    assert [arguments.get("gracePeriodSeconds") for _, arguments in plan.actions] == [sent, sent]
+    assert (plan.deleted(Pod), plan.evicted) == (["a"], ["b"])
+
+
+def test_children_can_go_on_after_a_refusal() -> None:
+    def act(snapshot: Snapshot, plan: Plan) -> None:
+        plan.child(pod("a"))
+        plan.child(pod("b"), on_error="continue")
+        plan.create(Pod(), on_error="continue")
+
+    sent = [arguments.get("onError") for _, arguments in planned(act).actions]
+
+    assert sent == [None, "continue", "continue"]
+
+
 def test_status_keywords_are_named_by_the_status_class() -> None:
     plan = planned(lambda _, plan: plan.status({"other": 0}, pod_ip="a", message=None))
 

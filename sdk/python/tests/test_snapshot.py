@@ -3,7 +3,17 @@ from typing import Any
 
 import pytest
 
-from tholepin import Access, FetchError, Model, Plan, Plugin, Response, Snapshot, controller
+from tholepin import (
+    Access,
+    FailedWrite,
+    FetchError,
+    Model,
+    Plan,
+    Plugin,
+    Response,
+    Snapshot,
+    controller,
+)
 from tholepin.k8s.core.v1 import ConfigMap, Node, Pod, Secret, Service
 from tholepin.k8s.meta.v1 import LabelSelector, LabelSelectorRequirement, ObjectMeta
 from tholepin.testing import FakeSnapshot, Request
@@ -106,3 +116,26 @@ def test_a_refusal_is_transient_and_keeps_the_body_out_of_events() -> None:
     assert raised.value.retry_after == 7
     with pytest.raises(FetchError, match="the reply to GET /n on api is not JSON"):
         seen(lambda it: it.fetch("api", "/n").json(), fake)
+
+
+def test_a_url_is_sent_whole_and_only_its_host_reaches_events() -> None:
+    url = "https://jo:hunter2@a.example.com:8443/hooks/secret?key=a@b"
+    fake = FakeSnapshot(PARENT, endpoints={"api": lambda _: Response(500)})
+
+    with pytest.raises(FetchError) as raised:
+        seen(lambda it: it.fetch("api", url=url).raise_for_status(), fake)
+
+    assert fake.requests == [Request("api", "GET", "", [], [], b"", url)]
+    assert raised.value.message == "GET a.example.com:8443 on api was answered with status 500"
+    with pytest.raises(TypeError, match="either path or url"):
+        seen(lambda it: it.fetch("api", "/n", url=url), fake)
+    with pytest.raises(TypeError, match="either path or url"):
+        seen(lambda it: it.fetch("api"), fake)
+
+
+def test_failed_writes_are_given() -> None:
+    refused = FailedWrite(action="evict", api_version="v1", kind="Pod", name="a", code=429)
+    fake = FakeSnapshot(PARENT, failed_writes=[refused])
+
+    assert seen(lambda it: it.failed_writes, fake) == [refused]
+    assert seen(lambda it: it.failed_writes, FakeSnapshot(PARENT)) == []

@@ -7,8 +7,8 @@ from datetime import timedelta
 from typing import Any, Generic, Literal, Self, TypeAlias, TypedDict, TypeVar, Unpack
 
 from tholepin._failure import milliseconds
-from tholepin._host import Environment, HostPlan, HostSnapshot
-from tholepin._kind import Kind, KindLike, Kinds, kind_of
+from tholepin._host import Environment, HostPlan, HostSnapshot, listed
+from tholepin._kind import Kind, KindLike, Kinds, Singleton, kind_of
 from tholepin._model import Json
 from tholepin._plan import Plan, Subresource
 from tholepin._snapshot import Selector, Snapshot, selector
@@ -32,7 +32,7 @@ class Access:
         optional: bool = False,
         selector: Selector | None = None,
         cache: Literal["full", "metadata", "none"] = "full",
-        verbs: Sequence[Literal["apply", "patch", "delete"]] = ("apply",),
+        verbs: Sequence[Literal["apply", "patch", "delete", "evict"]] = ("apply",),
         subresources: Sequence[Subresource] = (),
     ) -> None:
         self.kind = kind_of(kind)
@@ -50,6 +50,24 @@ class Access:
             verbs=self.verbs != ["apply"] and self.verbs,
             subresources=self.subresources,
         )
+
+
+class SpecialVerb:
+    """An extra RBAC verb that some writes need. Without `names`, it holds for all names."""
+
+    def __init__(
+        self,
+        verb: Literal["bind", "escalate", "approve"],
+        resource: str,
+        *,
+        names: Sequence[str] = (),
+    ) -> None:
+        self.verb = verb
+        self.resource = resource
+        self.names = listed("names", names)
+
+    def _manifest(self) -> Json:
+        return _given(verb=self.verb, resource=self.resource, names=self.names)
 
 
 class Declarations(TypedDict, total=False):
@@ -75,6 +93,16 @@ class Declarations(TypedDict, total=False):
     """A condition that the host sets to False when a call or a write fails."""
     resync: timedelta | str | None
     """The period of a full pass, such as "10m"."""
+    cache: Literal["full", "metadata"]
+    """Keep the objects to reconcile whole, or only their metadata."""
+    tokens: Sequence[str]
+    """The names of the ServiceAccounts that `snapshot.token` may ask for, or "*" for any."""
+    access_reviews: bool
+    """Allow `snapshot.review_access`."""
+    pod_logs: bool
+    """Allow `snapshot.pod_log`."""
+    special_verbs: Sequence[SpecialVerb]
+    """Extra RBAC verbs that its writes need."""
 
 
 _KEYWORDS = list(Declarations.__annotations__)
@@ -141,9 +169,22 @@ class Controller(Generic[T]):
             annotations=selector(declared.get("annotations")),
             fields=declared.get("fields"),
             triggers=list(declared.get("triggers", ())),
+            cache=declared.get("cache") != "full" and declared.get("cache"),
         )
-        return {"for": self.kind._wire() | selection} | _given(
+        if self.kind.model is not Singleton:
+            subject = {"for": self.kind._wire() | selection}
+        elif selection:
+            raise TypeError(f"a controller of Singleton has no objects, and so no {min(selection)}")
+        else:
+            subject = {}
+        return subject | _given(
             **{role: [e._manifest() for e in entries] for role, entries in self._access.items()},
+            questions=_given(
+                tokens=listed("tokens", declared.get("tokens", ())),
+                accessReviews=declared.get("access_reviews"),
+                podLogs=declared.get("pod_logs"),
+            ),
+            specialVerbs=[verb._manifest() for verb in declared.get("special_verbs", ())],
             finalizer="cleanup" in self._handlers,
             tombstones="tombstone" in self._handlers,
             previous=declared.get("previous"),
@@ -173,7 +214,10 @@ class Controller(Generic[T]):
 def controller(
     kind: KindLike[T], **declared: Unpack[Declarations]
 ) -> Callable[[Handler[T]], Controller[T]]:
-    """Decorates the function that reconciles live objects of `kind`. See `Declarations`."""
+    """Decorates the function that reconciles live objects of `kind`. See `Declarations`.
+
+    `kind` may be a `Pattern`, or `Singleton` for a controller with no object.
+    """
     return lambda reconcile: Controller(kind, reconcile, declared)
 
 

@@ -1,5 +1,6 @@
 """The two ways in which a handler says that it has no plan."""
 
+import math
 from datetime import timedelta
 from typing import Any, TypeAlias
 
@@ -11,6 +12,13 @@ def milliseconds(duration: Duration) -> int:
     """Whole milliseconds. A deadline that has passed gives 0, which means "now"."""
     seconds = duration.total_seconds() if isinstance(duration, timedelta) else duration
     return max(0, round(seconds * 1000))
+
+
+def whole_seconds(duration: Duration | None) -> int | None:
+    """It rounds up, because a grace period of 0 means something else than a short one."""
+    if duration is None:
+        return None
+    return math.ceil(duration.total_seconds() if isinstance(duration, timedelta) else duration)
 
 
 class Failure(Exception):

@@ -1,6 +1,7 @@
 """What `Snapshot.fetch` gives back."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, Self, TypeAlias, TypeVar, overload
 
@@ -16,6 +17,11 @@ Pairs: TypeAlias = Mapping[str, str] | Iterable[tuple[str, str]]
 def pairs(given: Pairs | None) -> list[tuple[str, str]]:
     items = given.items() if isinstance(given, Mapping) else given or ()
     return [(str(name), str(value)) for name, value in items]
+
+
+def host_of(url: str) -> str:
+    """The part of a URL that a message may show. A webhook's path or query is often its secret."""
+    return re.split(r"[/?#]", url.partition("//")[2])[0].rpartition("@")[2]
 
 
 class FetchError(Transient):

@@ -95,6 +95,34 @@ class Kind(Generic[T]):
         return typed
 
 
+class Pattern(Kind[Json]):
+    """Stands for many kinds, in a controller's declarations and in `children` and `prune`.
+
+    `group` is "*", a suffix such as "*.example.com", or one group; "" is the core group. `kind` is
+    "*" or one kind. Its objects are plain dicts.
+    """
+
+    __slots__ = ("group",)
+
+    def __init__(self, group: str = "*", kind: str = "*") -> None:
+        super().__init__("", kind)
+        self.group = group
+
+    def in_group(self, group: str | None) -> Self:
+        """This pattern under another API group. `None` keeps its own."""
+        return type(self)(group, self.kind) if group else self
+
+    def __repr__(self) -> str:
+        return f"Pattern({self.group!r}, {self.kind!r})"
+
+    def _wire(self) -> Json:
+        return {"group": self.group, "kind": self.kind}
+
+
+class Singleton(Resource, api_version="tholepin.dev/v1alpha1"):
+    """The placeholder that `@controller(Singleton)`, a controller with no object, reconciles."""
+
+
 KindLike: TypeAlias = type[T] | Kind[T]
 """A subclass of `Resource`, or a `Kind`."""
 

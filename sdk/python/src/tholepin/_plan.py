@@ -3,17 +3,19 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypeVar
 
-from tholepin._failure import Duration, milliseconds
-from tholepin._host import HostPlan, Strategy, child_options, options
+from tholepin._failure import Duration, milliseconds, whole_seconds
+from tholepin._host import HostPlan, OnError, Strategy, child_options, options
 from tholepin._kind import Kind, KindLike, Kinds, Object, Ref, metadata_of
+from tholepin._metrics import Counter, Gauge, Histogram
 from tholepin._model import Json, Model, camel_case, dumps, nested_model
 from tholepin._snapshot import Snapshot
 
 Child = TypeVar("Child", bound=Object)
 
 Propagation: TypeAlias = Literal["Background", "Foreground", "Orphan"]
-Subresource: TypeAlias = Literal["status", "scale"]
-OnError: TypeAlias = Literal["stop", "continue"]
+Subresource: TypeAlias = Literal[
+    "status", "scale", "approval", "binding", "resize", "ephemeralcontainers"
+]
 
 
 def _write_options(if_unchanged: bool, on_error: OnError, **others: Any) -> str:
@@ -31,7 +33,7 @@ class Plan:
 
     Where an action takes a target, that is an object or a `Ref`. `if_unchanged` writes only if the
     target is still as this call read it. `on_error="continue"` goes on after a refused write, and
-    fails at the end.
+    fails at the end. `grace_period` is a timedelta, or seconds.
     """
 
     def __init__(self, host: HostPlan, kind: Kind[Any], kinds: Kinds) -> None:
@@ -45,20 +47,29 @@ class Plan:
     def _reference(self, target: Object | Ref) -> str:
         return dumps(self._kinds.reference(target))
 
-    def child(self, obj: Object, *, strategy: Strategy = "inPlace", adopt: bool = False) -> None:
+    def child(
+        self,
+        obj: Object,
+        *,
+        strategy: Strategy = "inPlace",
+        adopt: bool = False,
+        on_error: OnError = "stop",
+    ) -> None:
         """This child exists and looks so. `adopt` takes an object that has no controller."""
-        self._host.child(self._object(obj), child_options(strategy, adopt))
+        self._host.child(self._object(obj), child_options(strategy, adopt, on_error))
 
-    def create(self, obj: Object, *, strategy: Strategy = "inPlace") -> str:
+    def create(
+        self, obj: Object, *, strategy: Strategy = "inPlace", on_error: OnError = "stop"
+    ) -> str:
         """A new child under a generated name, which is returned."""
-        return self._host.create(self._object(obj), child_options(strategy, False))
+        return self._host.create(self._object(obj), child_options(strategy, False, on_error))
 
     def keep(self, target: Object | Ref) -> None:
         """Spares this child from `prune`, unchanged."""
         self._host.keep(self._reference(target))
 
     def prune(self, kind: KindLike[Any], *, propagation: Propagation = "Background") -> None:
-        """Deletes the children of this kind that the plan neither names nor keeps."""
+        """Deletes the children of this kind or pattern that the plan neither names nor keeps."""
         how = options({"propagation": propagation}, propagation="Background")
         self._host.prune(dumps(self._kinds.resolve(kind)._wire()), how)
 
@@ -154,12 +165,31 @@ class Plan:
         target: Object | Ref,
         *,
         propagation: Propagation = "Background",
+        grace_period: Duration | None = None,
         if_unchanged: bool = False,
         on_error: OnError = "stop",
     ) -> None:
         """Deletes an object, if it exists."""
-        how = _write_options(if_unchanged, on_error, propagation=propagation)
+        grace = whole_seconds(grace_period)
+        how = _write_options(
+            if_unchanged, on_error, propagation=propagation, gracePeriodSeconds=grace
+        )
         self._host.delete(self._reference(target), how)
+
+    def evict(
+        self,
+        target: Object | Ref,
+        *,
+        grace_period: Duration | None = None,
+        if_unchanged: bool = False,
+        on_error: OnError = "stop",
+    ) -> None:
+        """Evicts a pod, if it exists. A disruption budget's refusal brings another reconcile.
+
+        With `on_error="continue"`, that refusal is no failure, and `failed_writes` lists it.
+        """
+        how = _write_options(if_unchanged, on_error, gracePeriodSeconds=whole_seconds(grace_period))
+        self._host.evict(self._reference(target), how)
 
     def status(self, value: Model | Mapping[str, Any] | None = None, /, **fields: Any) -> None:
         """The status fields that this plugin sets, as a model, a dict or keywords.
@@ -200,6 +230,24 @@ class Plan:
     def warning(self, reason: str, message: str) -> None:
         """Records a Warning event on the object, once the plan is applied."""
         self._host.event(dumps({"type": "Warning", "reason": reason, "message": message}))
+
+    def count(
+        self, counter: Counter, value: float = 1, *, labels: Mapping[str, str] | None = None
+    ) -> None:
+        """Adds to a counter, once the plan is applied."""
+        self._host.count(*counter._sample(labels, value))
+
+    def set_gauge(
+        self, gauge: Gauge, value: float, *, labels: Mapping[str, str] | None = None
+    ) -> None:
+        """Sets this object's value of a gauge, which lasts until its next applied plan."""
+        self._host.set_gauge(*gauge._sample(labels, value))
+
+    def observe(
+        self, histogram: Histogram, value: float, *, labels: Mapping[str, str] | None = None
+    ) -> None:
+        """Adds an observation to a histogram, once the plan is applied."""
+        self._host.observe(*histogram._sample(labels, value))
 
     def requeue_after(self, delay: Duration) -> None:
         """Reconciles the object again after this long at the latest: a timedelta, or seconds."""

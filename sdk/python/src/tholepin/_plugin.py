@@ -1,4 +1,4 @@
-"""A plugin: controllers, with the CRDs that they bring and the endpoints that they call."""
+"""A plugin: controllers, with their CRDs, the endpoints that they call and their metrics."""
 
 import inspect
 import os
@@ -9,6 +9,8 @@ from types import ModuleType
 from typing import Any, Self, TypeAlias
 
 from tholepin._controller import Controller
+from tholepin._host import listed
+from tholepin._metrics import Metric
 from tholepin._model import Json, Model
 
 
@@ -38,17 +40,22 @@ class Plugin:
     """What a module's `plugin` is, or returns if it is a function of the operator's config."""
 
     def __init__(
-        self, *controllers: Controller[Any], crds: Sequence[Crd] = (), endpoints: Sequence[str] = ()
+        self,
+        *controllers: Controller[Any],
+        crds: Sequence[Crd] = (),
+        endpoints: Sequence[str] = (),
+        metrics: Sequence[Metric] = (),
     ) -> None:
         if not all(isinstance(item, Controller) for item in controllers):
             raise TypeError("Plugin takes functions that are decorated with @controller")
-        if isinstance(endpoints, str):
-            raise TypeError(f"endpoints takes a list: endpoints=[{endpoints!r}]")
         if isinstance(crds, (Crd, str)) or not all(isinstance(item, Crd) for item in crds):
             raise TypeError('crds takes a list: crds=[Crd.read("crd.yaml")]')
+        if isinstance(metrics, Metric) or not all(isinstance(item, Metric) for item in metrics):
+            raise TypeError('metrics takes a list: metrics=[Counter("runs_total", "Runs.")]')
         self.controllers = controllers
         self.crds = tuple(crds)
-        self.endpoints = tuple(endpoints)
+        self.endpoints = tuple(listed("endpoints", endpoints))
+        self.metrics = tuple(metrics)
 
     def _manifest(self) -> Json:
         manifest: Json = {}
@@ -59,6 +66,8 @@ class Plugin:
             ]
         if self.endpoints:
             manifest["endpoints"] = [{"name": name} for name in self.endpoints]
+        if self.metrics:
+            manifest["metrics"] = [metric._manifest() for metric in self.metrics]
         manifest["controllers"] = [item._manifest() for item in self.controllers]
         return manifest
 
@@ -86,7 +95,7 @@ def configurable(source: PluginLike) -> Callable[[Json], Plugin]:
 
 
 def find(module: ModuleType) -> PluginLike:
-    """A module's `plugin`, or else all its controllers."""
+    """A module's `plugin`, or else all its controllers and metrics."""
     source: PluginLike | None = getattr(module, "plugin", None)
     if source is not None and not isinstance(source, ModuleType):
         return source
@@ -95,4 +104,5 @@ def find(module: ModuleType) -> PluginLike:
         raise TypeError(
             f"{module.__name__} has no controller; decorate a function with @controller(Kind)"
         )
-    return Plugin(*found)
+    metrics = dict.fromkeys(item for item in vars(module).values() if isinstance(item, Metric))
+    return Plugin(*found, metrics=list(metrics))

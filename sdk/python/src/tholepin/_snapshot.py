@@ -2,15 +2,29 @@
 
 import builtins
 import json as jsonlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal, TypeAlias, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast, overload
 
-from tholepin._host import Environment, HostSnapshot, Level, Strategy, child_options, options
-from tholepin._http import Pairs, Response, pairs
+from tholepin._answers import AccessDecision, Token
+from tholepin._failure import Duration, whole_seconds
+from tholepin._host import (
+    Environment,
+    HostSnapshot,
+    Level,
+    Strategy,
+    child_options,
+    listed,
+    options,
+)
+from tholepin._http import Pairs, Response, host_of, pairs
 from tholepin._kind import Kind, KindLike, Kinds, Object, Ref
 from tholepin._model import Json, Model, dumps
 from tholepin.k8s.meta.v1 import LabelSelector
+
+if TYPE_CHECKING:
+    # Only a plugin that uses these classes pays for them.
+    from tholepin.k8s.authorization.v1 import SubjectAccessReviewSpec
 
 T = TypeVar("T")
 M = TypeVar("M", bound=Model)
@@ -39,6 +53,21 @@ class LastFailure(Model):
     """Failures in a row."""
     code: int | None = None
     """The HTTP status, if the API server refused a write."""
+
+
+class FailedWrite(Model):
+    """A write of this object's last plan that failed."""
+
+    action: str = ""
+    """The name of the action, such as "child"."""
+    api_version: str = ""
+    kind: str = ""
+    namespace: str | None = None
+    name: str = ""
+    reason: str = ""
+    message: str = ""
+    code: int | None = None
+    """The HTTP status, if the API server refused it."""
 
 
 class Snapshot:
@@ -74,6 +103,11 @@ class Snapshot:
         text = self._host.last_failure()
         return None if text is None else LastFailure._view(jsonlib.loads(text))
 
+    @property
+    def failed_writes(self) -> builtins.list[FailedWrite]:
+        """The writes of this object's last plan that failed."""
+        return [FailedWrite._view(jsonlib.loads(text)) for text in self._host.failed_writes()]
+
     @overload
     def config(self) -> Json: ...
     @overload
@@ -89,7 +123,7 @@ class Snapshot:
         return None if text is None else self._kinds.resolve(kind)._parse(text)
 
     def children(self, kind: KindLike[T]) -> builtins.list[T]:
-        """This object's children of a kind under `owns`, terminating ones included."""
+        """This object's children of a kind or pattern under `owns`, terminating ones included."""
         known = self._kinds.resolve(kind)
         return [known._parse(text) for text in self._host.children(dumps(known._wire()))]
 
@@ -151,11 +185,65 @@ class Snapshot:
         }
         return [known._parse(text) for text in self._host.list(dumps(known._wire()), options(how))]
 
+    def token(
+        self,
+        name: str,
+        *,
+        namespace: str | None = None,
+        audiences: Sequence[str] = (),
+        expiration: Duration | None = None,
+    ) -> Token | None:
+        """A new token for a ServiceAccount under `tokens`, or `None` if that does not exist.
+
+        `expiration` is how long it should last: a timedelta, or seconds.
+        """
+        request = {
+            "name": name,
+            "namespace": namespace or None,
+            "audiences": listed("audiences", audiences) or None,
+            "expirationSeconds": whole_seconds(expiration),
+        }
+        text = self._host.token(options(request))
+        return None if text is None else Token._view(jsonlib.loads(text))
+
+    def review_access(self, spec: "SubjectAccessReviewSpec | Mapping[str, Any]") -> AccessDecision:
+        """Asks whether someone may do something. Needs `access_reviews=True`."""
+        status = jsonlib.loads(self._host.review_access(dumps(spec)))
+        return AccessDecision(
+            status["allowed"],
+            denied=status.get("denied", False),
+            reason=status.get("reason", ""),
+            evaluation_error=status.get("evaluationError", ""),
+        )
+
+    def pod_log(
+        self,
+        name: str,
+        *,
+        namespace: str | None = None,
+        container: str | None = None,
+        tail_lines: int | None = None,
+        previous: bool = False,
+    ) -> str | None:
+        """The end of a container's log, by default 100 lines. Needs `pod_logs=True`.
+
+        It is `None` if the pod does not exist or the container has not run.
+        """
+        request = {
+            "name": name,
+            "namespace": namespace or None,
+            "container": container,
+            "tailLines": tail_lines,
+            "previous": previous,
+        }
+        return self._host.pod_log(options(request))
+
     def fetch(
         self,
         endpoint: str,
-        path: str,
+        path: str | None = None,
         *,
+        url: str | None = None,
         method: str = "GET",
         query: Pairs | None = None,
         headers: Pairs | None = None,
@@ -164,9 +252,12 @@ class Snapshot:
     ) -> Response:
         """Sends an HTTP request to one of the plugin's endpoints, at once and not with the plan.
 
-        `path` is percent-encoded and starts with "/". `json` is a model or plain JSON to send as
-        the body. Any status is a `Response`; `FetchError` says that no reply came.
+        `path` is percent-encoded and starts with "/". In its place, `url` is a whole URL, which the
+        operator must allow. `json` is a model or plain JSON to send as the body. Any status is a
+        `Response`; `FetchError` says that no reply came.
         """
+        if (path is None) == (url is None):
+            raise TypeError("fetch takes either path or url")
         sent = pairs(headers)
         if json is not None:
             if body:
@@ -178,6 +269,7 @@ class Snapshot:
         request = {
             "method": method,
             "path": path,
+            "url": url,
             "query": pairs(query) or None,
             "headers": sent or None,
         }
@@ -187,7 +279,7 @@ class Snapshot:
             body.encode() if isinstance(body, str) else body,
         )
         response = Response(status, content, headers=received)
-        response._request = f"{method} {path} on {endpoint}"
+        response._request = f"{method} {path if url is None else host_of(url)} on {endpoint}"
         return response
 
     def random(self, length: int) -> bytes:

@@ -1,4 +1,4 @@
-"""How the fake snapshot decides what a selector matches and whether a child is outdated."""
+"""How the fake decides what a selector or a pattern matches, and whether a child is outdated."""
 
 import re
 from collections.abc import Mapping
@@ -15,6 +15,7 @@ _TERM = re.compile(
     re.VERBOSE,
 )
 _SERVER_FIELDS = ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields")
+_NEVER_MATCHED = (("", "Event"), ("events.k8s.io", "Event"), ("coordination.k8s.io", "Lease"))
 
 
 def _expressions(selector: str | Json) -> list[tuple[str, str, list[str]]]:
@@ -41,6 +42,19 @@ def _expressions(selector: str | Json) -> list[tuple[str, str, list[str]]]:
         else:
             expressions.append((term["key"], "Exists", []))
     return expressions
+
+
+def is_of(obj: Mapping[str, Any], kind: Json) -> bool:
+    """Whether an object, a reference or a kind is of this kind, or matches this pattern."""
+    if "group" not in kind or "apiVersion" not in obj:
+        return kind.items() <= obj.items()
+    group = obj["apiVersion"].rpartition("/")[0]
+    wanted = kind["group"]
+    return (
+        (group.endswith(wanted[1:]) if wanted.startswith("*") else group == wanted)
+        and kind["kind"] in ("*", obj["kind"])
+        and (group, obj["kind"]) not in _NEVER_MATCHED
+    )
 
 
 def has_labels(obj: Json, selector: str | Json | None) -> bool:

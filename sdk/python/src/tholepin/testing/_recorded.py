@@ -1,11 +1,14 @@
 """A plan that a test can look at."""
 
 import json
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any, TypeVar
 
 from tholepin._kind import KindLike, Kinds
+from tholepin._metrics import Metric
 from tholepin._model import Json
+from tholepin.testing._matching import is_of
 
 T = TypeVar("T")
 
@@ -22,8 +25,8 @@ class RecordedPlan:
         return [arguments for name, arguments in self.actions if name in names]
 
     def _of_kind(self, kind: KindLike[Any], argument: str, *names: str) -> list[Json]:
-        wire = self._kinds.resolve(kind)._wire().items()
-        return [a[argument] for a in self._all(*names) if wire <= a[argument].items()]
+        wire = self._kinds.resolve(kind)._wire()
+        return [a[argument] for a in self._all(*names) if is_of(a[argument], wire)]
 
     def _objects(self, kind: KindLike[T], *names: str) -> list[T]:
         # Not checked against the class: an applied object may lack a required field.
@@ -47,9 +50,23 @@ class RecordedPlan:
         """The names of this kind given to `delete`."""
         return [target["name"] for target in self._of_kind(kind, "reference", "delete")]
 
+    @property
+    def evicted(self) -> list[str]:
+        """The names of the pods given to `evict`."""
+        return [arguments["reference"]["name"] for arguments in self._all("evict")]
+
     def prunes(self, kind: KindLike[Any]) -> bool:
-        """Whether it prunes this kind."""
-        return bool(self._of_kind(kind, "kind", "prune"))
+        """Whether it prunes this kind, by name or through a pattern, or this very pattern."""
+        wire = self._kinds.resolve(kind)._wire()
+        return any(is_of(wire, arguments["kind"]) for arguments in self._all("prune"))
+
+    def samples(self, metric: Metric, *, labels: Mapping[str, str] | None = None) -> list[float]:
+        """The values that it gave this metric, in the series that have these labels."""
+        return [
+            sample["value"]
+            for sample in self._all("count", "set_gauge", "observe")
+            if sample["name"] == metric.name and (labels or {}).items() <= sample["labels"].items()
+        ]
 
     @property
     def status(self) -> Json | None:
@@ -95,7 +112,8 @@ class RecordedPlan:
 class Recorder:
     """The host's side of a plan."""
 
-    def __init__(self, plan: RecordedPlan, parent: str) -> None:
+    def __init__(self, plan: RecordedPlan, parent: str, metrics: Sequence[Metric] | None) -> None:
+        self._metrics = metrics
         self._actions = plan.actions
         self._parent = parent
 
@@ -155,3 +173,25 @@ class Recorder:
 
     def release(self) -> None:
         self._add("release")
+
+    def evict(self, reference: str, options: str) -> None:
+        self._add("evict", options, reference=reference)
+
+    def _sample(self, action: str, name: str, labels: str, value: float) -> None:
+        given = json.loads(labels)
+        if self._metrics is not None:
+            metric = next((metric for metric in self._metrics if metric.name == name), None)
+            if metric is None:
+                raise AssertionError(f'cannot use "{name}": add it to the plugin\'s metrics')
+            if given.keys() != set(metric.labels):
+                raise AssertionError(f'"{name}" has the labels {metric.labels}, not {list(given)}')
+        self._actions.append((action, {"name": name, "labels": given, "value": value}))
+
+    def count(self, name: str, labels: str, value: float) -> None:
+        self._sample("count", name, labels, value)
+
+    def set_gauge(self, name: str, labels: str, value: float) -> None:
+        self._sample("set_gauge", name, labels, value)
+
+    def observe(self, name: str, labels: str, value: float) -> None:
+        self._sample("observe", name, labels, value)

@@ -7,17 +7,20 @@ import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 
+from tholepin._answers import AccessDecision, Token
 from tholepin._controller import Access, Controller
 from tholepin._host import Level
 from tholepin._http import Response
-from tholepin._kind import Object
-from tholepin._model import Json, Model, dumps
+from tholepin._kind import Object, Pattern, Singleton
+from tholepin._model import Json, Model, camel_case, dumps
 from tholepin._plugin import PluginLike, configurable
-from tholepin._snapshot import LastFailure, State
-from tholepin.testing._matching import has_fields, has_labels, is_current
+from tholepin._snapshot import FailedWrite, LastFailure, State
+from tholepin.testing._matching import has_fields, has_labels, is_current, is_of
 from tholepin.testing._recorded import RecordedPlan, Recorder
+
+T = TypeVar("T")
 
 # The stable built-in kinds that have no namespace. For any other, see `cluster_scoped`.
 _CLUSTER_SCOPED = frozenset(
@@ -42,6 +45,8 @@ class Request:
     query: list[tuple[str, str]]
     headers: list[tuple[str, str]]
     body: bytes
+    url: str | None = None
+    """The whole URL, if the request names one. `path` is then empty."""
 
     def json(self) -> Any:
         """The body as plain JSON."""
@@ -64,6 +69,8 @@ class FakeSnapshot:
     `children` are its own, and `objects` are the rest of the cluster. An object without a
     namespace gets that of `obj`, or "default", unless its kind is built in and has none, or is
     named in `cluster_scoped`. Each of `endpoints` answers a request, or raises `FetchError`.
+    `token`, `review_access` and `pod_log` answer the snapshot's methods of those names, and get
+    the request as plain JSON. For a controller with no object, `obj` is `Singleton()`.
     """
 
     def __init__(
@@ -80,6 +87,10 @@ class FakeSnapshot:
         now: datetime = datetime(2026, 1, 1, tzinfo=UTC),
         seed: int = 0,
         cluster_scoped: Iterable[str] = (),
+        failed_writes: Iterable[FailedWrite] = (),
+        token: Callable[[Json], Token | None] | None = None,
+        review_access: Callable[[Json], AccessDecision] | None = None,
+        pod_log: Callable[[Json], str | None] | None = None,
     ) -> None:
         self._obj = obj
         self._state = state
@@ -92,6 +103,10 @@ class FakeSnapshot:
         self._now = now
         self._seed = seed
         self._cluster_scoped = _CLUSTER_SCOPED.union(cluster_scoped)
+        self._failed_writes = list(failed_writes)
+        self._token = token
+        self._review_access = review_access
+        self._pod_log = pod_log
         self.requests: list[Request] = []
         """Every request that a run has sent."""
         self.log: list[tuple[Level, str]] = []
@@ -100,17 +115,19 @@ class FakeSnapshot:
     def run(self, plugin: PluginLike) -> RecordedPlan:
         """Calls the handler that the host would, of a controller or of a whole plugin."""
         loaded = configurable(plugin)(json.loads(self._config))
-        for controller in loaded.controllers:
-            if controller._kinds.of(self._obj)._wire() == controller.kind._wire():
+        # A controller that names the kind comes before any pattern.
+        for controller in sorted(loaded.controllers, key=lambda it: isinstance(it.kind, Pattern)):
+            if is_of(controller._kinds.of(self._obj)._wire(), controller.kind._wire()):
                 break
         else:
             kinds = ", ".join(repr(controller.kind) for controller in loaded.controllers)
             raise AssertionError(f"the object is not of a kind that is reconciled: {kinds}")
-        # A controller alone says nothing of endpoints.
-        endpoints = self._endpoints if isinstance(plugin, Controller) else loaded.endpoints
+        # A controller alone says nothing of endpoints or metrics.
+        alone = isinstance(plugin, Controller)
+        endpoints = self._endpoints if alone else loaded.endpoints
         world = _World(self, controller, list(endpoints))
         plan = RecordedPlan(controller._kinds)
-        controller._run(world, world, Recorder(plan, world.name))
+        controller._run(world, world, Recorder(plan, world.name, None if alone else loaded.metrics))
         return plan
 
 
@@ -123,9 +140,12 @@ class _World:
         self._given = given
         self._controller = controller
         self._endpoints = endpoints
+        self._own_kind = Access(controller.kind, cache=controller._declared.get("cache", "full"))
         self._random = random.Random(given._seed)
         self._namespace: str | None = None
-        self._object = self._stored(given._obj)
+        self._has_object = controller.kind.model is not Singleton
+        placeholder = controller.kind._wire() | {"metadata": {"name": "plugin"}}
+        self._object = self._stored(given._obj) if self._has_object else placeholder
         self._namespace = self._object["metadata"].get("namespace")
         self._children = [self._stored(child) for child in given._children]
         self._all = [self._object, *self._children, *map(self._stored, given._objects)]
@@ -150,11 +170,12 @@ class _World:
         return namespace or self._namespace or "default"
 
     def _visible(self, objects: Sequence[Json], kind: Json, *roles: str) -> builtins.list[Json]:
-        wire = {"apiVersion": kind.get("apiVersion"), "kind": kind.get("kind")}
+        wire = {"apiVersion": kind.get("apiVersion", ""), "kind": kind.get("kind")}
         entries = [entry for role in roles for entry in self._controller._access[role]]
         if "reads" in roles:
-            entries.append(Access(self._controller.kind))
-        declared = [_plain(e._manifest()) for e in entries if e.kind._wire() == wire]
+            entries.append(self._own_kind)
+        entries.sort(key=lambda entry: isinstance(entry.kind, Pattern))
+        declared = [_plain(e._manifest()) for e in entries if is_of(wire, e.kind._wire())]
         if not declared:
             raise AssertionError(f'cannot read {wire["kind"]}: add it to "{roles[0]}"')
         found = [
@@ -169,6 +190,8 @@ class _World:
         )
 
     def _readable(self, kind: Json) -> builtins.list[Json]:
+        if "group" in kind:
+            raise AssertionError("get and list take one kind, not a pattern")
         return self._visible(self._all, kind, "reads", "owns", "writes")
 
     def _named(self, objects: Sequence[Json], name: Json) -> Json | None:
@@ -189,19 +212,29 @@ class _World:
         return state
 
     def object(self) -> str:
-        return dumps(self._object)
+        return self._as_cached(self._object)
 
     def previous(self) -> str | None:
         previous = self._given._previous
         if previous is None or not self._controller._declared.get("previous"):
             return None
-        return dumps(self._stored(previous))
+        return self._as_cached(self._stored(previous))
+
+    def _as_cached(self, obj: Json) -> str:
+        whole = self._own_kind.cache == "full"
+        return dumps(
+            obj if whole else {key: obj[key] for key in ("apiVersion", "kind", "metadata")}
+        )
 
     def config(self) -> str:
         return self._given._config
 
     def children(self, kind: str) -> Sequence[str]:
-        return [dumps(child) for child in self._visible(self._children, json.loads(kind), "owns")]
+        kinds = [wanted := json.loads(kind)]
+        if "group" in wanted:
+            found = {(c["apiVersion"], c["kind"]) for c in self._children if is_of(c, wanted)}
+            kinds = [{"apiVersion": version, "kind": name} for version, name in sorted(found)]
+        return [dumps(c) for each in kinds for c in self._visible(self._children, each, "owns")]
 
     def outdated(self, wanted: str, options: str) -> bool:
         data = json.loads(wanted)
@@ -214,7 +247,12 @@ class _World:
 
     def get(self, reference: str, options: str) -> str | None:
         target = json.loads(reference)
-        found = self._named(self._readable(target), target)
+        objects = self._readable(target)
+        if not (self._has_object or "namespace" in target) and self._place(target["kind"], None):
+            raise AssertionError(
+                f"a controller of Singleton must name a {target['kind']}'s namespace"
+            )
+        found = self._named(objects, target)
         return None if found is None else dumps(found)
 
     def list(self, kind: str, options: str) -> Sequence[str]:
@@ -231,6 +269,32 @@ class _World:
     def last_failure(self) -> str | None:
         failure = self._given._last_failure
         return None if failure is None else dumps(failure)
+
+    def failed_writes(self) -> Sequence[str]:
+        return [dumps(write) for write in self._given._failed_writes]
+
+    def _ask(self, method: str, answer: Callable[[Json], T] | None, request: str) -> T:
+        if answer is None:
+            raise AssertionError(f'nothing answers {method}: give the snapshot "{method}"')
+        return answer(json.loads(request))
+
+    def token(self, request: str) -> str | None:
+        name = json.loads(request).get("name")
+        if not {name, "*"}.intersection(self._controller._declared.get("tokens", ())):
+            raise AssertionError(f'cannot ask for a token of "{name}": add it to "tokens"')
+        token = self._ask("token", self._given._token, request)
+        return None if token is None else dumps(token)
+
+    def review_access(self, request: str) -> str:
+        if not self._controller._declared.get("access_reviews"):
+            raise AssertionError("cannot review access: declare access_reviews=True")
+        decision = self._ask("review_access", self._given._review_access, request)
+        return dumps({camel_case(name): getattr(decision, name) for name in decision.__slots__})
+
+    def pod_log(self, request: str) -> str | None:
+        if not self._controller._declared.get("pod_logs"):
+            raise AssertionError("cannot read a pod's log: declare pod_logs=True")
+        return self._ask("pod_log", self._given._pod_log, request)
 
     def log(self, level: Level, message: str) -> None:
         self._given.log.append((level, message))
@@ -252,7 +316,8 @@ class _World:
             raise AssertionError(f'cannot call "{endpoint}": add it to the plugin\'s endpoints')
         parts = json.loads(request)
         query, headers = ([(n, v) for n, v in parts.get(key, ())] for key in ("query", "headers"))
-        sent = Request(endpoint, parts.get("method", "GET"), parts["path"], query, headers, body)
+        method, path = parts.get("method", "GET"), parts.get("path", "")
+        sent = Request(endpoint, method, path, query, headers, body, parts.get("url"))
         self._given.requests.append(sent)
         response = self._given._endpoints[endpoint](sent)
         return response.status, response.headers, response.body
