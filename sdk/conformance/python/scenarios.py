@@ -21,6 +21,7 @@ ABSENT = "absent"
 class Config(Model, strict=True):
     group: str | None = None
     greeting: str = "hello"
+    capabilities: bool = False
 
 
 def config_map(name: str | None) -> ConfigMap:

@@ -4,6 +4,7 @@ from tholepin.k8s.core.v1 import ConfigMap, Pod
 from tholepin.k8s.meta.v1 import ObjectMeta
 from tholepin.testing import FakeSnapshot, RecordedPlan
 
+from capabilities import RUNS, SECONDS, SIZE
 from plugin import plugin
 from probe_types import Probe, ProbeSpec
 
@@ -13,7 +14,7 @@ def probe(scenario: str) -> Probe:
 
 
 def run(scenario: str) -> RecordedPlan:
-    return FakeSnapshot(probe(scenario)).run(plugin)
+    return FakeSnapshot(probe(scenario), config={"capabilities": True}).run(plugin)
 
 
 def test_children_are_recorded() -> None:
@@ -41,6 +42,24 @@ def test_reports_are_recorded() -> None:
     assert statuses == {"Ready": "True", "Degraded": "False", "Synced": "Unknown"}
     assert [event["reason"] for event in plan.events] == ["Made", "Odd"]
     assert plan.retries and not plan.released
+
+
+def test_evictions_are_recorded() -> None:
+    plan = run("evict")
+
+    assert (plan.evicted, plan.deleted(Pod)) == (["a", "b"], ["c"])
+
+
+def test_subresources_are_recorded() -> None:
+    names = [arguments["subresource"] for _, arguments in run("subresources").actions]
+
+    assert names == ["binding", "resize", "ephemeralcontainers", "approval"]
+
+
+def test_metrics_are_recorded() -> None:
+    plan = run("metrics")
+
+    assert [plan.samples(metric) for metric in (RUNS, SIZE, SECONDS)] == [[1, 2.5], [7], [0.25]]
 
 
 def test_a_deleting_object_is_released() -> None:
