@@ -13,10 +13,14 @@ import (
 // is applied. An ordinary error is retried with backoff; see [Permanent] for one that is not.
 type Handler[T any] func(object *T, snapshot *Snapshot, plan *Plan) error
 
-// Controller reconciles the objects of one kind.
+// Controller reconciles the objects of one kind, or of each kind that matches a pattern.
 type Controller[T any] struct {
 	// For is the kind that it reconciles.
 	For Kind[T]
+	// ForPattern takes the place of For. T must fit every kind that matches, as [Object] does.
+	ForPattern Pattern
+	// Cache may be CacheMetadata, so that handlers get only the object's metadata.
+	Cache Cache
 	// Labels and Annotations narrow it to the objects that match.
 	Labels, Annotations Selector
 	// Fields narrows it to the objects with these values under dotted paths.
@@ -30,6 +34,10 @@ type Controller[T any] struct {
 	Reads Kinds
 	// Writes are the kinds that it changes without owning.
 	Writes Kinds
+	// Questions are what it asks the API server.
+	Questions Questions
+	// SpecialVerbs are the extra RBAC verbs that its writes need.
+	SpecialVerbs []SpecialVerb
 
 	// Previous asks the host to keep the object as last reconciled, for [Previous].
 	Previous bool
@@ -48,7 +56,7 @@ type Controller[T any] struct {
 	Tombstone Handler[T]
 }
 
-// AnyController is a [Controller] of any type.
+// AnyController is a [Controller] of any type, or a [Singleton].
 type AnyController interface {
 	manifest() (controllerManifest, error)
 	kinds() declaredKinds
@@ -69,19 +77,22 @@ const (
 )
 
 type controllerManifest struct {
-	For              selection   `json:"for"`
-	Owns             []kindEntry `json:"owns,omitempty"`
-	Reads            []kindEntry `json:"reads,omitempty"`
-	Writes           []kindEntry `json:"writes,omitempty"`
-	Finalizer        bool        `json:"finalizer,omitempty"`
-	Tombstones       bool        `json:"tombstones,omitempty"`
-	Previous         bool        `json:"previous,omitempty"`
-	FailureCondition string      `json:"failureCondition,omitempty"`
-	Resync           string      `json:"resync,omitempty"`
+	For              *selection    `json:"for"`
+	Owns             []kindEntry   `json:"owns,omitempty"`
+	Reads            []kindEntry   `json:"reads,omitempty"`
+	Writes           []kindEntry   `json:"writes,omitempty"`
+	Questions        *Questions    `json:"questions"`
+	SpecialVerbs     []SpecialVerb `json:"specialVerbs,omitempty"`
+	Finalizer        bool          `json:"finalizer,omitempty"`
+	Tombstones       bool          `json:"tombstones,omitempty"`
+	Previous         bool          `json:"previous,omitempty"`
+	FailureCondition string        `json:"failureCondition,omitempty"`
+	Resync           string        `json:"resync,omitempty"`
 }
 
 type selection struct {
-	kindName
+	kindOrPattern
+	Cache       Cache          `json:"cache,omitempty"`
 	Labels      any            `json:"labels"`
 	Annotations any            `json:"annotations"`
 	Fields      map[string]any `json:"fields,omitempty"`
@@ -89,23 +100,36 @@ type selection struct {
 }
 
 func (c Controller[T]) manifest() (controllerManifest, error) {
-	if c.For.Kind == "" {
+	if c.For != (Kind[T]{}) && c.ForPattern != (Pattern{}) {
+		return controllerManifest{}, fmt.Errorf("the controller for %s also has a pattern: set only For or ForPattern", c.For.Kind)
+	}
+	subject := c.subject().entry().kindOrPattern
+	if subject.Kind == "" {
 		return controllerManifest{}, fmt.Errorf("%T has no kind: set For", c)
 	}
 	if c.Reconcile == nil && c.Cleanup == nil && c.Tombstone == nil {
-		return controllerManifest{}, fmt.Errorf("the controller for %s has no handler: set Reconcile", c.For.Kind)
+		return controllerManifest{}, fmt.Errorf("the controller for %s has no handler: set Reconcile", subject.Kind)
 	}
 	return controllerManifest{
-		For:              selection{kindName(c.For), selectorJSON(c.Labels), selectorJSON(c.Annotations), c.Fields, c.Triggers},
+		For:              &selection{subject, c.Cache, selectorJSON(c.Labels), selectorJSON(c.Annotations), c.Fields, c.Triggers},
 		Owns:             c.Owns.entries(),
 		Reads:            c.Reads.entries(),
 		Writes:           c.Writes.entries(),
+		Questions:        c.Questions.declared(),
+		SpecialVerbs:     c.SpecialVerbs,
 		Finalizer:        c.Cleanup != nil,
 		Tombstones:       c.Tombstone != nil,
 		Previous:         c.Previous,
 		FailureCondition: c.FailureCondition,
 		Resync:           period(c.Resync),
 	}, nil
+}
+
+func (c Controller[T]) subject() AnyKind {
+	if c.ForPattern != (Pattern{}) {
+		return c.ForPattern
+	}
+	return c.For
 }
 
 // period writes a duration in the largest unit that holds it whole.
@@ -124,7 +148,7 @@ func period(duration time.Duration) string {
 }
 
 func (c Controller[T]) kinds() declaredKinds {
-	return declaredKinds(slices.Concat(Kinds{c.For}, c.Owns, c.Writes, c.Reads))
+	return declaredKinds(slices.Concat(Kinds{c.subject()}, c.Owns, c.Writes, c.Reads))
 }
 
 func (c Controller[T]) run(seen host.Snapshot, wanted host.Plan) error {

@@ -17,6 +17,8 @@ type Request struct {
 	Method string
 	// Path starts with a slash, is percent-encoded, and lies below the operator's base URL.
 	Path string
+	// URL takes the place of Path. It is a whole URL, which the operator's allow must cover.
+	URL string
 	// Query and Header are sent in the order of their names. They take url.Values and http.Header.
 	Query, Header map[string][]string
 	Body          []byte
@@ -48,10 +50,14 @@ func (r *Response) JSON(target any) error { return codec.Decoder{}.Unmarshal(str
 func (s *Snapshot) Fetch(endpoint string, request Request) (*Response, error) {
 	head := struct {
 		Method  string      `json:"method,omitempty"`
-		Path    string      `json:"path"`
+		Path    *string     `json:"path"`
+		URL     string      `json:"url,omitempty"`
 		Query   [][2]string `json:"query"`
 		Headers [][2]string `json:"headers"`
-	}{Path: request.Path, Query: pairs(request.Query), Headers: pairs(request.Header)}
+	}{URL: request.URL, Query: pairs(request.Query), Headers: pairs(request.Header)}
+	if request.Path != "" || request.URL == "" {
+		head.Path = &request.Path
+	}
 	if request.Method != "GET" {
 		head.Method = request.Method
 	}
@@ -105,7 +111,16 @@ type StatusError struct {
 func (e *StatusError) Error() string { return fmt.Sprintf("%s: status %d", e.request, e.StatusCode) }
 
 func (r Request) name(endpoint string) string {
-	return endpoint + ": " + cmp.Or(r.Method, "GET") + " " + r.Path
+	return endpoint + ": " + cmp.Or(r.Method, "GET") + " " + cmp.Or(r.Path, hostOf(r.URL))
+}
+
+// hostOf leaves out the rest of a URL, since a webhook's path, query or user may be a secret.
+func hostOf(url string) string {
+	_, authority, _ := strings.Cut(url, "://")
+	if end := strings.IndexAny(authority, "/?#"); end >= 0 {
+		authority = authority[:end]
+	}
+	return authority[strings.LastIndex(authority, "@")+1:]
 }
 
 func pairs(values map[string][]string) [][2]string {

@@ -6,7 +6,7 @@ import (
 )
 
 // Kind is a Kubernetes kind whose objects are read as a T. Generated packages have one for each
-// of their kinds. Any other takes a line:
+// of their kinds. Any other takes a line, and can be made at run time if a [Pattern] declares it:
 //
 //	var certificates = tholepin.Kind[tholepin.Object]{APIVersion: "cert-manager.io/v1", Kind: "Certificate"}
 type Kind[T any] struct {
@@ -29,10 +29,23 @@ func (k Kind[T]) Named(name string) Ref {
 }
 
 func (k Kind[T]) entry() kindEntry {
-	return kindEntry{kindName: kindName(k), goType: reflect.TypeFor[T]()}
+	return kindEntry{kindOrPattern: kindOrPattern{APIVersion: k.APIVersion, Kind: k.Kind}, goType: reflect.TypeFor[T]()}
 }
 
-// AnyKind is a [Kind] of any type, or a [Use] of one.
+// Pattern stands for every kind that matches it. A struct of a kind that only a pattern declares
+// must set its own apiVersion and kind.
+type Pattern struct {
+	// Group is "*", a suffix such as "*.example.com", or one API group. "" is the core group.
+	Group string `json:"group"`
+	// Kind is "*" or one kind.
+	Kind string `json:"kind"`
+}
+
+func (p Pattern) entry() kindEntry {
+	return kindEntry{kindOrPattern: kindOrPattern{Group: &p.Group, Kind: p.Kind}}
+}
+
+// AnyKind is a [Kind] of any type, a [Pattern], or a [Use] of either.
 type AnyKind interface{ entry() kindEntry }
 
 // Kinds lists what a controller owns, reads or writes.
@@ -91,16 +104,34 @@ const (
 	VerbApply  Verb = "apply"
 	VerbPatch  Verb = "patch"
 	VerbDelete Verb = "delete"
+	VerbEvict  Verb = "evict"
 )
+
+// SpecialVerb is an extra RBAC verb that Kubernetes asks for before some writes.
+type SpecialVerb struct {
+	// Verb is bind, escalate or approve.
+	Verb string `json:"verb"`
+	// Resource is roles or clusterroles, or signers for approve.
+	Resource string `json:"resource"`
+	// Names are those that the verb holds for. The default is all.
+	Names []string `json:"names,omitempty"`
+}
 
 type kindName struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 }
 
+// kindOrPattern has APIVersion if it is a kind, and Group if it is a pattern.
+type kindOrPattern struct {
+	APIVersion string  `json:"apiVersion,omitempty"`
+	Group      *string `json:"group"`
+	Kind       string  `json:"kind"`
+}
+
 // kindEntry is an entry of owns, reads or writes in the manifest.
 type kindEntry struct {
-	kindName
+	kindOrPattern
 	Optional     bool          `json:"optional,omitempty"`
 	Selector     any           `json:"selector"`
 	Cache        Cache         `json:"cache,omitempty"`

@@ -2,10 +2,15 @@ package tholepin
 
 // Each action takes its own interface, so that the compiler refuses an option that does not apply.
 type (
-	// ChildOption is a [Strategy] or [Adopt].
+	// ChildOption is a [Strategy], [Adopt] or [ContinueOnError].
 	ChildOption interface {
 		option
 		forChild()
+	}
+	// CreateOption is a [Strategy] or [ContinueOnError].
+	CreateOption interface {
+		option
+		forCreate()
 	}
 	// ApplyOption is a [Subresource], [IfUnchanged], [SkipIfAbsent] or [ContinueOnError].
 	ApplyOption interface {
@@ -22,10 +27,15 @@ type (
 		option
 		forPatch()
 	}
-	// DeleteOption is a [Propagation], [IfUnchanged] or [ContinueOnError].
+	// DeleteOption is a [Propagation], [GracePeriodSeconds], [IfUnchanged] or [ContinueOnError].
 	DeleteOption interface {
 		option
 		forDelete()
+	}
+	// EvictOption is [GracePeriodSeconds], [IfUnchanged] or [ContinueOnError].
+	EvictOption interface {
+		option
+		forEvict()
 	}
 	// ListOption is [InNamespace], [AllNamespaces], [MatchingLabels] or [MatchingFields].
 	ListOption interface {
@@ -49,6 +59,7 @@ const (
 
 func (s Strategy) addTo(o *options) { o.choose("strategy", string(s), string(InPlace)) }
 func (Strategy) forChild()          {}
+func (Strategy) forCreate()         {}
 
 // Adopt takes an object of the child's name that has no controller.
 const Adopt adoption = true
@@ -65,6 +76,14 @@ type Subresource string
 const (
 	StatusSubresource Subresource = "status"
 	ScaleSubresource  Subresource = "scale"
+	// ApprovalSubresource approves or denies a CertificateSigningRequest. Give status.conditions.
+	ApprovalSubresource Subresource = "approval"
+	// BindingSubresource schedules a pod. Give spec.nodeName.
+	BindingSubresource Subresource = "binding"
+	// ResizeSubresource changes a pod's resources. Give spec.containers.
+	ResizeSubresource Subresource = "resize"
+	// EphemeralContainersSubresource adds to a pod's spec.ephemeralContainers.
+	EphemeralContainersSubresource Subresource = "ephemeralcontainers"
 )
 
 func (s Subresource) addTo(o *options) { o.choose("subresource", string(s), "") }
@@ -74,8 +93,10 @@ func (Subresource) forPatch()          {}
 
 const (
 	// IfUnchanged writes only if the object is still as this call read it, and else reconciles again.
+	// The host refuses it on [Plan.Child] and [Plan.CreateWith].
 	IfUnchanged writeGuard = iota
 	// ContinueOnError goes on with the rest of the plan if this write fails, and fails at the end.
+	// The next [Snapshot.FailedWrites] lists the write.
 	ContinueOnError
 )
 
@@ -88,10 +109,13 @@ func (g writeGuard) addTo(o *options) {
 		o.set("onError", "continue")
 	}
 }
+func (writeGuard) forChild()   {}
+func (writeGuard) forCreate()  {}
 func (writeGuard) forApply()   {}
 func (writeGuard) forUnapply() {}
 func (writeGuard) forPatch()   {}
 func (writeGuard) forDelete()  {}
+func (writeGuard) forEvict()   {}
 
 // SkipIfAbsent does not create the object if it is missing.
 const SkipIfAbsent ifAbsent = "skip"
@@ -126,6 +150,14 @@ const (
 
 func (p Propagation) addTo(o *options) { o.choose("propagation", string(p), string(Background)) }
 func (Propagation) forDelete()         {}
+
+// GracePeriodSeconds is how long an object has to terminate, in place of its own period.
+// Zero deletes it at once.
+type GracePeriodSeconds int64
+
+func (g GracePeriodSeconds) addTo(o *options) { o.set("gracePeriodSeconds", int64(g)) }
+func (GracePeriodSeconds) forDelete()         {}
+func (GracePeriodSeconds) forEvict()          {}
 
 // InNamespace reads in this namespace, and not in that of the reconciled object.
 type InNamespace string

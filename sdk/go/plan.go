@@ -27,12 +27,18 @@ func (p *Plan) Create(object any, strategy ...Strategy) string {
 	return p.host.Create(p.kinds.objectText(object), optionsText(strategy))
 }
 
+// CreateWith is [Plan.Create] that takes [ContinueOnError] too.
+func (p *Plan) CreateWith(object any, options ...CreateOption) string {
+	return p.host.Create(p.kinds.objectText(object), optionsText(options))
+}
+
 // Keep spares a child from [Plan.Prune], unchanged.
 func (p *Plan) Keep(target any) { p.host.Keep(p.kinds.referenceText(target)) }
 
-// Prune deletes the children of this kind that the plan neither names nor keeps.
+// Prune deletes the children of this kind, or of every kind that matches a [Pattern], that the plan
+// neither names nor keeps.
 func (p *Plan) Prune(kind AnyKind, propagation ...Propagation) {
-	p.host.Prune(write(kind.entry().kindName), optionsText(propagation))
+	p.host.Prune(write(kind.entry().kindOrPattern), optionsText(propagation))
 }
 
 // Orphan says that a child is no longer this object's, and stays.
@@ -57,6 +63,13 @@ func (p *Plan) Patch(target, patch any, options ...PatchOption) {
 // Delete deletes the target, if it exists.
 func (p *Plan) Delete(target any, options ...DeleteOption) {
 	p.host.Delete(p.kinds.referenceText(target), optionsText(options))
+}
+
+// Evict evicts a pod, if it exists. If a disruption budget refuses, the object is reconciled again
+// within 5 s. With [ContinueOnError], that refusal does not fail the reconcile, and the next
+// [Snapshot.FailedWrites] lists it with the code 429.
+func (p *Plan) Evict(target any, options ...EvictOption) {
+	p.host.Evict(p.kinds.referenceText(target), optionsText(options))
 }
 
 // Status gives the status fields that this plugin sets. Those that it set before and now leaves

@@ -13,7 +13,9 @@ type Plugin struct {
 	CRDs []CRD
 	// Endpoints name the HTTP services that it calls. The operator gives their URLs and credentials.
 	Endpoints []string
-	// Controllers has at most one for each kind.
+	// Metrics are those that its plans record, and that the host serves.
+	Metrics Metrics
+	// Controllers has at most one for each kind, and at most one [Singleton].
 	Controllers Controllers
 }
 
@@ -87,10 +89,14 @@ func (p Plugin) manifest() (string, error) {
 	manifest := struct {
 		CRDs        []CRD                `json:"crds,omitempty"`
 		Endpoints   []endpoint           `json:"endpoints,omitempty"`
+		Metrics     []metricEntry        `json:"metrics,omitempty"`
 		Controllers []controllerManifest `json:"controllers"`
 	}{CRDs: p.CRDs, Controllers: []controllerManifest{}}
 	for _, name := range p.Endpoints {
 		manifest.Endpoints = append(manifest.Endpoints, endpoint{name})
+	}
+	for _, metric := range p.Metrics {
+		manifest.Metrics = append(manifest.Metrics, metric.metric())
 	}
 	for _, controller := range p.Controllers {
 		declared, err := controller.manifest()

@@ -51,6 +51,11 @@ func Children[T any](snapshot *Snapshot, kind Kind[T]) []*T {
 	return readAll[T](snapshot.host.Children(write(kind)))
 }
 
+// ChildrenMatching gives the object's children of every kind that matches, ordered by kind first.
+func (s *Snapshot) ChildrenMatching(pattern Pattern) []*Object {
+	return readAll[Object](s.host.Children(write(pattern)))
+}
+
 // Child gives the object's child of this kind and name, or nil. Give a namespace only to tell
 // apart children of one name in several.
 func Child[T any](snapshot *Snapshot, kind Kind[T], name string, namespace ...InNamespace) *T {
@@ -107,6 +112,22 @@ type LastFailure struct {
 
 // LastFailure says why the last reconcile of this object failed. It is nil if that did not.
 func (s *Snapshot) LastFailure() *LastFailure { return readOption[LastFailure](s.host.LastFailure()) }
+
+// FailedWrite is a write of the object's last plan that failed.
+type FailedWrite struct {
+	// Ref names what was to be written.
+	Ref
+	// Action is the contract's name for the write, such as child or evict.
+	Action  string `json:"action"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+	// Code is the HTTP status, if the API server refused it.
+	Code int `json:"code,omitempty"`
+}
+
+// FailedWrites gives each write of this object's last plan that failed. A change of the list brings
+// another reconcile. It is empty after a restart of the host.
+func (s *Snapshot) FailedWrites() []*FailedWrite { return readAll[FailedWrite](s.host.FailedWrites()) }
 
 // Now gives the time of this call, which stands still. In the sandbox, time.Now gives the same.
 func (s *Snapshot) Now() time.Time { return s.host.Now() }

@@ -90,13 +90,15 @@ func (d declaredKinds) kindOf(goType reflect.Type) kindName {
 		if entry.goType != goType {
 			continue
 		}
-		if found.Kind != "" && found != entry.kindName {
+		named := kindName{entry.APIVersion, entry.Kind}
+		if found.Kind != "" && found != named {
 			panic(invalidPlan("%s is the type of several kinds: set the object's apiVersion and kind", goType))
 		}
-		found = entry.kindName
+		found = named
 	}
 	if found.Kind == "" {
-		panic(invalidPlan("the controller declares no kind of the type %s: add it to Owns or Writes", goType))
+		panic(invalidPlan("the controller declares no kind of the type %s: add it to Owns or Writes, "+
+			"or set the object's apiVersion and kind if a pattern covers it", goType))
 	}
 	return found
 }

@@ -22,8 +22,9 @@ import (
 var crd string
 
 type config struct {
-	Group    string  `json:"group"`
-	Greeting *string `json:"greeting"`
+	Group        string  `json:"group"`
+	Greeting     *string `json:"greeting"`
+	Capabilities bool    `json:"capabilities"`
 }
 
 type object = tholepin.Object
@@ -70,11 +71,16 @@ func setup(config config) (tholepin.Plugin, error) {
 		Reconcile:   announce("reconcile", object.Name),
 		Tombstone:   announce("tombstone", object.Name),
 	}
-	return tholepin.Plugin{
+	plugin := tholepin.Plugin{
 		CRDs:        []tholepin.CRD{{Text: crd, Group: config.Group}},
 		Endpoints:   []string{"api"},
 		Controllers: tholepin.Controllers{probes, accounts},
-	}, nil
+	}
+	if config.Capabilities {
+		plugin.Metrics = tholepin.Metrics{runs, size, seconds}
+		plugin.Controllers = tholepin.Controllers{withCapabilities(probes), accounts, matched, alone}
+	}
+	return plugin, nil
 }
 
 func announce[T any](handler string, name func(T) string) tholepin.Handler[T] {
@@ -138,6 +144,20 @@ func reconcile(probe *probev1.Probe, snapshot *tholepin.Snapshot, plan *tholepin
 		return tholepin.Permanent("never").WithReason("Hopeless")
 	case "crash":
 		panic("boom")
+	case "patterns":
+		patterns(snapshot, plan)
+	case "failed":
+		plan.Status(failed(snapshot))
+	case "evict":
+		evict(snapshot, plan)
+	case "subresources":
+		subresources(plan)
+	case "metrics":
+		metrics(plan)
+	case "questions":
+		plan.Status(questions(snapshot))
+	case "address":
+		return address(snapshot, plan)
 	default:
 		return tholepin.Permanent("there is no scenario %s", spec.Scenario)
 	}

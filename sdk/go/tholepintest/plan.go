@@ -23,13 +23,15 @@ type Plan struct {
 	// Retries are the reasons given to Retry.
 	Retries  []string
 	Released bool
+	// Measurements are what it records in metrics, in order.
+	Measurements []Measurement
 	// Log has a line such as "info: text key=value" for each record.
 	Log []string
 }
 
 // Action is one action on an object or a kind.
 type Action struct {
-	// Verb is child, create, keep, prune, orphan, apply, unapply, patch or delete.
+	// Verb is child, create, keep, prune, orphan, apply, unapply, patch, delete or evict.
 	Verb string
 	// Target is what it is about. For prune it has no name; for create, the generated one.
 	Target tholepin.Ref
@@ -37,6 +39,17 @@ type Action struct {
 	Body any
 	// Options has those that are not at their default, under the contract's names.
 	Options tholepin.Object
+	// Pattern takes the place of Target in a prune that was given one.
+	Pattern tholepin.Pattern
+}
+
+// Measurement is one call of Count, SetGauge or Observe.
+type Measurement struct {
+	// Name is the metric's.
+	Name string
+	// Labels is nil if there are none.
+	Labels map[string]string
+	Value  float64
 }
 
 // Condition is a condition that the plan sets. Its Status is True, False or Unknown.
@@ -85,21 +98,22 @@ type recorder struct {
 func (r *recorder) onObject(verb, objectText, options string) *Action {
 	object := parse[tholepin.Object](objectText)
 	target := tholepin.Ref{APIVersion: object.Text("apiVersion"), Kind: object.Text("kind"), Namespace: object.Namespace(), Name: object.Name()}
-	r.plan.Actions = append(r.plan.Actions, Action{verb, target, object, parse[tholepin.Object](options)})
+	r.plan.Actions = append(r.plan.Actions, Action{Verb: verb, Target: target, Body: object, Options: parse[tholepin.Object](options)})
 	return &r.plan.Actions[len(r.plan.Actions)-1]
 }
 
 func (r *recorder) onTarget(verb, reference string, body any, options string) {
-	r.plan.Actions = append(r.plan.Actions, Action{verb, parse[tholepin.Ref](reference), body, parse[tholepin.Object](options)})
+	target := parse[tholepin.Ref](reference)
+	r.plan.Actions = append(r.plan.Actions, Action{Verb: verb, Target: target, Body: body, Options: parse[tholepin.Object](options)})
 }
 
 func (r *recorder) Child(object, options string)      { r.onObject("child", object, options) }
 func (r *recorder) Apply(object, options string)      { r.onObject("apply", object, options) }
 func (r *recorder) Keep(reference string)             { r.onTarget("keep", reference, nil, "{}") }
-func (r *recorder) Prune(kind, options string)        { r.onTarget("prune", kind, nil, options) }
 func (r *recorder) Orphan(reference string)           { r.onTarget("orphan", reference, nil, "{}") }
 func (r *recorder) Unapply(reference, options string) { r.onTarget("unapply", reference, nil, options) }
 func (r *recorder) Delete(reference, options string)  { r.onTarget("delete", reference, nil, options) }
+func (r *recorder) Evict(reference, options string)   { r.onTarget("evict", reference, nil, options) }
 func (r *recorder) Status(value string)               { r.plan.Status = parse[tholepin.Object](value) }
 func (r *recorder) Retry(reason string)               { r.plan.Retries = append(r.plan.Retries, reason) }
 func (r *recorder) Release()                          { r.plan.Released = true }
@@ -110,6 +124,27 @@ func (r *recorder) Create(object, options string) string {
 	r.created++
 	action.Target.Name = fmt.Sprintf("%s%05d", prefix, r.created)
 	return action.Target.Name
+}
+
+func (r *recorder) Prune(kind, options string) {
+	if !isPattern(parse[tholepin.Object](kind)) {
+		r.onTarget("prune", kind, nil, options)
+		return
+	}
+	pattern := parse[tholepin.Pattern](kind)
+	r.plan.Actions = append(r.plan.Actions, Action{Verb: "prune", Pattern: pattern, Options: parse[tholepin.Object](options)})
+}
+
+func (r *recorder) Count(name, labels string, value float64)    { r.measure(name, labels, value) }
+func (r *recorder) SetGauge(name, labels string, value float64) { r.measure(name, labels, value) }
+func (r *recorder) Observe(name, labels string, value float64)  { r.measure(name, labels, value) }
+
+func (r *recorder) measure(name, labels string, value float64) {
+	measurement := Measurement{Name: name, Value: value}
+	if labels != "{}" {
+		measurement.Labels = parse[map[string]string](labels)
+	}
+	r.plan.Measurements = append(r.plan.Measurements, measurement)
 }
 
 func (r *recorder) Patch(reference, patch, options string) {

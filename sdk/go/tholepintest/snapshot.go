@@ -32,6 +32,7 @@ type declarations struct {
 type controller struct {
 	For                 tholepin.Object
 	Owns, Reads, Writes []tholepin.Object
+	Questions           tholepin.Questions
 }
 
 // refusal is the panic by which the fake ends a call, as the host does.
@@ -58,8 +59,22 @@ func (f *fake) LastFailure() (string, bool) {
 	return text(f.given.LastFailure), f.given.LastFailure != nil
 }
 
-func (f *fake) Children(kind string) []string {
-	return texts(f.childrenOf(parse[tholepin.Object](kind)))
+func (f *fake) FailedWrites() []string { return texts(f.given.FailedWrites) }
+
+func (f *fake) Children(kindText string) []string {
+	kind := parse[tholepin.Object](kindText)
+	if !isPattern(kind) {
+		return texts(f.childrenOf(kind))
+	}
+	var found []tholepin.Object
+	for _, child := range f.children {
+		entry := declaration(f.manifest.Controllers[f.controller].Owns, child)
+		if entry != nil && matches(kind, child) && selects(entry["selector"], child) {
+			found = append(found, cached(entry, child))
+		}
+	}
+	slices.SortStableFunc(found, func(a, b tholepin.Object) int { return cmp.Compare(kindName(a), kindName(b)) })
+	return texts(found)
 }
 
 func (f *fake) childrenOf(kind tholepin.Object) []tholepin.Object {
@@ -73,20 +88,24 @@ func (f *fake) objectsOf(kind tholepin.Object) []tholepin.Object {
 
 // visible gives the objects of a kind as its declaration lets the plugin see them.
 func visible(objects []tholepin.Object, kind tholepin.Object, declared []tholepin.Object, list string) (found []tholepin.Object) {
-	at := slices.IndexFunc(declared, func(entry tholepin.Object) bool { return sameKind(entry, kind) })
-	if at < 0 {
+	entry := declaration(declared, kind)
+	if entry == nil {
 		panic(refuse("cannot read %s: add it to the controller's %s", kindName(kind), list))
 	}
 	for _, object := range objects {
-		if !sameKind(object, kind) || !selects(declared[at]["selector"], object) {
-			continue
+		if sameKind(object, kind) && selects(entry["selector"], object) {
+			found = append(found, cached(entry, object))
 		}
-		if declared[at]["cache"] == string(tholepin.CacheMetadata) {
-			object = tholepin.Object{"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": object["metadata"]}
-		}
-		found = append(found, object)
 	}
 	return found
+}
+
+// cached gives as much of an object as the host keeps for this entry of the manifest.
+func cached(entry, object tholepin.Object) tholepin.Object {
+	if object == nil || entry["cache"] != string(tholepin.CacheMetadata) {
+		return object
+	}
+	return tholepin.Object{"apiVersion": object["apiVersion"], "kind": object["kind"], "metadata": object["metadata"]}
 }
 
 func (f *fake) Outdated(wantedText, options string) bool {
@@ -142,12 +161,13 @@ func (f *fake) Fetch(endpoint, requestText string, body []byte) (host.Response, 
 		panic(refuse("tholepintest: nothing answers for %s: add it to Snapshot.Endpoints", endpoint))
 	}
 	request := parse[struct {
-		Method, Path   string
-		Query, Headers [][2]string
+		Method, Path, URL string
+		Query, Headers    [][2]string
 	}](requestText)
 	response, err := answer(tholepin.Request{
 		Method: cmp.Or(request.Method, "GET"),
 		Path:   request.Path,
+		URL:    request.URL,
 		Query:  byName(request.Query),
 		Header: byName(request.Headers),
 		Body:   body,
@@ -188,13 +208,7 @@ func (f *fake) Log(level host.Level, message string) {
 	f.log = append(f.log, [...]string{"debug", "info", "warn", "error"}[level]+": "+message)
 }
 
-func kindName(object tholepin.Object) string {
-	return object.Text("apiVersion") + " " + object.Text("kind")
-}
-
-func sameKind(a, b tholepin.Object) bool { return kindName(a) == kindName(b) }
-
-func texts(objects []tholepin.Object) []string {
+func texts[T any](objects []T) []string {
 	all := make([]string, len(objects))
 	for i, object := range objects {
 		all[i] = text(object)

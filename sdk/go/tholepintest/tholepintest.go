@@ -3,7 +3,7 @@
 //	plan, err := tholepintest.Reconcile(plugin, tholepintest.Snapshot{Object: site})
 //	maps := tholepintest.Children(plan, corev1.ConfigMapKind)
 //
-// The fake refuses a read of an undeclared kind or endpoint, as the host does. It does not check the
+// The fake refuses an undeclared kind, endpoint or question, as the host does. It does not check the
 // plan: tholepin test does that.
 package tholepintest
 
@@ -24,7 +24,7 @@ import (
 // An object is a struct of a declared kind, a pointer to one, or a [tholepin.Object]. One with no
 // namespace is found in every namespace, as a cluster-scoped one is.
 type Snapshot struct {
-	// Object is the one to reconcile. Its kind picks the controller.
+	// Object is the one to reconcile. Its kind picks the controller, and nil picks the Singleton.
 	Object any
 	// State is by default Deleting if Object has a deletion timestamp, and else Live.
 	State    tholepin.State
@@ -36,8 +36,15 @@ type Snapshot struct {
 	// Objects are the others in the cluster.
 	Objects     []any
 	LastFailure *tholepin.LastFailure
+	// FailedWrites are those of the last plan.
+	FailedWrites []tholepin.FailedWrite
 	// Endpoints answer requests, by name. A body given as JSON arrives in Body.
 	Endpoints map[string]func(tholepin.Request) (tholepin.Response, error)
+	// Tokens, AccessReviews and PodLogs answer questions. A request for a token or a log arrives with
+	// the host's defaults: the namespace of Object, and 100 lines.
+	Tokens        func(tholepin.TokenRequest) *tholepin.Token
+	AccessReviews func(tholepin.AccessReview) tholepin.AccessDecision
+	PodLogs       func(tholepin.PodLogRequest) (log string, exists bool)
 	// Now is by default the start of 2026. The clock of package time is not faked.
 	Now time.Time
 	// Seed decides random bytes.
@@ -104,7 +111,13 @@ func newFake(plugin tholepin.Registration, given Snapshot) (*fake, error) {
 		}
 		return objects
 	}
-	seen.object = complete("Object", given.Object)[0]
+	seen.controller = slices.IndexFunc(seen.manifest.Controllers, func(c controller) bool { return c.For == nil })
+	isSingleton := given.Object == nil && seen.controller >= 0
+	if isSingleton {
+		seen.object = tholepin.Object{"apiVersion": "tholepin.dev/v1alpha1", "kind": "Singleton", "metadata": tholepin.Object{"name": "test"}}
+	} else {
+		seen.object = complete("Object", given.Object)[0]
+	}
 	if given.Previous != nil {
 		seen.previous = complete("Previous", given.Previous)[0]
 	}
@@ -118,10 +131,18 @@ func newFake(plugin tholepin.Registration, given Snapshot) (*fake, error) {
 			return cmp.Or(cmp.Compare(a.Namespace(), b.Namespace()), cmp.Compare(a.Name(), b.Name()))
 		})
 	}
-	seen.controller = slices.IndexFunc(seen.manifest.Controllers, func(c controller) bool { return sameKind(c.For, seen.object) })
-	if seen.controller < 0 {
+	if isSingleton {
+		return seen, nil
+	}
+	var subjects []tholepin.Object
+	for _, controller := range seen.manifest.Controllers {
+		subjects = append(subjects, controller.For)
+	}
+	if seen.controller = indexOfKind(subjects, seen.object); seen.controller < 0 {
 		return nil, fmt.Errorf("tholepintest: the plugin has no controller for %s", kindName(seen.object))
 	}
+	subject := subjects[seen.controller]
+	seen.object, seen.previous = cached(subject, seen.object), cached(subject, seen.previous)
 	return seen, nil
 }
 

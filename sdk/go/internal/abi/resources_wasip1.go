@@ -78,6 +78,22 @@ func (s snapshot) Fetch(endpoint, request string, body []byte) (host.Response, e
 	return response, nil
 }
 
+func (s snapshot) FailedWrites() []string {
+	return receiveStrings(func(r *[6]uint32) { snapshotFailedWrites(s, r) })
+}
+
+func (s snapshot) Token(request string) (string, bool) {
+	return receiveOption(func(r *[6]uint32) { snapshotToken(s, request, r) })
+}
+
+func (s snapshot) ReviewAccess(request string) string {
+	return receiveString(func(r *[6]uint32) { snapshotReviewAccess(s, request, r) })
+}
+
+func (s snapshot) PodLog(request string) (string, bool) {
+	return receiveOption(func(r *[6]uint32) { snapshotPodLog(s, request, r) })
+}
+
 func (p plan) Create(object, options string) string {
 	return receiveString(func(r *[6]uint32) { planCreate(p, object, options, r) })
 }
@@ -97,3 +113,16 @@ func (p plan) Event(event string)                     { planEvent(p, event) }
 func (p plan) RequeueAfter(milliseconds uint64)       { planRequeueAfter(p, milliseconds) }
 func (p plan) Retry(reason string)                    { planRetry(p, validText(reason)) }
 func (p plan) Release()                               { planRelease(p) }
+func (p plan) Evict(reference, options string)        { planEvict(p, reference, options) }
+
+func (p plan) Count(name, labels string, value float64) {
+	planCount(p, validText(name), labels, value)
+}
+
+func (p plan) SetGauge(name, labels string, value float64) {
+	planSetGauge(p, validText(name), labels, value)
+}
+
+func (p plan) Observe(name, labels string, value float64) {
+	planObserve(p, validText(name), labels, value)
+}

@@ -35,6 +35,10 @@ type Snapshot interface {
 	List(kind, options string) []string
 	LastFailure() (string, bool)
 	Fetch(endpoint, request string, body []byte) (Response, error)
+	FailedWrites() []string
+	Token(request string) (string, bool)
+	ReviewAccess(request string) string
+	PodLog(request string) (string, bool)
 	Now() time.Time
 	Random(length int) []byte
 	Log(level Level, message string)
@@ -58,6 +62,10 @@ type Plan interface {
 	RequeueAfter(milliseconds uint64)
 	Retry(reason string)
 	Release()
+	Evict(reference, options string)
+	Count(name, labels string, value float64)
+	SetGauge(name, labels string, value float64)
+	Observe(name, labels string, value float64)
 }
 
 // Failure is why a reconcile gave no plan.
