@@ -1,6 +1,8 @@
 //! The actions of a plan and their options. Each action offers only the options that it takes,
 //! and an option at its default is left out.
 
+use std::time::Duration;
+
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -15,7 +17,7 @@ pub(crate) struct Action {
     pub options: Options,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Method {
     Child,
     Create,
@@ -33,6 +35,10 @@ pub(crate) enum Method {
     RequeueAfter { milliseconds: u64 },
     Retry,
     Release,
+    Evict,
+    Count { value: f64 },
+    SetGauge { value: f64 },
+    Observe { value: f64 },
 }
 
 /// What happens to a child that differs from what is wanted.
@@ -71,6 +77,15 @@ pub enum Subresource {
     Status,
     /// Its `spec.replicas`.
     Scale,
+    /// A CertificateSigningRequest's `status.conditions`.
+    Approval,
+    /// A pod's `spec.nodeName`.
+    Binding,
+    /// The resources of a pod's `spec.containers`.
+    Resize,
+    /// A pod's `spec.ephemeralContainers`.
+    #[serde(rename = "ephemeralcontainers")]
+    EphemeralContainers,
 }
 
 /// The format of a patch.
@@ -116,6 +131,7 @@ pub enum OnError {
 pub struct ChildOptions {
     pub(crate) strategy: Strategy,
     adopt: bool,
+    on_error: OnError,
 }
 
 impl ChildOptions {
@@ -125,17 +141,42 @@ impl ChildOptions {
         Self { adopt: true, ..self }
     }
 
+    /// What happens to the rest of the plan if the child's write fails.
+    #[must_use]
+    pub fn on_error(self, on_error: OnError) -> Self {
+        Self { on_error, ..self }
+    }
+
     pub(crate) fn to_options(self) -> Options {
         let mut options = Options::new();
         set(&mut options, "strategy", self.strategy);
         set(&mut options, "adopt", self.adopt);
+        set(&mut options, "onError", self.on_error);
         options
     }
 }
 
 impl From<Strategy> for ChildOptions {
     fn from(strategy: Strategy) -> Self {
-        Self { strategy, adopt: false }
+        Self { strategy, ..Self::default() }
+    }
+}
+
+/// The options of [`Plan::create_with_options`](crate::Plan::create_with_options). They are an argument,
+/// because that call returns the child's name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct CreateOptions(pub(crate) ChildOptions);
+
+impl CreateOptions {
+    /// How `child` and `outdated` will treat the child later.
+    pub fn strategy(self, strategy: Strategy) -> Self {
+        Self(ChildOptions { strategy, ..self.0 })
+    }
+
+    /// What happens to the rest of the plan if this write fails.
+    pub fn on_error(self, on_error: OnError) -> Self {
+        Self(self.0.on_error(on_error))
     }
 }
 
@@ -162,6 +203,13 @@ macro_rules! option {
             self
         }
     };
+    (grace_period) => {
+        /// How long a pod has to end, rounded up to whole seconds. Zero ends it at once.
+        pub fn grace_period(self, period: Duration) -> Self {
+            set(self.0, "gracePeriodSeconds", Some(crate::time::seconds(period)));
+            self
+        }
+    };
     (guards) => {
         /// Only if the object is still as this call read it. Otherwise the host reconciles again.
         pub fn if_unchanged(self) -> Self {
@@ -169,6 +217,9 @@ macro_rules! option {
             self
         }
 
+        option!(on_error);
+    };
+    (on_error) => {
         /// What happens to the rest of the plan if this write fails.
         pub fn on_error(self, on_error: OnError) -> Self {
             set(self.0, "onError", on_error);
@@ -181,6 +232,8 @@ macro_rules! option {
 pub struct ChildAction<'a>(pub(crate) &'a mut Options);
 
 impl ChildAction<'_> {
+    option!(on_error);
+
     /// What happens when the child differs from what is wanted.
     pub fn strategy(self, strategy: Strategy) -> Self {
         set(self.0, "strategy", strategy);
@@ -242,7 +295,27 @@ pub struct DeleteAction<'a>(pub(crate) &'a mut Options);
 
 impl DeleteAction<'_> {
     option!(propagation);
+    option!(grace_period);
     option!(guards);
+}
+
+/// The options of [`Plan::evict`](crate::Plan::evict).
+pub struct EvictAction<'a>(pub(crate) &'a mut Options);
+
+impl EvictAction<'_> {
+    option!(grace_period);
+    option!(guards);
+}
+
+/// The labels of [`Plan::count`](crate::Plan::count), `set_gauge` and `observe`.
+pub struct MetricAction<'a>(pub(crate) &'a mut Options);
+
+impl MetricAction<'_> {
+    /// Gives one of the labels that the metric declares its value.
+    pub fn label(self, name: &str, value: impl Into<String>) -> Self {
+        self.0.insert(name.into(), Value::String(value.into()));
+        self
+    }
 }
 
 /// The optional parts of [`Plan::condition`](crate::Plan::condition).

@@ -8,10 +8,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::action::Subresource;
+use crate::access::{Access, Cache, SpecialVerb};
+use crate::action::Options;
 use crate::config::NoConfig;
 use crate::failure::Result;
 use crate::kind::Kind;
+use crate::pattern::{Kinds, Pattern};
 use crate::plan::Plan;
 use crate::query::Selector;
 use crate::snapshot::Snapshot;
@@ -30,102 +32,22 @@ pub enum Trigger {
     Annotations,
 }
 
-/// What the host keeps of a kind.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub enum Cache {
-    /// Whole objects.
-    #[default]
-    Full,
-    /// Only `metadata`, and so that is all that reads give.
-    Metadata,
-    /// Nothing: every read asks the API server, and a change wakes nothing.
-    None,
-}
-
-/// A way to change an object that the controller does not own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub enum Verb {
-    /// `apply` and `unapply`.
-    Apply,
-    /// `patch`.
-    Patch,
-    /// `delete`.
-    Delete,
-}
-
-/// An entry of `owns`, `reads` or `writes` with options. A bare [`Kind`] converts to one without.
-#[derive(Clone, Debug, Serialize)]
-#[must_use]
-pub struct Access {
-    #[serde(flatten)]
-    pub(crate) kind: Kind,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    optional: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    selector: Option<Selector>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    cache: Option<Cache>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    verbs: Vec<Verb>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    subresources: Vec<Subresource>,
-}
-
-impl Access {
-    /// Access to a kind, with the default options.
-    pub fn new<T>(kind: Kind<T>) -> Self {
-        let kind = kind.read_as();
-        Self { kind, optional: false, selector: None, cache: None, verbs: vec![], subresources: vec![] }
-    }
-
-    /// The kind need not exist. Until it does, reads find nothing and writes fail.
-    pub fn optional(self) -> Self {
-        Self { optional: true, ..self }
-    }
-
-    /// The plugin sees only objects whose labels match, and its children must match.
-    pub fn selector(self, selector: impl Into<Selector>) -> Self {
-        Self { selector: Some(selector.into()), ..self }
-    }
-
-    /// What the host keeps of the kind.
-    pub fn cache(self, cache: Cache) -> Self {
-        Self { cache: Some(cache).filter(|&cache| cache != Cache::Full), ..self }
-    }
-
-    /// Under `writes`: how it changes these objects. The default is [`Verb::Apply`].
-    pub fn verbs(self, verbs: impl IntoIterator<Item = Verb>) -> Self {
-        Self { verbs: verbs.into_iter().collect(), ..self }
-    }
-
-    /// Under `writes`: the subresources that it writes.
-    pub fn subresources(self, subresources: impl IntoIterator<Item = Subresource>) -> Self {
-        Self { subresources: subresources.into_iter().collect(), ..self }
-    }
-}
-
-impl<T> From<Kind<T>> for Access {
-    fn from(kind: Kind<T>) -> Self {
-        Self::new(kind)
-    }
-}
-
 /// A controller as the manifest has it.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Declaration {
-    #[serde(rename = "for")]
-    pub target: Target,
+    #[serde(rename = "for", skip_serializing_if = "Option::is_none")]
+    pub target: Option<Target>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub owns: Vec<Access>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reads: Vec<Access>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub writes: Vec<Access>,
+    #[serde(skip_serializing_if = "Options::is_empty")]
+    pub questions: Options,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    special_verbs: Vec<Value>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     finalizer: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -138,10 +60,13 @@ pub(crate) struct Declaration {
     resync: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub(crate) struct Target {
+    /// None if a singleton was given a selector or the like, which the host then refuses.
     #[serde(flatten)]
-    pub kind: Kind,
+    pub kinds: Option<Kinds>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache: Option<Cache>,
     #[serde(skip_serializing_if = "Option::is_none")]
     labels: Option<Selector>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -194,34 +119,42 @@ fn erase<T: DeserializeOwned, C>(
     Box::new(move |snapshot, plan| handler(snapshot.object()?, snapshot, plan))
 }
 
+impl<C> Controller<Value, C> {
+    /// A controller with no object. `reconcile` runs when the plugin loads, on its timers, and when
+    /// something that it read changes. A plugin can have one.
+    pub fn singleton(reconcile: impl Fn(&Snapshot<C>, &mut Plan) -> Result<()> + 'static) -> Self {
+        Self::of(None, Box::new(reconcile))
+    }
+}
+
 impl<T: DeserializeOwned, C> Controller<T, C> {
     /// A controller for a kind. `reconcile` gets each live object, and never a dying one.
     pub fn new(
         kind: Kind<T>,
         reconcile: impl Fn(T, &Snapshot<C>, &mut Plan) -> Result<()> + 'static,
     ) -> Self {
-        let kind = kind.read_as();
+        Self::of(Some(Kinds::One(kind.read_as())), erase(reconcile))
+    }
+
+    /// A controller for each kind that matches a pattern. The handler's type says how objects are read.
+    pub fn matching(
+        pattern: Pattern,
+        reconcile: impl Fn(T, &Snapshot<C>, &mut Plan) -> Result<()> + 'static,
+    ) -> Self {
+        Self::of(Some(Kinds::Matching(pattern)), erase(reconcile))
+    }
+
+    fn of(kinds: Option<Kinds>, reconcile: Handler<C>) -> Self {
+        let target = kinds.map(|kinds| Target { kinds: Some(kinds), ..Target::default() });
         Self {
-            declaration: Declaration {
-                target: Target {
-                    kind,
-                    labels: None,
-                    annotations: None,
-                    fields: BTreeMap::new(),
-                    triggers: None,
-                },
-                owns: vec![],
-                reads: vec![],
-                writes: vec![],
-                finalizer: false,
-                tombstones: false,
-                previous: false,
-                failure_condition: None,
-                resync: None,
-            },
-            handlers: Handlers { reconcile: erase(reconcile), cleanup: None, tombstone: None },
+            declaration: Declaration { target, ..Declaration::default() },
+            handlers: Handlers { reconcile, cleanup: None, tombstone: None },
             object: PhantomData,
         }
+    }
+
+    fn target(&mut self) -> &mut Target {
+        self.declaration.target.get_or_insert_default()
     }
 
     /// Runs when an object is being deleted or is no longer selected. A finalizer holds the
@@ -240,7 +173,7 @@ impl<T: DeserializeOwned, C> Controller<T, C> {
         self
     }
 
-    /// Adds a kind of its children.
+    /// Adds a kind of its children. Here and below, a [`Pattern`] adds many.
     pub fn owns(mut self, kind: impl Into<Access>) -> Self {
         self.declaration.owns.push(kind.into());
         self
@@ -258,27 +191,58 @@ impl<T: DeserializeOwned, C> Controller<T, C> {
         self
     }
 
+    /// Lets [`Snapshot::token`] ask for tokens of the ServiceAccounts of these names, or of any with `*`.
+    pub fn tokens(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        let names = names.into_iter().map(Into::<String>::into).collect();
+        self.declaration.questions.insert("tokens".into(), names);
+        self
+    }
+
+    /// Lets it call [`Snapshot::review_access`].
+    pub fn access_reviews(mut self) -> Self {
+        self.declaration.questions.insert("accessReviews".into(), true.into());
+        self
+    }
+
+    /// Lets it call [`Snapshot::pod_log`].
+    pub fn pod_logs(mut self) -> Self {
+        self.declaration.questions.insert("podLogs".into(), true.into());
+        self
+    }
+
+    /// Adds an RBAC verb that its writes need, for `tholepin rbac` to print.
+    pub fn special_verb(mut self, verb: SpecialVerb) -> Self {
+        self.declaration.special_verbs.push(verb.0.into());
+        self
+    }
+
+    /// What the host keeps of the reconciled objects: [`Cache::Full`] or [`Cache::Metadata`].
+    pub fn cache(mut self, cache: Cache) -> Self {
+        self.target().cache = Some(cache).filter(|&cache| cache != Cache::Full);
+        self
+    }
+
     /// Only objects whose labels match.
     pub fn labels(mut self, selector: impl Into<Selector>) -> Self {
-        self.declaration.target.labels = Some(selector.into());
+        self.target().labels = Some(selector.into());
         self
     }
 
     /// Only objects whose annotations match.
     pub fn annotations(mut self, selector: impl Into<Selector>) -> Self {
-        self.declaration.target.annotations = Some(selector.into());
+        self.target().annotations = Some(selector.into());
         self
     }
 
     /// Only objects that have this value at a dotted path, such as `spec.nodeName`.
     pub fn field(mut self, path: impl Into<String>, value: impl Into<Value>) -> Self {
-        self.declaration.target.fields.insert(path.into(), value.into());
+        self.target().fields.insert(path.into(), value.into());
         self
     }
 
     /// Only these changes of an object bring a reconcile. The default is any change.
     pub fn triggers(mut self, triggers: impl IntoIterator<Item = Trigger>) -> Self {
-        self.declaration.target.triggers = Some(triggers.into_iter().collect());
+        self.target().triggers = Some(triggers.into_iter().collect());
         self
     }
 

@@ -21,8 +21,12 @@ pub struct Request {
     /// Such as `GET`.
     #[serde(skip_serializing_if = "is_get")]
     pub method: String,
-    /// From `/`, percent-encoded, below the operator's base URL.
+    /// From `/`, percent-encoded, below the operator's base URL. Empty if there is a `url`.
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub path: String,
+    /// A whole URL, in place of `path`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
     /// Names and values, which the host encodes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub query: Vec<(String, String)>,
@@ -38,10 +42,25 @@ fn is_get(method: &str) -> bool {
     method == "GET"
 }
 
+fn end_of_path(url: &str) -> usize {
+    url.find(['?', '#']).unwrap_or(url.len())
+}
+
 impl Request {
     /// A request with any method.
     pub fn new(method: impl Into<String>, path: impl Into<String>) -> Self {
-        Self { method: method.into(), path: path.into(), query: vec![], headers: vec![], body: vec![] }
+        let (method, path) = (method.into(), path.into());
+        Self { method, path, url: None, query: vec![], headers: vec![], body: vec![] }
+    }
+
+    /// A request to a whole URL, which the endpoint's `allow` must cover.
+    pub fn for_url(method: impl Into<String>, url: impl Into<String>) -> Self {
+        Self { url: Some(url.into()), ..Self::new(method, "") }
+    }
+
+    /// Where it goes, for a message. A URL's query is left out, because it may hold a credential.
+    pub(crate) fn address(&self) -> &str {
+        self.url.as_deref().map_or(&self.path, |url| &url[..end_of_path(url)])
     }
 
     /// A GET request.
@@ -71,16 +90,19 @@ impl Request {
 
     /// Adds one segment to the path, percent-encoded, so that a `/` or `?` in it stays text.
     pub fn segment(mut self, segment: &str) -> Self {
-        if !self.path.ends_with('/') {
-            self.path.push('/');
+        let rest = self.url.as_mut().map(|url| url.split_off(end_of_path(url))).unwrap_or_default();
+        let path = self.url.as_mut().unwrap_or(&mut self.path);
+        if !path.ends_with('/') {
+            path.push('/');
         }
         for byte in segment.bytes() {
             if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
-                self.path.push(byte.into());
+                path.push(byte.into());
             } else {
-                let _ = write!(self.path, "%{byte:02X}");
+                let _ = write!(path, "%{byte:02X}");
             }
         }
+        path.push_str(&rest);
         self
     }
 

@@ -32,6 +32,7 @@
 //! `cargo build --release --target wasm32-unknown-unknown` makes a `cdylib` crate into a module that
 //! the host loads. On any other target the same code runs against a fake snapshot, from `testing`.
 
+mod access;
 mod action;
 mod config;
 mod controller;
@@ -41,13 +42,17 @@ mod host;
 mod json;
 mod kind;
 mod macros;
+mod metric;
 mod object;
+mod pattern;
 mod plan;
 mod plugin;
 mod query;
+mod question;
 mod roll;
 mod snapshot;
 mod state;
+mod time;
 
 #[cfg(target_arch = "wasm32")]
 #[doc(hidden)]
@@ -55,27 +60,33 @@ pub mod guest;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 
+pub use access::{Access, Cache, SpecialVerb, Verb};
 pub use action::{
-    ApplyAction, ChildAction, ChildOptions, ConditionAction, DeleteAction, IfAbsent, OnError, PatchAction,
-    PatchType, Propagation, PruneAction, Strategy, Subresource, UnapplyAction,
+    ApplyAction, ChildAction, ChildOptions, ConditionAction, CreateOptions, DeleteAction, EvictAction,
+    IfAbsent, MetricAction, OnError, PatchAction, PatchType, Propagation, PruneAction, Strategy, Subresource,
+    UnapplyAction,
 };
 pub use config::NoConfig;
-pub use controller::{Access, Cache, Controller, Trigger, Verb};
+pub use controller::{Controller, Trigger};
 pub use failure::{Failure, Result};
 pub use fetch::{Request, Response};
 #[cfg(feature = "k8s")]
 pub use k8s_openapi as k8s;
 pub use kind::{Kind, Reference, Resource};
 pub use log::{self, Level};
+pub use metric::Metric;
 pub use object::{Metadata, Object, ObjectSpec, OwnerReference};
+pub use pattern::Pattern;
 pub use plan::Plan;
 pub use plugin::Plugin;
 pub use query::{Query, Selector};
+pub use question::{AccessReview, PodLogRequest, Token, TokenRequest};
 pub use serde_json::{self, Value, json};
-pub use snapshot::{LastFailure, Snapshot};
+pub use snapshot::{FailedWrite, LastFailure, Snapshot};
 pub use state::State;
 
 /// What a plugin usually needs: `use tholepin_sdk::prelude::*;`.
+// It gains no names, because one could clash with another glob import of an existing plugin.
 pub mod prelude {
     pub use log::{debug, error, info, warn};
 

@@ -6,12 +6,13 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::action::{
-    Action, ApplyAction, ChildAction, ChildOptions, ConditionAction, DeleteAction, Method, Options,
-    PatchAction, PruneAction, Strategy, UnapplyAction,
+    Action, ApplyAction, ChildAction, ConditionAction, CreateOptions, DeleteAction, EvictAction, Method,
+    MetricAction, Options, PatchAction, PruneAction, Strategy, UnapplyAction,
 };
 use crate::host::HostPlan;
 use crate::json::encode;
 use crate::kind::{Kind, Reference};
+use crate::pattern::Pattern;
 
 /// What a reconcile wants. An action that is left out changes nothing.
 ///
@@ -50,7 +51,13 @@ impl Plan {
     /// As [`create`](Self::create), for a child that `child` and `outdated` will treat with this strategy.
     #[track_caller]
     pub fn create_with(&mut self, object: impl Serialize, strategy: Strategy) -> String {
-        *self.push(Method::Create, encode(&object)) = ChildOptions::from(strategy).to_options();
+        self.create_with_options(object, CreateOptions::default().strategy(strategy))
+    }
+
+    /// As [`create`](Self::create), with any options: `CreateOptions::default().on_error(OnError::Continue)`.
+    #[track_caller]
+    pub fn create_with_options(&mut self, object: impl Serialize, options: CreateOptions) -> String {
+        *self.push(Method::Create, encode(&object)) = options.0.to_options();
         self.host.name_last(&self.actions)
     }
 
@@ -62,6 +69,11 @@ impl Plan {
     /// Deletes the object's children of this kind that the plan neither names nor keeps.
     pub fn prune<T>(&mut self, kind: Kind<T>) -> PruneAction<'_> {
         PruneAction(self.push(Method::Prune, encode(&kind)))
+    }
+
+    /// As [`prune`](Self::prune), for every kind that matches a pattern.
+    pub fn prune_matching(&mut self, pattern: Pattern) -> PruneAction<'_> {
+        PruneAction(self.push(Method::Prune, encode(&pattern)))
     }
 
     /// This child is no longer the object's, and stays.
@@ -90,6 +102,27 @@ impl Plan {
     /// Deletes an object, if it exists.
     pub fn delete<T>(&mut self, object: Reference<T>) -> DeleteAction<'_> {
         DeleteAction(self.push(Method::Delete, encode(&object)))
+    }
+
+    /// Evicts a pod, if it exists. If a disruption budget refuses, the object is reconciled again within 5 s.
+    pub fn evict<T>(&mut self, pod: Reference<T>) -> EvictAction<'_> {
+        EvictAction(self.push(Method::Evict, encode(&pod)))
+    }
+
+    /// Adds to a counter, once the plan is applied: `plan.count("runs_total", 1).label("result", "ok");`.
+    pub fn count(&mut self, name: &str, value: impl Into<f64>) -> MetricAction<'_> {
+        MetricAction(self.push(Method::Count { value: value.into() }, name.into()))
+    }
+
+    /// Sets this object's value of a gauge, until its next applied plan. The values of objects that
+    /// set one series are added.
+    pub fn set_gauge(&mut self, name: &str, value: impl Into<f64>) -> MetricAction<'_> {
+        MetricAction(self.push(Method::SetGauge { value: value.into() }, name.into()))
+    }
+
+    /// Adds an observation to a histogram, once the plan is applied.
+    pub fn observe(&mut self, name: &str, value: impl Into<f64>) -> MetricAction<'_> {
+        MetricAction(self.push(Method::Observe { value: value.into() }, name.into()))
     }
 
     /// The fields of the object's status that this plugin sets. Those that it set before and now

@@ -1,11 +1,13 @@
-//! A plugin: its controllers, CRDs and endpoints, built from the operator's config.
+//! A plugin: its controllers, CRDs, endpoints and metrics, built from the operator's config.
 
 use std::borrow::Cow;
 
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::config::NoConfig;
 use crate::controller::{Controller, Declaration, Handlers};
+use crate::metric::Metric;
 
 /// Controllers that are loaded together, under a config of type `C`. It serialises as its manifest.
 #[derive(Serialize)]
@@ -16,6 +18,8 @@ pub struct Plugin<C = NoConfig> {
     crds: Vec<Crd>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) endpoints: Vec<Endpoint>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    metrics: Vec<Value>,
     pub(crate) controllers: Vec<Declaration>,
     #[serde(skip)]
     pub(crate) handlers: Vec<Handlers<C>>,
@@ -36,7 +40,7 @@ pub(crate) struct Endpoint {
 impl<C> Plugin<C> {
     /// A plugin with nothing in it yet.
     pub fn new() -> Self {
-        Self { crds: vec![], endpoints: vec![], controllers: vec![], handlers: vec![] }
+        Self { crds: vec![], endpoints: vec![], metrics: vec![], controllers: vec![], handlers: vec![] }
     }
 
     /// Adds a controller. There is at most one for each kind.
@@ -64,6 +68,12 @@ impl<C> Plugin<C> {
     /// Declares an HTTP endpoint that it calls. The operator gives its URL and credentials.
     pub fn endpoint(mut self, name: impl Into<String>) -> Self {
         self.endpoints.push(Endpoint { name: name.into() });
+        self
+    }
+
+    /// Declares a metric, which the host serves with its own.
+    pub fn metric(mut self, metric: Metric) -> Self {
+        self.metrics.push(metric.0.into());
         self
     }
 }

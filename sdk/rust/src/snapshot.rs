@@ -15,7 +15,9 @@ use crate::host::HostSnapshot;
 use crate::json::{Header, decode, encode};
 use crate::kind::{Kind, Reference};
 use crate::object::decode_object;
+use crate::pattern::Pattern;
 use crate::query::Query;
+use crate::question::{AccessReview, PodLogRequest, Token, TokenRequest};
 use crate::state::State;
 
 /// Why the last reconcile of an object failed.
@@ -33,6 +35,37 @@ pub struct LastFailure {
     pub attempts: u32,
     /// The HTTP status, if the API server refused a write.
     pub code: Option<u16>,
+}
+
+/// A write of the object's last plan that failed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct FailedWrite {
+    /// Such as `child` or `evict`.
+    pub action: String,
+    /// The written object's group and version.
+    pub api_version: String,
+    /// Its kind.
+    pub kind: String,
+    /// Its namespace, if it has one.
+    pub namespace: Option<String>,
+    /// Its name.
+    pub name: String,
+    /// One word in CamelCase, such as `WriteFailed`.
+    pub reason: String,
+    /// What went wrong.
+    pub message: String,
+    /// The HTTP status, if the API server refused the write.
+    pub code: Option<u16>,
+}
+
+impl FailedWrite {
+    /// A reference to the written object.
+    pub fn reference(&self) -> Reference {
+        let kind = Kind::new(self.api_version.clone(), self.kind.clone());
+        kind.named(&self.name).in_namespace(self.namespace.as_deref())
+    }
 }
 
 /// The world as one reconcile sees it, with the operator's config as a `C`.
@@ -70,6 +103,11 @@ impl<C> Snapshot<C> {
     /// The object's children of a kind, terminating ones included, by namespace and name.
     pub fn children<T: DeserializeOwned>(&self, kind: Kind<T>) -> Result<Vec<T>> {
         self.host.children(&kind.read_as()).iter().map(|text| decode_object(text)).collect()
+    }
+
+    /// The object's children of every kind that matches a pattern, by kind, namespace and name.
+    pub fn children_matching<T: DeserializeOwned>(&self, pattern: Pattern) -> Result<Vec<T>> {
+        self.host.children_matching(&pattern).iter().map(|text| decode_object(text)).collect()
     }
 
     /// The child of this name. Of several in different namespaces, the one beside its parent, or else the first.
@@ -120,6 +158,32 @@ impl<C> Snapshot<C> {
         self.host.last_failure().map(|text| decode(&text).expect("the host's last failure is well formed"))
     }
 
+    /// Each write of this object's last plan that failed. A change of the list brings another
+    /// reconcile. It is empty after a restart of the host.
+    pub fn failed_writes(&self) -> Vec<FailedWrite> {
+        let read = |text: &String| decode(text).expect("the host's failed writes are well formed");
+        self.host.failed_writes().iter().map(read).collect()
+    }
+
+    /// A new token of a ServiceAccount under [`Controller::tokens`](crate::Controller::tokens), or none
+    /// if that does not exist. Ask only when the stored token is about to expire.
+    pub fn token(&self, request: TokenRequest) -> Option<Token> {
+        self.host.token(&request)
+    }
+
+    /// Asks whether someone may do something. It takes the `spec` of a SubjectAccessReview, typed or as
+    /// JSON, and needs [`Controller::access_reviews`](crate::Controller::access_reviews).
+    #[track_caller]
+    pub fn review_access(&self, spec: impl Serialize) -> AccessReview {
+        self.host.review_access(&encode(&spec))
+    }
+
+    /// The end of a container's log, or none if the pod does not exist or that container has not run.
+    /// It needs [`Controller::pod_logs`](crate::Controller::pod_logs).
+    pub fn pod_log(&self, request: PodLogRequest) -> Option<String> {
+        self.host.pod_log(&request)
+    }
+
     /// Sends a request to a declared endpoint, and waits for the reply, whatever its status.
     /// No reply is a transient failure. This is the one effect outside the plan.
     pub fn fetch(&self, endpoint: &str, request: Request) -> Result<Response> {
@@ -128,7 +192,7 @@ impl<C> Snapshot<C> {
 
     /// [`fetch`](Self::fetch), [`Response::error_for_status`] and [`Response::json`] in one.
     pub fn fetch_json<T: DeserializeOwned>(&self, endpoint: &str, request: Request) -> Result<T> {
-        let context = format!("{endpoint}: {} {}", request.method, request.path);
+        let context = format!("{endpoint}: {} {}", request.method, request.address());
         let decoded = self.fetch(endpoint, request)?.error_for_status().and_then(|reply| reply.json());
         decoded.map_err(|failure| Failure { message: format!("{context}: {failure}"), ..failure })
     }

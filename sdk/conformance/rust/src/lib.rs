@@ -1,15 +1,18 @@
 //! The plugin that ../README.md defines.
 
+mod capabilities;
+mod objects;
+
 use std::time::{Duration, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 use tholepin_sdk::k8s::api::apps::v1::Deployment;
-use tholepin_sdk::k8s::api::core::v1::{
-    ConfigMap, Container, Namespace, Node, Pod, PodSpec, Secret, Service,
-};
-use tholepin_sdk::k8s::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
+use tholepin_sdk::k8s::api::core::v1::{ConfigMap, Namespace, Node, Pod, Secret, Service};
+use tholepin_sdk::k8s::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use tholepin_sdk::prelude::*;
 use tholepin_sdk::serde_json::Map;
+
+use objects::{config_map, key, matching, names, or_absent, pod};
 
 const WIDGET: Kind = Kind::from_static("example.com/v1", "Widget");
 
@@ -18,6 +21,8 @@ const WIDGET: Kind = Kind::from_static("example.com/v1", "Widget");
 struct Config {
     group: Option<String>,
     greeting: Option<String>,
+    #[serde(default)]
+    capabilities: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -71,6 +76,9 @@ fn describe(config: &Config) -> Result<Plugin<Config>> {
     .field("metadata.namespace", "default")
     .tombstone(move |account, snapshot, _| announce("tombstone", snapshot, &name(&account)));
     let plugin = Plugin::new().crd_in_group(include_str!("../../crd.yaml"), group).endpoint("api");
+    if config.capabilities {
+        return Ok(capabilities::extend(plugin.controller(capabilities::widen(probes)).controller(accounts)));
+    }
     Ok(plugin.controller(probes).controller(accounts))
 }
 
@@ -134,7 +142,7 @@ fn reconcile(probe: Probe, snapshot: &Seen, plan: &mut Plan) -> Result<()> {
         }
         "permanent" => Err(Failure::permanent("never").reason("Hopeless"))?,
         "crash" => panic!("boom"),
-        other => Err(Failure::permanent(format!("there is no scenario {other}")))?,
+        other => capabilities::run(other, snapshot, plan)?,
     }
     Ok(())
 }
@@ -251,37 +259,4 @@ fn report(plan: &mut Plan) {
     plan.warning("Odd", "look here");
     plan.requeue_after(Duration::from_secs(90));
     plan.retry("not yet");
-}
-
-fn config_map(name: &str) -> ConfigMap {
-    ConfigMap {
-        metadata: metadata(name),
-        data: Some([("key".into(), "new".into())].into()),
-        ..Default::default()
-    }
-}
-
-fn pod(name: &str) -> Pod {
-    let containers = vec![Container { name: "app".into(), image: Some("new".into()), ..Default::default() }];
-    Pod { metadata: metadata(name), spec: Some(PodSpec { containers, ..Default::default() }), status: None }
-}
-
-fn metadata(name: &str) -> ObjectMeta {
-    ObjectMeta { name: Some(name.into()), ..Default::default() }
-}
-
-fn matching(key: &str, value: &str) -> LabelSelector {
-    LabelSelector { match_labels: Some([(key.into(), value.into())].into()), match_expressions: None }
-}
-
-fn names(found: Vec<ConfigMap>) -> Vec<String> {
-    found.into_iter().filter_map(|found| found.metadata.name).collect()
-}
-
-fn key(found: Option<ConfigMap>) -> String {
-    or_absent(found.and_then(|found| found.data?.remove("key")))
-}
-
-fn or_absent(text: Option<String>) -> String {
-    text.unwrap_or_else(|| "absent".into())
 }

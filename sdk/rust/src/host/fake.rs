@@ -8,10 +8,12 @@ use log::Level;
 use serde_json::Value;
 
 use super::matching;
-use crate::action::{Action, ChildOptions, Method, Strategy};
+use crate::action::{Action, ChildOptions, Method, Options, Strategy};
 use crate::fetch::{Request, Response};
 use crate::kind::{Kind, Reference};
+use crate::pattern::{Kinds, Pattern};
 use crate::query::Filter;
+use crate::question::{AccessReview, PodLogRequest, Token, TokenRequest};
 use crate::state::State;
 
 thread_local! {
@@ -19,13 +21,14 @@ thread_local! {
     pub(crate) static PARENT: RefCell<String> = RefCell::new("parent".into());
 }
 
-type Answerer = RefCell<Box<dyn FnMut(&Request) -> Response>>;
+type Answerer<Question, Answer> = RefCell<Box<dyn FnMut(&Question) -> Answer>>;
 
 /// What one controller may use.
 pub(crate) struct Declared {
-    pub owned: Vec<Kind>,
-    pub readable: Vec<Kind>,
+    pub owned: Vec<Kinds>,
+    pub readable: Vec<Kinds>,
     pub endpoints: Vec<String>,
+    pub questions: Options,
 }
 
 #[derive(Default)]
@@ -36,7 +39,11 @@ pub(crate) struct HostSnapshot {
     pub children: Vec<Value>,
     pub others: Vec<Value>,
     pub last_failure: Option<String>,
-    pub endpoints: BTreeMap<String, Answerer>,
+    pub endpoints: BTreeMap<String, Answerer<Request, Response>>,
+    pub failed_writes: Vec<String>,
+    pub tokens: Option<Answerer<TokenRequest, Option<Token>>>,
+    pub access_reviews: Option<Answerer<Value, AccessReview>>,
+    pub pod_logs: Option<Answerer<PodLogRequest, Option<String>>>,
     pub now: u64,
     pub draws: Cell<u64>,
     pub declared: Option<Declared>,
@@ -58,11 +65,21 @@ impl HostSnapshot {
     pub fn children(&self, kind: &Kind) -> Vec<String> {
         if let Some(declared) = &self.declared {
             assert!(
-                declared.owned.contains(kind),
+                declared.owned.iter().any(|owned| matching::covers(owned, kind)),
                 "cannot read children: add {kind:?} to the controller's `owns`"
             );
         }
         in_order(self.children.iter().filter(|child| matching::is_kind(child, kind)))
+    }
+
+    pub fn children_matching(&self, pattern: &Pattern) -> Vec<String> {
+        in_order(self.children.iter().filter(|child| {
+            let child = Reference::of(child);
+            let is_owned = |declared: &Declared| {
+                declared.owned.iter().any(|owned| matching::covers(owned, child.kind()))
+            };
+            matching::fits(pattern, child.kind()) && self.declared.as_ref().is_none_or(is_owned)
+        }))
     }
 
     pub fn outdated(&self, wanted: &str, options: ChildOptions) -> bool {
@@ -92,7 +109,7 @@ impl HostSnapshot {
 
     fn readable<T>(&self, kind: &Kind<T>) -> impl Iterator<Item = &Value> {
         if let Some(declared) = &self.declared {
-            let known = declared.readable.iter().any(|known| known == kind);
+            let known = declared.readable.iter().any(|known| matching::covers(known, kind));
             assert!(known, "cannot read a {}: add {kind:?} to the controller's `reads`", kind.name());
         }
         let itself = (self.state != State::Gone).then_some(&self.object);
@@ -116,6 +133,40 @@ impl HostSnapshot {
 
     pub fn last_failure(&self) -> Option<String> {
         self.last_failure.clone()
+    }
+
+    pub fn failed_writes(&self) -> Vec<String> {
+        self.failed_writes.clone()
+    }
+
+    pub fn token(&self, request: &TokenRequest) -> Option<Token> {
+        let name = request.name.as_str();
+        let lists = |names: &Value| names.as_array().into_iter().flatten().any(|it| it == name || it == "*");
+        assert!(
+            self.may_ask("tokens", lists),
+            "cannot ask for a token: add {name:?} to the controller's `tokens`"
+        );
+        self.tokens.as_ref()?.borrow_mut()(request)
+    }
+
+    pub fn review_access(&self, spec: &str) -> AccessReview {
+        assert!(
+            self.may_ask("accessReviews", |_| true),
+            "cannot review access: add .access_reviews() to the controller"
+        );
+        self.access_reviews
+            .as_ref()
+            .map(|answer| answer.borrow_mut()(&matching::parse(spec)))
+            .unwrap_or_default()
+    }
+
+    pub fn pod_log(&self, request: &PodLogRequest) -> Option<String> {
+        assert!(self.may_ask("podLogs", |_| true), "cannot read a log: add .pod_logs() to the controller");
+        self.pod_logs.as_ref()?.borrow_mut()(request)
+    }
+
+    fn may_ask(&self, question: &str, allows: impl FnOnce(&Value) -> bool) -> bool {
+        self.declared.as_ref().is_none_or(|declared| declared.questions.get(question).is_some_and(allows))
     }
 
     pub fn fetch(&self, endpoint: &str, request: &Request) -> Result<Response, String> {
@@ -148,7 +199,8 @@ impl HostSnapshot {
 fn in_order<'a>(objects: impl Iterator<Item = &'a Value>) -> Vec<String> {
     let mut objects: Vec<_> = objects.collect();
     objects.sort_by_key(|object| {
-        (object["metadata"]["namespace"].as_str(), object["metadata"]["name"].as_str())
+        let metadata = &object["metadata"];
+        [&object["apiVersion"], &object["kind"], &metadata["namespace"], &metadata["name"]].map(Value::as_str)
     });
     objects.into_iter().map(Value::to_string).collect()
 }

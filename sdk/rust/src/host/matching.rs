@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::kind::Kind;
+use crate::pattern::{Kinds, Pattern};
 use crate::query::Selector;
 
 pub fn parse(text: &str) -> Value {
@@ -23,6 +24,23 @@ pub fn without_nulls(value: Value) -> Value {
 
 pub fn is_kind<T>(object: &Value, kind: &Kind<T>) -> bool {
     object["apiVersion"] == kind.api_version() && object["kind"] == kind.name()
+}
+
+pub fn covers<T>(kinds: &Kinds, kind: &Kind<T>) -> bool {
+    match kinds {
+        Kinds::One(named) => named == kind,
+        Kinds::Matching(pattern) => fits(pattern, kind),
+    }
+}
+
+pub fn fits<T>(pattern: &Pattern, kind: &Kind<T>) -> bool {
+    let group = kind.api_version().split_once('/').map_or("", |(group, _)| group);
+    let matches = |wanted: &str, found: &str| {
+        wanted.strip_prefix('*').map_or(wanted == found, |suffix| found.ends_with(suffix))
+    };
+    matches(&pattern.group, group)
+        && matches(&pattern.kind, kind.name())
+        && !matches!((group, kind.name()), ("" | "events.k8s.io", "Event") | ("coordination.k8s.io", "Lease"))
 }
 
 /// Whether every field of `wanted` has the same value in `actual`. A null counts as left out.

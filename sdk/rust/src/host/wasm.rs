@@ -6,11 +6,13 @@ use log::Level;
 
 use super::bindings::tholepin::controller::environment;
 use super::{bindings, runtime};
-use crate::action::{Action, ChildOptions, Method};
+use crate::action::{Action, ChildOptions, Method, OnError};
 use crate::fetch::{Request, Response};
-use crate::json::encode;
+use crate::json::{decode, encode};
 use crate::kind::{Kind, Reference};
+use crate::pattern::Pattern;
 use crate::query::Filter;
+use crate::question::{AccessReview, PodLogRequest, Token, TokenRequest};
 use crate::state::State;
 
 pub(crate) struct HostSnapshot(ManuallyDrop<bindings::Snapshot>);
@@ -43,8 +45,13 @@ impl HostSnapshot {
         self.0.children(&encode(kind))
     }
 
+    pub fn children_matching(&self, pattern: &Pattern) -> Vec<String> {
+        self.0.children(&encode(pattern))
+    }
+
     pub fn outdated(&self, wanted: &str, options: ChildOptions) -> bool {
-        self.0.outdated(wanted, &encode(&options.to_options()))
+        // What follows a failed write has no bearing on the comparison.
+        self.0.outdated(wanted, &encode(&options.on_error(OnError::Stop).to_options()))
     }
 
     pub fn get<T>(&self, reference: &Reference<T>, live: bool) -> Option<String> {
@@ -57,6 +64,22 @@ impl HostSnapshot {
 
     pub fn last_failure(&self) -> Option<String> {
         self.0.last_failure()
+    }
+
+    pub fn failed_writes(&self) -> Vec<String> {
+        self.0.failed_writes()
+    }
+
+    pub fn token(&self, request: &TokenRequest) -> Option<Token> {
+        self.0.token(&encode(request)).map(|text| decode(&text).expect("the host's token is well formed"))
+    }
+
+    pub fn review_access(&self, spec: &str) -> AccessReview {
+        decode(&self.0.review_access(spec)).expect("the host's access review is well formed")
+    }
+
+    pub fn pod_log(&self, request: &PodLogRequest) -> Option<String> {
+        self.0.pod_log(&encode(request))
     }
 
     pub fn fetch(&self, endpoint: &str, request: &Request) -> Result<Response, String> {
@@ -125,6 +148,10 @@ impl HostPlan {
                 Method::RequeueAfter { milliseconds } => plan.requeue_after(*milliseconds),
                 Method::Retry => plan.retry(subject),
                 Method::Release => plan.release(),
+                Method::Evict => plan.evict(subject, options),
+                Method::Count { value } => plan.count(subject, options, *value),
+                Method::SetGauge { value } => plan.set_gauge(subject, options, *value),
+                Method::Observe { value } => plan.observe(subject, options, *value),
             }
         }
         self.sent = actions.len();

@@ -13,7 +13,7 @@ use crate::plan::Plan;
 impl Plan {
     /// Every action in order, each as `{"ACTION": SUBJECT}` with its `options` if it has any:
     /// `{"child": {…}, "options": {"adopt": true}}`, `{"requeueAfter": 30000}`, `{"release": true}`.
-    /// A patch has its text under `with`.
+    /// A patch has its text under `with`. A metric reads `{"count": NAME, "labels": {…}, "value": 1.0}`.
     pub fn actions(&self) -> Vec<Value> {
         self.actions.iter().map(show).collect()
     }
@@ -70,6 +70,10 @@ fn show(Action { method, subject, options }: &Action) -> Value {
         Method::RequeueAfter { milliseconds } => json!({"requeueAfter": milliseconds}),
         Method::Retry => json!({"retry": subject}),
         Method::Release => json!({"release": true}),
+        Method::Evict => json!({"evict": parse(subject)}),
+        Method::Count { value } => return json!({"count": subject, "labels": options, "value": value}),
+        Method::SetGauge { value } => return json!({"setGauge": subject, "labels": options, "value": value}),
+        Method::Observe { value } => return json!({"observe": subject, "labels": options, "value": value}),
     };
     if !options.is_empty() {
         shown["options"] = json!(options);

@@ -27,17 +27,23 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::access::Cache;
 use crate::config::read_config;
 use crate::failure::Result;
 use crate::fetch::{Request, Response};
 use crate::host::fake::{Declared, HostSnapshot, PARENT};
-use crate::host::matching::without_nulls;
+use crate::host::matching::{covers, without_nulls};
 use crate::json::encode;
-use crate::kind::Reference;
+use crate::kind::{Kind, Reference};
+use crate::pattern::Kinds;
 use crate::plan::Plan;
 use crate::plugin::Plugin;
+use crate::question::{AccessReview, PodLogRequest, Token, TokenRequest};
 use crate::snapshot::Snapshot;
 use crate::state::State;
+
+/// The kind of the placeholder that a controller with no object gets.
+const SINGLETON: Kind = Kind::from_static("tholepin.dev/v1alpha1", "Singleton");
 
 /// The manifest that a plugin gives for this config, or why it refuses to load.
 pub fn manifest<C: DeserializeOwned>(
@@ -58,6 +64,13 @@ impl FakeSnapshot {
     /// A world with only this object, live, at the start of 1970, and an empty config.
     pub fn new(object: impl Serialize) -> Self {
         Self { host: HostSnapshot { object: json!(object), ..HostSnapshot::default() }, config: "{}".into() }
+    }
+
+    /// An empty world, for a [`Controller::singleton`](crate::Controller::singleton).
+    pub fn singleton() -> Self {
+        Self::new(
+            json!({"apiVersion": SINGLETON.api_version(), "kind": SINGLETON.name(), "metadata": {"name": "test"}}),
+        )
     }
 
     /// Sets the operator's config.
@@ -95,6 +108,31 @@ impl FakeSnapshot {
         self
     }
 
+    /// Adds a write of the last plan that failed, with the fields of [`FailedWrite`](crate::FailedWrite)
+    /// in camelCase.
+    pub fn failed_write(mut self, write: Value) -> Self {
+        self.host.failed_writes.push(encode(&write));
+        self
+    }
+
+    /// Answers the requests for tokens. Without it, no ServiceAccount exists.
+    pub fn tokens(mut self, answer: impl FnMut(&TokenRequest) -> Option<Token> + 'static) -> Self {
+        self.host.tokens = Some(RefCell::new(Box::new(answer)));
+        self
+    }
+
+    /// Answers access reviews, given their `spec`. Without it, nothing is allowed.
+    pub fn access_reviews(mut self, answer: impl FnMut(&Value) -> AccessReview + 'static) -> Self {
+        self.host.access_reviews = Some(RefCell::new(Box::new(answer)));
+        self
+    }
+
+    /// Answers the requests for pods' logs. Without it, no pod has a log.
+    pub fn pod_logs(mut self, answer: impl FnMut(&PodLogRequest) -> Option<String> + 'static) -> Self {
+        self.host.pod_logs = Some(RefCell::new(Box::new(answer)));
+        self
+    }
+
     /// Answers the requests to an endpoint. One that has no answerer gives no reply.
     pub fn endpoint(mut self, name: &str, answer: impl FnMut(&Request) -> Response + 'static) -> Self {
         self.host.endpoints.insert(name.into(), RefCell::new(Box::new(answer)));
@@ -117,17 +155,21 @@ impl FakeSnapshot {
     /// Runs the plugin as the host would: the controller for the object's kind, and the handler for its state.
     ///
     /// # Panics
-    /// If no controller is for that kind, or the plugin reads a kind or calls an endpoint that it does not declare.
+    /// If no controller is for that kind, or the plugin reads a kind, asks a question or calls an
+    /// endpoint that it does not declare.
     #[track_caller]
     pub fn run<C: DeserializeOwned>(self, describe: impl FnOnce(&C) -> Result<Plugin<C>>) -> Result<Plan> {
         let mut snapshot = self.build()?;
         let plugin = describe(snapshot.config())?;
         let object = Reference::of(&snapshot.host.object);
-        let Some(index) = plugin.controllers.iter().position(|known| known.target.kind == *object.kind())
-        else {
+        let Some(index) = controller_for(&plugin, object.kind()) else {
             panic!("the plugin has no controller for {:?}", object.kind());
         };
-        snapshot.host.declared = Some(declared_by(&plugin, index));
+        let cache = plugin.controllers[index].target.as_ref().and_then(|target| target.cache);
+        if let (Some(Cache::Metadata), Some(fields)) = (cache, snapshot.host.object.as_object_mut()) {
+            fields.retain(|name, _| ["apiVersion", "kind", "metadata"].contains(&name.as_str()));
+        }
+        snapshot.host.declared = Some(declared_by(&plugin, index, object.kind()));
         PARENT.set(object.name().into());
         plugin.handlers[index].run(&snapshot)
     }
@@ -138,12 +180,24 @@ impl FakeSnapshot {
     }
 }
 
-fn declared_by<C>(plugin: &Plugin<C>, index: usize) -> Declared {
+/// A controller that names the kind wins over a pattern, and an earlier pattern over a later one.
+fn controller_for<C>(plugin: &Plugin<C>, kind: &Kind) -> Option<usize> {
+    let targets = || plugin.controllers.iter().map(|controller| controller.target.as_ref()?.kinds.as_ref());
+    if *kind == SINGLETON {
+        return targets().position(|kinds| kinds.is_none());
+    }
+    targets()
+        .position(|kinds| matches!(kinds, Some(Kinds::One(named)) if named == kind))
+        .or_else(|| targets().position(|kinds| kinds.is_some_and(|kinds| covers(kinds, kind))))
+}
+
+fn declared_by<C>(plugin: &Plugin<C>, index: usize, reconciled: &Kind) -> Declared {
     let controller = &plugin.controllers[index];
     let entries = controller.owns.iter().chain(&controller.reads).chain(&controller.writes);
     Declared {
-        owned: controller.owns.iter().map(|entry| entry.kind.clone()).collect(),
-        readable: entries.map(|entry| &entry.kind).chain([&controller.target.kind]).cloned().collect(),
+        owned: controller.owns.iter().map(|entry| entry.kinds.clone()).collect(),
+        readable: entries.map(|entry| entry.kinds.clone()).chain([Kinds::One(reconciled.clone())]).collect(),
+        questions: controller.questions.clone(),
         endpoints: plugin.endpoints.iter().map(|endpoint| endpoint.name.clone()).collect(),
     }
 }

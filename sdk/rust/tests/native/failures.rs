@@ -83,3 +83,23 @@ fn refusal_names_the_request_is_quoted_briefly_and_sets_the_delay() {
     assert!(failure.message.chars().count() < 400);
     assert_eq!(failure.retry_after, Some(Duration::from_secs(7)));
 }
+
+#[test]
+fn request_for_a_url_has_no_path_and_its_failure_hides_the_query() {
+    let request = Request::for_url("GET", "https://a.example.com/hooks?key=secret").segment("a/b");
+    assert_eq!(json!(request), json!({"url": "https://a.example.com/hooks/a%2Fb?key=secret"}));
+
+    let snapshot = seen(parent().endpoint("api", |_| Response::new(500, "")));
+    let failure = snapshot.fetch_json::<Value>("api", request).unwrap_err();
+    assert_eq!(failure.message, "api: GET https://a.example.com/hooks/a%2Fb: the endpoint answered 500");
+}
+
+#[test]
+fn failed_write_names_its_object_and_its_cause() {
+    let write = json!({"action": "evict", "apiVersion": "v1", "kind": "Pod", "namespace": "home", "name": "a", "code": 429});
+    let failed = seen(parent().failed_write(write)).failed_writes();
+
+    assert_eq!(failed.len(), 1);
+    assert_eq!(json!(failed[0].reference()), json!(POD.named("a").in_namespace("home")));
+    assert_eq!((failed[0].action.as_str(), failed[0].code), ("evict", Some(429)));
+}

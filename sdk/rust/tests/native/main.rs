@@ -1,7 +1,10 @@
 //! The SDK against its fake snapshot. What crosses to the real host is covered by the conformance suite.
 
 mod failures;
+mod metrics;
+mod patterns;
 mod plans;
+mod questions;
 mod reads;
 mod roll;
 

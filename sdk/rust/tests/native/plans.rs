@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use tholepin_sdk::CreateOptions;
 use tholepin_sdk::testing::manifest;
 
 use super::*;
@@ -90,4 +91,32 @@ fn null_in_a_child_counts_as_left_out() {
 
     assert!(plan.wanted_children(POD.read_as::<Object>())[0].metadata.annotations.is_empty());
     assert!(!seen(parent().child(pod("home", "a"))).outdated(&child));
+}
+
+#[test]
+fn grace_period_of_zero_is_sent_and_a_short_one_is_not_rounded_to_it() {
+    let mut plan = Plan::new();
+    plan.delete(POD.named("a")).grace_period(Duration::ZERO);
+    plan.evict(POD.named("a")).grace_period(Duration::from_millis(10)).if_unchanged();
+
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "name": "a"});
+    assert_eq!(
+        plan.actions(),
+        [
+            json!({"delete": pod, "options": {"gracePeriodSeconds": 0}}),
+            json!({"evict": pod, "options": {"gracePeriodSeconds": 1, "ifUnchanged": true}}),
+        ]
+    );
+}
+
+#[test]
+fn every_way_to_make_a_child_can_go_on_after_a_refusal() {
+    let mut plan = Plan::new();
+    plan.child(pod("home", "a")).on_error(OnError::Continue);
+    plan.create_with_options(json!({}), CreateOptions::default().on_error(OnError::Continue));
+    let options = ChildOptions::default().on_error(OnError::Continue);
+    plan.roll(&seen(parent()), [pod("home", "b")], |_: &Value| true, options).unwrap();
+
+    let options: Value = plan.actions().iter().map(|action| action["options"]["onError"].clone()).collect();
+    assert_eq!(options, json!(["continue", "continue", "continue"]));
 }
