@@ -11,9 +11,12 @@ import {
   type KubernetesObject,
   type Selector,
   type Stored,
+  type Untyped,
 } from "./kind.js";
 import { type Subresource, withoutDefaults } from "./options.js";
+import { kindOrPattern, type KindPattern } from "./pattern.js";
 import { Plan } from "./plan.js";
+import type { Questions } from "./question.js";
 import { Snapshot } from "./snapshot.js";
 
 /** Fills the plan from what it sees. It may be `async`, though nothing in the SDK needs awaiting. */
@@ -25,7 +28,7 @@ export type Handler<T extends KubernetesObject, C = unknown> = (
 
 export type Trigger = "generation" | "labels" | "annotations";
 
-/** A kind under `owns` or `reads`, with options. */
+/** A kind or a pattern under `owns` or `reads`, with options. */
 export interface Watched {
   kind: KindName;
   /** The kind need not exist. Until it does, reads find nothing and writes fail. */
@@ -36,11 +39,19 @@ export interface Watched {
   cache?: "full" | "metadata" | "none";
 }
 
-/** A kind under `writes`, with options. */
+/** A kind or a pattern under `writes`, with options. */
 export interface Written extends Watched {
   /** Default: `apply`, which covers `unapply`. */
-  verbs?: readonly ("apply" | "patch" | "delete")[];
+  verbs?: readonly ("apply" | "patch" | "delete" | "evict")[];
   subresources?: readonly Subresource[];
+}
+
+/** An RBAC verb that Kubernetes asks for before some writes, such as `bind` on `clusterroles`. */
+export interface SpecialVerb {
+  verb: string;
+  resource: string;
+  /** Default: all names. */
+  names?: readonly string[];
 }
 
 export interface ControllerOptions<T extends KubernetesObject, C = unknown> {
@@ -50,6 +61,12 @@ export interface ControllerOptions<T extends KubernetesObject, C = unknown> {
   reads?: readonly (KindName | Watched)[];
   /** Kinds that it changes without owning. */
   writes?: readonly (KindName | Written)[];
+  /** What it may ask the API server. */
+  questions?: Questions;
+  /** `tholepin rbac` prints these too. */
+  specialVerbs?: readonly SpecialVerb[];
+  /** `metadata`: the object to reconcile has only that, whatever its type says. Default: `full`. */
+  cache?: "full" | "metadata";
   /** Reconcile only objects whose labels match. */
   labels?: Selector;
   /** Reconcile only objects whose annotations match. */
@@ -90,9 +107,9 @@ export interface Controller<C = unknown> {
   ) => void | Promise<void>;
 }
 
-/** Declares the controller for a kind. */
-export function controller<T extends KubernetesObject, C = unknown>(
-  kind: Kind<T>,
+/** Declares the controller for a kind, or for each kind that matches a pattern. */
+export function controller<T extends KubernetesObject = Untyped, C = unknown>(
+  kind: Kind<T> | KindPattern,
   options: ControllerOptions<T, C>,
 ): Controller<C> {
   const { reconcile, cleanup, tombstone } = options;
@@ -107,13 +124,15 @@ export function controller<T extends KubernetesObject, C = unknown>(
     unselected: cleanup ?? tombstone,
     gone: tombstone,
   };
+  // An object that has only metadata would not fit its kind's schema.
+  const decoded = options.cache === "metadata" ? kindName(kind) : kind;
   return {
     kind,
     describe: () => describe(kind, options),
     call(host, plan, environment, config) {
       const handler = handlers[host.state() as keyof typeof handlers];
       if (!handler) return;
-      const snapshot = new Snapshot(kind, host, environment, config);
+      const snapshot = new Snapshot<T, C>(decoded, host, environment, config);
       return handler(snapshot.object, snapshot, new Plan(plan));
     },
   };
@@ -128,6 +147,8 @@ function describe<T extends KubernetesObject, C>(
     annotations,
     fields,
     triggers,
+    cache,
+    questions,
     owns,
     reads,
     writes,
@@ -138,15 +159,17 @@ function describe<T extends KubernetesObject, C>(
   } = options;
   return withoutDefaults({
     for: withoutDefaults({
-      ...kindName(kind),
+      ...kindOrPattern(kind),
       labels,
       annotations,
       fields,
       triggers,
+      cache,
     }),
     owns: owns?.map(describeEntry),
     reads: reads?.map(describeEntry),
     writes: writes?.map(describeEntry),
+    questions: questions && withoutDefaults(questions),
     finalizer: cleanup !== undefined,
     tombstones: tombstone !== undefined,
     resync: typeof resync === "number" ? `${milliseconds(resync)}ms` : resync,
@@ -157,11 +180,11 @@ function describe<T extends KubernetesObject, C>(
 }
 
 function describeEntry(entry: KindName | Written): Record<string, unknown> {
-  if ("apiVersion" in entry) return { ...kindName(entry) };
+  if ("apiVersion" in entry) return { ...kindOrPattern(entry) };
   const { kind, verbs, ...rest } = entry;
   const onlyApply = verbs?.length === 1 && verbs[0] === "apply";
   return withoutDefaults({
-    ...kindName(kind),
+    ...kindOrPattern(kind),
     ...rest,
     verbs: onlyApply ? undefined : verbs,
   });

@@ -39,6 +39,10 @@ export interface HostSnapshot {
   lastFailure(): string | undefined;
   /** When no reply comes, throws an error whose `payload` says why. */
   fetch(endpoint: string, request: string, body: Uint8Array): HostResponse;
+  failedWrites(): string[];
+  token(request: string): string | undefined;
+  reviewAccess(request: string): string;
+  podLog(request: string): string | undefined;
 }
 
 export interface HostPlan {
@@ -58,4 +62,8 @@ export interface HostPlan {
   requeueAfter(milliseconds: bigint): void;
   retry(reason: string): void;
   release(): void;
+  evict(reference: string, options: string): void;
+  count(name: string, labels: string, value: number): void;
+  setGauge(name: string, labels: string, value: number): void;
+  observe(name: string, labels: string, value: number): void;
 }

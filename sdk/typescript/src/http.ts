@@ -90,7 +90,7 @@ export class Reply {
 
 /** The request as the host takes it: JSON and a body. */
 export function encodeRequest(
-  path: string,
+  address: string | URL,
   options: RequestOptions,
 ): [string, Uint8Array] {
   const method = options.method?.toUpperCase();
@@ -106,7 +106,9 @@ export function encodeRequest(
     }
   }
   const request = JSON.stringify({
-    path,
+    ...(typeof address === "string"
+      ? { path: address }
+      : { url: address.href }),
     method: method === "GET" ? undefined : method,
     query: query.length > 0 ? query : undefined,
     headers: headers.length > 0 ? headers : undefined,

@@ -8,6 +8,7 @@ export type {
   Controller,
   ControllerOptions,
   Handler,
+  SpecialVerb,
   Trigger,
   Watched,
   Written,
@@ -35,11 +36,19 @@ export type {
   Target,
   Untyped,
 } from "./kind.js";
+export { counter, gauge, histogram } from "./metric.js";
+export type {
+  HistogramOptions,
+  Metric,
+  MetricOptions,
+  MetricType,
+} from "./metric.js";
 export type {
   ApplyOptions,
   ChildOptions,
   CreateOptions,
   DeleteOptions,
+  EvictOptions,
   PatchOptions,
   Propagation,
   PruneOptions,
@@ -48,11 +57,24 @@ export type {
   UnapplyOptions,
   WriteOptions,
 } from "./options.js";
+export { pattern } from "./pattern.js";
+export type { KindPattern } from "./pattern.js";
 export type { ConditionOptions, ConditionStatus, Plan } from "./plan.js";
 export { plugin } from "./plugin.js";
 export type { ConfigSchema, Crd, FromConfig, Plugin } from "./plugin.js";
-export type { Schema } from "./schema.js";
 export type {
+  AccessReviewSpec,
+  AccessReviewStatus,
+  PodLogOptions,
+  Questions,
+  Token,
+  TokenOptions,
+} from "./question.js";
+export type { Schema } from "./schema.js";
+export { singleton } from "./singleton.js";
+export type { SingletonOptions } from "./singleton.js";
+export type {
+  FailedWrite,
   LastFailure,
   ListOptions,
   Log,

@@ -130,12 +130,12 @@ export function referenceTo(target: Target): Reference {
 
 /** Reads an object from the host. With `cache: "metadata"`, one that was looked up has no body. */
 export function decode<T extends KubernetesObject>(
-  kind: Kind<T>,
+  kind: Kind<T> | KindName,
   text: string,
   role: "reconciled" | "looked up",
 ): Stored<T> {
   const object = parseJson(text) as Stored<T>;
-  if (!kind.schema) return object;
+  if (!("schema" in kind && kind.schema)) return object;
 
   const problem = misfit(
     role === "reconciled" ? kind.schema : { ...kind.schema, required: [] },

@@ -7,9 +7,15 @@ import { stringifyJson } from "./json.js";
 /** What to do with a child that differs: update it, delete it and make it again, or leave it. */
 export type Strategy = "inPlace" | "recreate" | "createOnly";
 export type Propagation = "Background" | "Foreground" | "Orphan";
-export type Subresource = "status" | "scale";
+export type Subresource =
+  | "status"
+  | "scale"
+  | "approval"
+  | "binding"
+  | "resize"
+  | "ephemeralcontainers";
 
-export interface CreateOptions {
+export interface CreateOptions extends Pick<WriteOptions, "onError"> {
   /** Default: `inPlace`. */
   strategy?: Strategy;
 }
@@ -32,7 +38,10 @@ export interface WriteOptions {
 }
 
 export interface UnapplyOptions extends WriteOptions {
-  /** For `scale`, give `spec.replicas`. */
+  /**
+   * For `scale`, give `spec.replicas`; for `approval`, `status.conditions`; for `binding`,
+   * `spec.nodeName`; for `resize` and `ephemeralcontainers`, the pod's `spec`.
+   */
   subresource?: Subresource;
 }
 
@@ -46,7 +55,12 @@ export interface PatchOptions extends UnapplyOptions {
   patchType?: "merge" | "json" | "strategic";
 }
 
-export interface DeleteOptions extends WriteOptions, PruneOptions {}
+export interface EvictOptions extends WriteOptions {
+  /** 0 means at once. Default: the object's own. */
+  gracePeriodSeconds?: number;
+}
+
+export interface DeleteOptions extends EvictOptions, PruneOptions {}
 
 const DEFAULTS = new Map<string, unknown>([
   ["strategy", "inPlace"],

@@ -9,22 +9,24 @@ import {
   type DeepPartial,
   kind,
   type KindName,
-  kindName,
   type KubernetesObject,
   referenceTo,
   type Stored,
   type Target,
 } from "./kind.js";
+import type { LabelValues, Metric } from "./metric.js";
 import {
   type ApplyOptions,
   type ChildOptions,
   type CreateOptions,
   type DeleteOptions,
   encodeOptions,
+  type EvictOptions,
   type PatchOptions,
   type PruneOptions,
   type UnapplyOptions,
 } from "./options.js";
+import { kindOrPattern } from "./pattern.js";
 import { named, type Snapshot } from "./snapshot.js";
 
 export type ConditionStatus = boolean | "True" | "False" | "Unknown";
@@ -64,9 +66,12 @@ export class Plan<T extends KubernetesObject = KubernetesObject> {
     this.#host.keep(encodeTarget(child));
   }
 
-  /** Deletes this object's children of a kind that the plan neither names nor keeps. */
+  /** Deletes this object's children of a kind or a pattern that the plan neither names nor keeps. */
   prune(kind: KindName, options?: PruneOptions): void {
-    this.#host.prune(JSON.stringify(kindName(kind)), encodeOptions(options));
+    this.#host.prune(
+      JSON.stringify(kindOrPattern(kind)),
+      encodeOptions(options),
+    );
   }
 
   /** This child is no longer this object's, and stays. */
@@ -145,6 +150,11 @@ export class Plan<T extends KubernetesObject = KubernetesObject> {
     this.#host.delete(encodeTarget(target), encodeOptions(options));
   }
 
+  /** Evicts a pod, if it exists. If a disruption budget refuses, the object is reconciled again within 5 s. */
+  evict(pod: Target, options?: EvictOptions): void {
+    this.#host.evict(encodeTarget(pod), encodeOptions(options));
+  }
+
   /** The status fields that this plugin sets. Those that it set before and now leaves out are removed. */
   status(value: StatusOf<T>): void {
     this.#host.status(stringifyJson(value));
@@ -173,6 +183,33 @@ export class Plan<T extends KubernetesObject = KubernetesObject> {
   /** Records a Warning event on the object, once the plan is applied. */
   warning(reason: string, message: string): void {
     this.#host.event(JSON.stringify({ reason, message, type: "Warning" }));
+  }
+
+  /** Adds to a counter, once the plan is applied. */
+  count<L extends string>(
+    counter: Metric<"counter", L>,
+    value: number,
+    ...[labels]: LabelValues<L>
+  ): void {
+    this.#host.count(counter.name, JSON.stringify(labels ?? {}), value);
+  }
+
+  /** Sets this object's value of a gauge, until its next applied plan. The values of all objects are added. */
+  setGauge<L extends string>(
+    gauge: Metric<"gauge", L>,
+    value: number,
+    ...[labels]: LabelValues<L>
+  ): void {
+    this.#host.setGauge(gauge.name, JSON.stringify(labels ?? {}), value);
+  }
+
+  /** Adds an observation to a histogram, once the plan is applied. */
+  observe<L extends string>(
+    histogram: Metric<"histogram", L>,
+    value: number,
+    ...[labels]: LabelValues<L>
+  ): void {
+    this.#host.observe(histogram.name, JSON.stringify(labels ?? {}), value);
   }
 
   /** Reconciles the object again after this long, at the latest. The shortest of several wins. */

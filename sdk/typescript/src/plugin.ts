@@ -1,10 +1,11 @@
-// A plugin: controllers, CRDs and endpoints, each of which may depend on the operator's config.
+// A plugin: controllers, CRDs, endpoints and metrics, each of which may depend on the operator's config.
 
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 
 import type { Controller } from "./controller.js";
 import { Permanent } from "./failure.js";
 import { parseJson } from "./json.js";
+import type { Metric } from "./metric.js";
 import { withoutDefaults } from "./options.js";
 
 /**
@@ -26,6 +27,8 @@ export interface Plugin<C = unknown> {
   readonly crds?: FromConfig<readonly Crd[], NoInfer<C>>;
   /** Names for `snapshot.fetch`. The operator gives each its URL and credentials. */
   readonly endpoints?: FromConfig<readonly string[], NoInfer<C>>;
+  /** What `counter`, `gauge` and `histogram` return. The host serves them at `/metrics`. */
+  readonly metrics?: FromConfig<readonly Metric[], NoInfer<C>>;
   /** At most one for each kind. */
   readonly controllers: FromConfig<
     readonly Controller<NoInfer<C>>[],
@@ -69,6 +72,7 @@ export function describe<C>(
     endpoints: resolve(plugin.endpoints ?? [], config).map((name) => ({
       name,
     })),
+    metrics: resolve(plugin.metrics ?? [], config).map(withoutDefaults),
     controllers: controllersOf(plugin, config).map((controller) =>
       controller.describe(),
     ),

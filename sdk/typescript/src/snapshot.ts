@@ -14,13 +14,23 @@ import {
   type AnyObject,
   decode,
   type Kind,
+  type KindName,
   kindName,
   type KubernetesObject,
+  type Reference,
   type Selector,
   type Stored,
   type Untyped,
 } from "./kind.js";
 import { type ChildOptions, encodeOptions } from "./options.js";
+import { kindOrPattern, type KindPattern } from "./pattern.js";
+import type {
+  AccessReviewSpec,
+  AccessReviewStatus,
+  PodLogOptions,
+  Token,
+  TokenOptions,
+} from "./question.js";
 
 /** `unselected`: it no longer matches the controller's selectors. `gone`: it was deleted. */
 export type State = "live" | "deleting" | "unselected" | "gone";
@@ -46,6 +56,16 @@ export interface LastFailure {
   code?: number;
 }
 
+/** A write of the object's last plan that failed. */
+export interface FailedWrite extends Reference {
+  /** The plan's method, such as `child` or `evict`. */
+  action: string;
+  reason: string;
+  message: string;
+  /** The HTTP status, if the API server refused it. */
+  code?: number;
+}
+
 /** Writes to the host's log, which adds the plugin's name and the object's. */
 export type Log = Record<Level, (...values: unknown[]) => void>;
 
@@ -56,13 +76,13 @@ export class Snapshot<
 > {
   /** The object to reconcile. When it is gone, its last known state. */
   readonly object: Stored<T>;
-  readonly #kind: Kind<T>;
+  readonly #kind: Kind<T> | KindName;
   readonly #host: HostSnapshot;
   readonly #environment: HostEnvironment;
   readonly #config: () => C;
 
   constructor(
-    kind: Kind<T>,
+    kind: Kind<T> | KindName,
     host: HostSnapshot,
     environment: HostEnvironment,
     config: () => C,
@@ -97,6 +117,14 @@ export class Snapshot<
     return text === undefined ? undefined : (parseJson(text) as LastFailure);
   }
 
+  /** The writes of this object's last plan that failed. A restart forgets them. */
+  get failedWrites(): FailedWrite[] {
+    return Array.from(
+      this.#host.failedWrites(),
+      (text) => parseJson(text) as FailedWrite,
+    );
+  }
+
   /** The time of this call. It stands still, and in the sandbox `new Date()` gives the same. */
   get now(): Date {
     return new Date(Number(this.#environment.now()));
@@ -112,9 +140,14 @@ export class Snapshot<
     return new Uint8Array(this.#environment.random(length));
   }
 
-  /** This object's children of a kind under `owns`, terminating ones included, by namespace and name. */
-  children<O extends KubernetesObject = Untyped>(kind: Kind<O>): Stored<O>[] {
-    const texts = this.#host.children(JSON.stringify(kindName(kind)));
+  /**
+   * This object's children of a kind under `owns`, terminating ones included, by namespace and name.
+   * A pattern gives those of every kind that matches, by kind first.
+   */
+  children<O extends KubernetesObject = Untyped>(
+    kind: Kind<O> | KindPattern,
+  ): Stored<O>[] {
+    const texts = this.#host.children(JSON.stringify(kindOrPattern(kind)));
     return Array.from(texts, (text) => decode(kind, text, "looked up"));
   }
 
@@ -174,13 +207,40 @@ export class Snapshot<
     return Array.from(texts, (text) => decode(kind, text, "looked up"));
   }
 
+  /** A new token for a ServiceAccount under `questions.tokens`, if that ServiceAccount exists. */
+  token(serviceAccount: string, options?: TokenOptions): Token | undefined {
+    const text = this.#host.token(
+      encodeOptions({ ...options, name: serviceAccount }),
+    );
+    return text === undefined ? undefined : (parseJson(text) as Token);
+  }
+
+  /** Asks whether someone may do something. Needs `questions.accessReviews`. */
+  reviewAccess(spec: AccessReviewSpec): AccessReviewStatus {
+    return parseJson(
+      this.#host.reviewAccess(stringifyJson(spec)),
+    ) as AccessReviewStatus;
+  }
+
+  /** The end of a container's log, if the pod exists and that container has run. Needs `questions.podLogs`. */
+  podLog(pod: string, options?: PodLogOptions): string | undefined {
+    return this.#host.podLog(encodeOptions({ ...options, name: pod }));
+  }
+
   /**
-   * Sends a request to an endpoint that the plugin declares. `path` starts with `/`, is
-   * percent-encoded and lies below the operator's URL. No reply is a `Transient` failure.
+   * Sends a request to an endpoint that the plugin declares. Text is a path, which starts with `/`, is
+   * percent-encoded and lies below the operator's URL. A `URL` must be one that the operator's `allow`
+   * covers. No reply is a `Transient` failure.
    */
-  fetch(endpoint: string, path: string, options: RequestOptions = {}): Reply {
-    const [request, body] = encodeRequest(path, options);
-    const name = `${options.method?.toUpperCase() ?? "GET"} ${path} on ${endpoint}`;
+  fetch(
+    endpoint: string,
+    address: string | URL,
+    options: RequestOptions = {},
+  ): Reply {
+    const [request, body] = encodeRequest(address, options);
+    // The name ends up in events, and the rest of a webhook's URL is often a secret.
+    const shown = typeof address === "string" ? address : address.origin;
+    const name = `${options.method?.toUpperCase() ?? "GET"} ${shown} on ${endpoint}`;
     try {
       return new Reply(this.#host.fetch(endpoint, request, body), name);
     } catch (error) {
@@ -192,10 +252,10 @@ export class Snapshot<
   /** Like `fetch`, but gives the body as JSON. A status other than 2xx is a `Transient` failure. */
   fetchJson<R = unknown>(
     endpoint: string,
-    path: string,
+    address: string | URL,
     options?: RequestOptions,
   ): R {
-    return this.fetch(endpoint, path, options).orThrow().json<R>();
+    return this.fetch(endpoint, address, options).orThrow().json<R>();
   }
 }
 

@@ -122,3 +122,20 @@ test("a roll never takes a ready child down while another is down, and never sta
   });
   fc.assert(holds, { seed: 1, numRuns: 500 });
 });
+
+test("a grace period of 0 is sent, and a child can go on after a refusal", () => {
+  const plan = new FakePlan();
+  const object = ConfigMap.of({ metadata: { name: "a" } });
+
+  plan.evict(Pod.ref("a"), { gracePeriodSeconds: 0, onError: "stop" });
+  plan.delete(Pod.ref("b"), { gracePeriodSeconds: 0 });
+  plan.child(object, { onError: "continue" });
+  plan.create(object, { onError: "continue" });
+
+  assert.deepEqual(plan.actions, [
+    { evict: { ...Pod.ref("a"), gracePeriodSeconds: 0 } },
+    { delete: { ...Pod.ref("b"), gracePeriodSeconds: 0 } },
+    { child: { object, onError: "continue" } },
+    { create: { object, onError: "continue" } },
+  ]);
+});

@@ -8,6 +8,7 @@ import {
   kind,
   Permanent,
   plugin,
+  singleton,
   type State,
 } from "../src/index.js";
 import { ConfigMap, Deployment, Pod, Secret } from "../src/k8s.js";
@@ -147,4 +148,38 @@ test("an object that does not fit its schema is a permanent failure that names t
       ),
     );
   }
+});
+
+test("a singleton has no kind in the manifest, and runs without an object", async () => {
+  const specialVerbs = [{ verb: "escalate", resource: "roles" }];
+  const tested = plugin({
+    config: (given: unknown) => given as { namespace: string },
+    controllers: [
+      singleton<{ namespace: string }>({
+        writes: [{ kind: Pod, verbs: ["evict"], subresources: ["resize"] }],
+        questions: { tokens: [], accessReviews: false, podLogs: true },
+        specialVerbs,
+        reconcile: ({ config }, plan) =>
+          plan.evict(Pod.ref("a", config.namespace)),
+      }),
+    ],
+  });
+
+  const { plan } = await reconcile(tested, { config: { namespace: "n" } });
+
+  assert.deepEqual(plan.actions, [{ evict: Pod.ref("a", "n") }]);
+  assert.deepEqual(manifest(tested).controllers, [
+    {
+      writes: [
+        {
+          apiVersion: "v1",
+          kind: "Pod",
+          verbs: ["evict"],
+          subresources: ["resize"],
+        },
+      ],
+      questions: { podLogs: true },
+      specialVerbs,
+    },
+  ]);
 });

@@ -125,3 +125,35 @@ test("no reply, a refusal and a body that is not JSON are transient failures", (
     message: /not JSON/,
   });
 });
+
+test("a URL is sent whole, and a failure shows only its origin", () => {
+  const requests: FakeRequest[] = [];
+  const url = "https://a.example.com/hook/secret?x=1";
+
+  assert.throws(
+    () => answering({ status: 500 }, requests).fetchJson("hooks", new URL(url)),
+    {
+      message: "GET https://a.example.com on hooks answered 500",
+    },
+  );
+  assert.equal(requests[0]?.url, url);
+  assert.equal(requests[0].path, "/hook/secret");
+});
+
+test("failed writes are listed", () => {
+  const failedWrites = [
+    {
+      ...Pod.ref("a", "home"),
+      action: "evict",
+      reason: "WriteFailed",
+      message: "budget",
+      code: 429,
+    },
+  ];
+
+  assert.deepEqual(fakeSnapshot(ConfigMap, { object }).failedWrites, []);
+  assert.deepEqual(
+    fakeSnapshot(ConfigMap, { object, failedWrites }).failedWrites,
+    failedWrites,
+  );
+});

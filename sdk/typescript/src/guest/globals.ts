@@ -1,7 +1,7 @@
 // Fits the engine's globals to the sandbox, before any of the author's code can capture them.
 // In a call, `Date`, `Math.random` and `crypto` read WASI, which the host answers from the snapshot.
 
-import * as environment from "tholepin:controller/environment@1.0.0";
+import * as environment from "tholepin:controller/environment@1.1.0";
 
 import { logTo } from "../snapshot.js";
 

@@ -1,11 +1,11 @@
 // The two exports of the WebAssembly component. `tholepin build` wires a plugin to them; authors
 // never import this. Every exception ends as a failure, or as a crash that names a file and line.
 
-import * as environment from "tholepin:controller/environment@1.0.0";
+import * as environment from "tholepin:controller/environment@1.1.0";
 import {
   Failure as HostFailure,
   Plan,
-} from "tholepin:controller/reconciling@1.0.0";
+} from "tholepin:controller/reconciling@1.1.0";
 
 import { Failure, Permanent, Transient } from "../failure.js";
 import { type HostPlan, type HostSnapshot, isError } from "../host.js";

@@ -2,9 +2,17 @@
 // no cluster. It does not check a plan as the host does: `tholepin test` does that.
 
 import { stringifyJson } from "../json.js";
-import type { Kind, KubernetesObject } from "../kind.js";
+import {
+  type Kind,
+  kindName,
+  type KubernetesObject,
+  type Untyped,
+} from "../kind.js";
+import { kindOrPattern, KindPattern } from "../pattern.js";
 import { controllersOf, describe, lazyConfig, type Plugin } from "../plugin.js";
+import { SINGLETON } from "../singleton.js";
 import { Snapshot } from "../snapshot.js";
+import { matches } from "./pattern.js";
 import { FakePlan, Recorder } from "./plan.js";
 import {
   FakeHost,
@@ -13,7 +21,7 @@ import {
   type LogLine,
 } from "./snapshot.js";
 
-export { type Action, type Condition, FakePlan } from "./plan.js";
+export { type Action, type Condition, FakePlan, type Sample } from "./plan.js";
 export type { FakeReply, FakeRequest, Given, LogLine } from "./snapshot.js";
 
 /** What a reconcile did. */
@@ -25,26 +33,39 @@ export interface Outcome {
 
 /**
  * Reconciles `given.object` as the host would: its kind picks the controller, and its state the
- * handler. Rejects with whatever the handler throws.
+ * handler. Without an object, it runs the plugin's `singleton`. Rejects with whatever the handler throws.
  */
 export async function reconcile<C>(
   plugin: Plugin<C>,
-  given: Given,
+  given: Partial<Given> = {},
 ): Promise<Outcome> {
-  const host = new FakeHost(given);
-  const config = lazyConfig(plugin, () => host.config());
+  const config = lazyConfig(plugin, () => stringifyJson(given.config ?? {}));
   config();
-  const { apiVersion, kind } = given.object;
-  const controller = controllersOf(plugin, config).find(
-    (candidate) =>
-      candidate.kind.apiVersion === apiVersion && candidate.kind.kind === kind,
+  const object: KubernetesObject = given.object ?? SINGLETON;
+  const fitting = controllersOf(plugin, config).filter(({ kind }) =>
+    matches(kindOrPattern(kind), object),
   );
+  const controller =
+    fitting.find(({ kind }) => !(kind instanceof KindPattern)) ??
+    (given.object && fitting[0]);
   if (!controller)
     throw new TypeError(
-      `the plugin has no controller for ${apiVersion} ${kind}`,
+      given.object
+        ? `the plugin has no controller for ${object.apiVersion} ${object.kind}`
+        : "the plugin has no singleton: give the test an object",
     );
 
-  const recorder = new Recorder(given.object.metadata?.name);
+  const watched = controller.describe().for as { cache?: string } | undefined;
+  const cached = (whole: KubernetesObject): KubernetesObject =>
+    watched?.cache === "metadata"
+      ? { ...kindName(whole), metadata: whole.metadata }
+      : whole;
+  const host = new FakeHost({
+    ...given,
+    object: cached(object),
+    previous: given.previous && cached(given.previous),
+  });
+  const recorder = new Recorder(object.metadata?.name);
   await controller.call(host, recorder, host, config);
   return {
     plan: new FakePlan(recorder),
@@ -54,8 +75,8 @@ export async function reconcile<C>(
 }
 
 /** A snapshot to pass, with a `new FakePlan()`, to a handler or to any function that takes one. */
-export function fakeSnapshot<T extends KubernetesObject, C = unknown>(
-  kind: Kind<T>,
+export function fakeSnapshot<T extends KubernetesObject = Untyped, C = unknown>(
+  kind: Kind<T> | KindPattern,
   given: Given & { object: NoInfer<T>; config?: C },
 ): Snapshot<T, C> {
   const host = new FakeHost(given);

@@ -5,7 +5,10 @@ import { parseJson } from "../json.js";
 import type { Kind, KubernetesObject, Reference, Untyped } from "../kind.js";
 import { type ConditionOptions, Plan } from "../plan.js";
 
-/** One action, as a case of `tholepin test` writes it, but with `requeueAfter` in milliseconds. */
+/**
+ * One action, as a case of `tholepin test` writes it, but with `requeueAfter` in milliseconds.
+ * The `prune` of a pattern has `group` in place of `apiVersion`.
+ */
 export type Action =
   | { child: WithOptions<{ object: Untyped }> }
   | { create: WithOptions<{ object: Untyped }> }
@@ -16,10 +19,14 @@ export type Action =
   | { unapply: WithOptions<Reference> }
   | { patch: WithOptions<Reference & { patch: unknown }> }
   | { delete: WithOptions<Reference> }
+  | { evict: WithOptions<Reference> }
   | { status: Record<string, unknown> }
   | { condition: Condition }
   | { removeCondition: string }
   | { event: { reason: string; message: string; type?: "Warning" } }
+  | { count: Sample }
+  | { setGauge: Sample }
+  | { observe: Sample }
   | { requeueAfter: number }
   | { retry: string }
   | "release";
@@ -32,6 +39,13 @@ type SubjectOf<N extends string> = Extract<Recorded, Record<N, unknown>>[N];
 export interface Condition extends ConditionOptions {
   type: string;
   status: "True" | "False" | "Unknown";
+}
+
+/** One use of a metric. */
+export interface Sample {
+  name: string;
+  labels?: Record<string, string>;
+  value: number;
 }
 
 export class FakePlan<
@@ -86,6 +100,12 @@ function ofKind<O extends KubernetesObject>(
       (object) =>
         object.apiVersion === kind.apiVersion && object.kind === kind.kind,
     );
+}
+
+function sample(name: string, labels: string, value: number): Sample {
+  return labels === "{}"
+    ? { name, value }
+    : { name, labels: parseJson(labels) as Sample["labels"], value };
 }
 
 export class Recorder implements HostPlan {
@@ -148,6 +168,18 @@ export class Recorder implements HostPlan {
   }
   release(): void {
     this.actions.push("release");
+  }
+  evict(reference: string, options: string): void {
+    this.#record("evict", reference, options);
+  }
+  count(name: string, labels: string, value: number): void {
+    this.actions.push({ count: sample(name, labels, value) });
+  }
+  setGauge(name: string, labels: string, value: number): void {
+    this.actions.push({ setGauge: sample(name, labels, value) });
+  }
+  observe(name: string, labels: string, value: number): void {
+    this.actions.push({ observe: sample(name, labels, value) });
   }
 
   #record(name: NameOf<Recorded>, ...parts: string[]): void {

@@ -13,12 +13,22 @@ import type {
   KubernetesObject,
   Reference,
 } from "../kind.js";
+import type { KindOrPattern } from "../pattern.js";
+import type {
+  AccessReviewSpec,
+  AccessReviewStatus,
+  PodLogOptions,
+  Token,
+  TokenOptions,
+} from "../question.js";
 import {
+  type FailedWrite,
   type LastFailure,
   type ListOptions,
   named,
   type State,
 } from "../snapshot.js";
+import { matches } from "./pattern.js";
 import { selects } from "./selector.js";
 
 /** The world of one reconcile. An object without a namespace counts as being in every one. */
@@ -28,6 +38,7 @@ export interface Given {
   state?: State;
   previous?: AnyObject;
   lastFailure?: LastFailure;
+  failedWrites?: readonly FailedWrite[];
   /** The object's children. One is outdated unless it has every wanted field, with the wanted value. */
   children?: readonly AnyObject[];
   /** Other objects in the cluster. */
@@ -37,11 +48,19 @@ export interface Given {
   time?: Date;
   /** Answers the plugin's requests. */
   fetch?: (request: FakeRequest) => FakeReply;
+  /** Answers `snapshot.token`. The request has its namespace filled in. */
+  token?: (request: TokenOptions & { name: string }) => Token | undefined;
+  /** Answers `snapshot.reviewAccess`. */
+  reviewAccess?: (spec: AccessReviewSpec) => AccessReviewStatus;
+  /** Answers `snapshot.podLog`. The request has its namespace and `tailLines` filled in. */
+  podLog?: (request: PodLogOptions & { name: string }) => string | undefined;
 }
 
 export interface FakeRequest {
   endpoint: string;
   method: string;
+  /** The whole URL, if the request names one. `path` is then that URL's. */
+  url?: string;
   path: string;
   query: [string, string][];
   headers: [string, string][];
@@ -107,8 +126,30 @@ export class FakeHost implements HostSnapshot, HostEnvironment {
     return this.#given.lastFailure && stringifyJson(this.#given.lastFailure);
   }
 
+  failedWrites(): string[] {
+    return (this.#given.failedWrites ?? []).map(stringifyJson);
+  }
+
+  token(text: string): string | undefined {
+    const answer = this.#answerer("token")(this.#question(text));
+    return answer && stringifyJson(answer);
+  }
+
+  reviewAccess(text: string): string {
+    return stringifyJson(
+      this.#answerer("reviewAccess")(parseJson(text) as AccessReviewSpec),
+    );
+  }
+
+  podLog(text: string): string | undefined {
+    return this.#answerer("podLog")({
+      tailLines: 100,
+      ...this.#question(text),
+    });
+  }
+
   children(kind: string): string[] {
-    return ofKind(this.#given.children, parseJson(kind) as KindName).map(
+    return ofKind(this.#given.children, parseJson(kind) as KindOrPattern).map(
       stored,
     );
   }
@@ -160,10 +201,11 @@ export class FakeHost implements HostSnapshot, HostEnvironment {
   }
 
   fetch(endpoint: string, text: string, body: Uint8Array): HostResponse {
-    const sent = parseJson(text) as Partial<FakeRequest> & { path: string };
+    const sent = parseJson(text) as Partial<FakeRequest>;
     const request = {
       endpoint,
       method: "GET",
+      path: sent.url === undefined ? "" : new URL(sent.url).pathname,
       query: [],
       headers: [],
       ...sent,
@@ -172,7 +214,7 @@ export class FakeHost implements HostSnapshot, HostEnvironment {
     this.requests.push(request);
     if (!this.#given.fetch)
       throw new Error(
-        `${request.method} ${request.path} on ${endpoint} has no reply: give the test a fetch function`,
+        `${request.method} ${request.url ?? request.path} on ${endpoint} has no reply: give the test a fetch function`,
       );
 
     const reply = this.#given.fetch(request);
@@ -197,6 +239,24 @@ export class FakeHost implements HostSnapshot, HostEnvironment {
     };
   }
 
+  #answerer<N extends "token" | "reviewAccess" | "podLog">(
+    name: N,
+  ): NonNullable<Given[N]> {
+    const answerer = this.#given[name];
+    if (!answerer)
+      throw new Error(
+        `snapshot.${name} has no answer: give the test a ${name} function`,
+      );
+    return answerer;
+  }
+
+  #question(text: string): { name: string; namespace?: string } {
+    return {
+      namespace: this.#namespace,
+      ...(parseJson(text) as { name: string }),
+    };
+  }
+
   get #namespace(): string | undefined {
     return this.#given.object.metadata?.namespace;
   }
@@ -216,17 +276,15 @@ export class FakeHost implements HostSnapshot, HostEnvironment {
   }
 }
 
-/** Ordered by namespace and name, as the host gives them. */
+/** Ordered by kind, namespace and name, as the host gives them. */
 function ofKind(
   objects: readonly KubernetesObject[] | undefined,
-  { apiVersion, kind }: KindName,
+  wanted: KindOrPattern,
 ): KubernetesObject[] {
-  const key = ({ metadata }: KubernetesObject): string =>
-    `${metadata?.namespace ?? ""} ${metadata?.name ?? ""}`;
+  const key = ({ apiVersion, kind, metadata }: KubernetesObject): string =>
+    `${apiVersion} ${kind} ${metadata?.namespace ?? ""} ${metadata?.name ?? ""}`;
   return (objects ?? [])
-    .filter(
-      (object) => object.apiVersion === apiVersion && object.kind === kind,
-    )
+    .filter((object) => matches(wanted, object))
     .sort((a, b) => Number(key(a) > key(b)) - Number(key(a) < key(b)));
 }
 
