@@ -68,6 +68,15 @@ spec:
                   type: array
                   minItems: 1
                   items: {type: string}
+                kinds:
+                  description: The kinds that the patterns in its manifest may stand for. Left out, all.
+                  type: array
+                  minItems: 1
+                  items:
+                    type: object
+                    properties:
+                      group: {type: string, description: "One API group, a suffix such as *.example.com, or * (the default). The core group is empty."}
+                      kind: {type: string, description: "One kind, or * (the default)."}
                 serviceAccount:
                   description: The ServiceAccount whose RBAC permissions the plugin has.
                   type: object
@@ -82,9 +91,12 @@ spec:
                   type: object
                   additionalProperties:
                     type: object
-                    required: [url]
                     properties:
-                      url: {type: string, description: "The base URL, which the plugin cannot leave."}
+                      url: {type: string, description: "The base URL, which a request with a path cannot leave. Give this, allow, or both."}
+                      allow:
+                        description: Patterns for the URLs that a request may name, such as https://*.example.com.
+                        type: array
+                        items: {type: string}
                       headers:
                         description: Headers that the host adds and the plugin never sees.
                         type: object
@@ -96,6 +108,11 @@ spec:
                             value: {type: string}
                             file: {type: string}
                             env: {type: string}
+                            serviceAccountToken:
+                              description: A token of the plugin's ServiceAccount, which the host renews.
+                              type: object
+                              required: [audience]
+                              properties: {audience: {type: string}}
                             secretKeyRef:
                               type: object
                               required: [namespace, name, key]
@@ -150,6 +167,10 @@ spec:
                 digest: {type: string, description: The digest of the module that runs.}
                 lastError: {type: string, description: "What keeps it from running as specified, or else why one of its objects fails."}
                 failingObjects: {type: integer}
+                warnings:
+                  description: "Patterns that match nothing, kinds that are left out, and metrics with too many series."
+                  type: array
+                  items: {type: string}
                 kinds:
                   description: The kinds that it reconciles.
                   type: array

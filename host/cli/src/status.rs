@@ -51,7 +51,11 @@ fn row(plugin: &PluginReport) -> [String; 7] {
         plugin.name.clone(),
         plugin.state.clone(),
         digest.unwrap_or_else(|| "-".to_owned()),
-        if plugin.kinds.is_empty() { "-".to_owned() } else { plugin.kinds.join(",") },
+        match plugin.kinds.len() {
+            0 => "-".to_owned(),
+            1..=5 => plugin.kinds.join(","),
+            many => format!("{many} kinds"),
+        },
         plugin.queued.to_string(),
         plugin.active.to_string(),
         plugin.failing.to_string(),
@@ -64,7 +68,7 @@ fn details(plugin: &PluginReport) -> String {
     });
     let unnamed = plugin.failing.saturating_sub(plugin.failures.len());
     let more = (unnamed > 0).then(|| format!("and {unnamed} more"));
-    let lines = plugin.message.iter().cloned().chain(failures).chain(more);
+    let lines = plugin.message.iter().chain(&plugin.warnings).cloned().chain(failures).chain(more);
     let lines: String = lines.map(|line| format!("  {}\n", printable(&line))).collect();
     if lines.is_empty() { lines } else { format!("\n{}:\n{lines}", printable(&plugin.name)) }
 }

@@ -14,6 +14,7 @@ use tholepin_model::object::Resource;
 use tholepin_model::spec::Named;
 use tokio::sync::Semaphore;
 
+use crate::coalesce::Coalescer;
 use crate::connect::{ConnectError, Connection};
 use crate::error::{Error, chain};
 use crate::provenance::{Provenance, is_foreign_page, is_foreign_receipt};
@@ -48,6 +49,7 @@ struct Shared {
     fence: Mutex<Fence>,
     provenance: Provenance,
     review_slots: Semaphore,
+    lookups: Coalescer<Arc<[Resource]>>,
 }
 
 /// A handle on the API server. Clones share their connections.
@@ -66,13 +68,15 @@ pub(crate) struct Call<'a> {
     pub path: String,
     pub query: Vec<(&'a str, &'a str)>,
     pub accept: &'a str,
+    /// The `ETag` of an earlier answer. The server sends a 304 if that still holds.
+    pub unless: Option<&'a header::HeaderValue>,
     /// Its media type and its bytes.
     pub body: Option<(&'a str, Vec<u8>)>,
 }
 
 impl Call<'_> {
     pub fn new(method: Method, path: String) -> Self {
-        Call { method, path, query: Vec::new(), accept: JSON, body: None }
+        Call { method, path, query: Vec::new(), accept: JSON, unless: None, body: None }
     }
 }
 
@@ -112,6 +116,7 @@ impl Cluster {
             fence: Fence::Open.into(),
             provenance: Provenance::default(),
             review_slots: Semaphore::new(CONCURRENT_REVIEWS),
+            lookups: Coalescer::default(),
         };
         Ok(Cluster { shared: Arc::new(shared), user: None, fenced: true, warnings: Arc::default() })
     }
@@ -213,6 +218,9 @@ impl Cluster {
         if let Some(authorization) = &ticket.authorization {
             request = request.header(header::AUTHORIZATION, authorization);
         }
+        if let Some(tag) = call.unless {
+            request = request.header(header::IF_NONE_MATCH, tag);
+        }
         if let Some(user) = &self.user {
             request = request.header("Impersonate-User", &**user);
         }
@@ -274,6 +282,20 @@ impl Cluster {
             return Err(self.intercepted(&head));
         }
         Ok(body)
+    }
+
+    /// Sends a GET, and gives the body of a successful answer with its `ETag`.
+    pub(crate) async fn send_tagged(
+        &self,
+        call: Call<'_>,
+    ) -> Result<(Bytes, Option<header::HeaderValue>), Error> {
+        let (mut head, body) = self.request(&call).await?;
+        Ok((self.in_time(body.collect_bytes()).await?, head.headers.remove(header::ETAG)))
+    }
+
+    /// Lets lookups of one API version share their requests.
+    pub(crate) fn lookups(&self) -> &Coalescer<Arc<[Resource]>> {
+        &self.shared.lookups
     }
 
     /// Reads an answer as JSON.

@@ -42,7 +42,20 @@ struct ApiResource {
 impl Cluster {
     /// How `kind` is served, or none if it is not.
     pub async fn discover(&self, kind: &Kind) -> Result<Option<Resource>, Error> {
-        Ok(self.served(&kind.api_version, &[]).await?.into_iter().find(|resource| resource.kind == *kind))
+        let request = async { self.served(&kind.api_version, &[]).await.map(Into::into) };
+        let served = self.lookups().ask(&kind.api_version, Box::pin(request)).await?;
+        Ok(served.iter().find(|resource| resource.kind == *kind).cloned())
+    }
+
+    /// The most preferred API version that serves the objects of `kind`, if any does.
+    pub(crate) async fn preferred_version(&self, kind: &Kind) -> Result<Option<String>, Error> {
+        for api_version in self.api_versions().await? {
+            let other = Kind::new(&api_version, &kind.kind);
+            if other.same_objects(kind) && self.discover(&other).await?.is_some() {
+                return Ok(Some(api_version));
+            }
+        }
+        Ok(None)
     }
 
     /// Every API version that is served. Within a group, the preferred one comes first.

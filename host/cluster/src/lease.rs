@@ -187,7 +187,7 @@ impl Election {
         let send = || self.cluster.write(&write, current.map(Arc::as_ref), Mode::Real);
         Ok(match self.resending(patience, send).await? {
             Answer::Stored(lease) => Some(lease),
-            Answer::Deleted => None,
+            Answer::Deleted | Answer::Bound => None,
         })
     }
 

@@ -4,7 +4,9 @@
 mod access_review;
 mod apply_body;
 mod backoff;
+mod catalog;
 mod client;
+mod coalesce;
 mod connect;
 mod discovery;
 mod error;
@@ -13,6 +15,7 @@ mod informer;
 mod lease;
 mod provenance;
 mod proxy;
+mod questions;
 mod read;
 mod session;
 mod store;
@@ -23,6 +26,7 @@ mod warnings;
 mod write;
 
 pub use backoff::Backoff;
+pub use catalog::{Catalog, Following, Listing};
 pub use client::{Cluster, Fence};
 pub use connect::{ConnectError, Connection};
 pub use error::Error;

@@ -32,6 +32,8 @@ pub enum Answer {
     Stored(Arc<Object>),
     /// The object is gone, or terminating.
     Deleted,
+    /// The pod has its node. The server does not send the pod.
+    Bound,
 }
 
 /// Several times as quick as `to_string`, which passes each token through a formatter.
@@ -85,7 +87,10 @@ impl Cluster {
     pub async fn write(&self, write: &Write, current: Option<&Object>, mode: Mode) -> Result<Answer, Error> {
         let (resource, key) = (&write.resource, &write.key);
         let mut body = write.guarded_body(current);
+        let binds = write.subresource == Some(Subresource::Binding);
         let (method, media_type) = match &write.operation {
+            Operation::Evict => (Method::POST, JSON),
+            _ if binds => (Method::POST, JSON),
             Operation::Create { .. } | Operation::Apply(_) => (Method::PATCH, APPLY),
             Operation::Patch(PatchType::Merge, _) | Operation::TakeOver(_) => (Method::PATCH, MERGE),
             Operation::Patch(PatchType::Json, _) => (Method::PATCH, "application/json-patch+json"),
@@ -94,10 +99,12 @@ impl Cluster {
             }
             Operation::Delete(_) | Operation::Recreate(_) => (Method::DELETE, JSON),
         };
-        let mut call = Call::new(
-            method,
-            path(resource, key.namespace(), &[&key.name, Subresource::name(write.subresource)]),
-        );
+        let part = if write.operation == Operation::Evict {
+            "eviction"
+        } else {
+            Subresource::name(write.subresource)
+        };
+        let mut call = Call::new(method, path(resource, key.namespace(), &[&key.name, part]));
         match &write.operation {
             Operation::Recreate(replacement) => Box::pin(self.judge_replacement(write, replacement)).await?,
             Operation::TakeOver(take_over) => {
@@ -111,7 +118,7 @@ impl Cluster {
         if !write.deletes() {
             call.query = vec![("fieldManager", &write.manager), ("fieldValidation", "Strict")];
             call.query.extend((media_type == APPLY).then_some(("force", "true")));
-        } else if mode == Mode::DryRun {
+        } else if mode == Mode::DryRun && call.method == Method::DELETE {
             // A delete that has a body takes its options from there alone.
             body["dryRun"] = vec!["All"].into();
         }
@@ -119,6 +126,9 @@ impl Cluster {
         let bytes = self.change(call, mode).await?;
         if write.deletes() {
             return Ok(Answer::Deleted);
+        }
+        if binds {
+            return Ok(Answer::Bound);
         }
         self.object(&resource.kind, self.decode(&bytes)?).map(|object| Answer::Stored(Arc::new(object)))
     }

@@ -133,6 +133,20 @@ impl Failure {
         self.retry_after_ms.map(|milliseconds| Duration::from_millis(milliseconds).min(MAX_DELAY))
     }
 
+    /// Keeps this as the failure that a plan ends with, unless `deferred` has one. A transient failure
+    /// comes before a permanent one, so that its write is tried again.
+    pub fn defer(self, deferred: &mut Option<Failure>) {
+        if deferred.as_ref().is_none_or(|known| known.permanent && !self.permanent) {
+            *deferred = Some(self);
+        }
+    }
+
+    /// The message, without the number of the action that failed.
+    pub fn cause(&self) -> &str {
+        let numbered = self.message.strip_prefix("action ").and_then(|rest| rest.split_once("): "));
+        numbered.map_or(&self.message, |(_, cause)| cause)
+    }
+
     /// The same failure, with `context` put before its message.
     pub fn within(mut self, context: impl std::fmt::Display) -> Self {
         self.message = text::shorten(&format!("{context}: {}", self.message), MAX_MESSAGE_BYTES).into_owned();

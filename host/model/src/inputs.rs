@@ -1,6 +1,7 @@
 //! Everything that a call can observe. An implementation of [`Inputs`] supplies it from the live caches, a
 //! test case or a recording. Nothing else reaches a plugin, so equal inputs give equal plans.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
@@ -13,9 +14,12 @@ use serde::{Deserialize, Serialize};
 use crate::crd::Crd;
 use crate::failure::Failure;
 use crate::manifest::{Access, Controller, Manifest};
-use crate::names;
+use crate::metric::Metric;
 use crate::object::{Key, Kind, Object, Query, Reference, Resource};
+use crate::pattern::Pattern;
+use crate::question::ApiQuestion;
 use crate::spec::{Spec, TakeOver};
+use crate::{names, text};
 
 /// The source of a call's reads and requests. It ignores selectors, granted namespaces and ownership, which
 /// [`crate::reads::Reads`] applies, and it is asked only about declared kinds.
@@ -32,6 +36,9 @@ pub trait Inputs: Send + Sync {
 
     /// An endpoint's reply. The inner error is the plugin's to handle; the outer one ends the call.
     async fn fetch(&self, request: Request) -> Result<Result<Response, String>, Failure>;
+
+    /// The API server's answer to a question.
+    async fn ask(&self, question: &ApiQuestion) -> Result<serde_json::Value, Failure>;
 }
 
 /// An HTTP request, checked and not yet sent.
@@ -41,7 +48,7 @@ pub struct Request {
     pub endpoint: String,
     /// In upper case.
     pub method: String,
-    /// Starts with `/`, is percent-encoded, and cannot escape the base URL.
+    /// Starts with `/`, is percent-encoded, and cannot escape the base URL. Or else it is a whole URL.
     pub path: String,
     /// Names and values, not encoded.
     pub query: Vec<(String, String)>,
@@ -49,6 +56,13 @@ pub struct Request {
     pub headers: Vec<(String, String)>,
     /// The body.
     pub body: Vec<u8>,
+}
+
+impl Request {
+    /// The whole URL, if the request names one.
+    pub fn url(&self) -> Option<&str> {
+        Some(self.path.as_str()).filter(|path| !path.starts_with('/'))
+    }
 }
 
 /// An HTTP reply.
@@ -140,6 +154,53 @@ impl LastFailure {
     }
 }
 
+/// A write of an object's last plan that failed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct FailedWrite {
+    action: String,
+    api_version: String,
+    kind: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<String>,
+    name: String,
+    reason: String,
+    message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code: Option<u16>,
+}
+
+impl FailedWrite {
+    /// The most that are kept for one object.
+    pub const MOST: usize = 1000;
+
+    /// The write of `action` to the object at `key`, which ended in `failure`.
+    pub fn new(action: &str, kind: &Kind, key: &Key, failure: &Failure) -> Self {
+        let short = |text: &str| text::shorten(text, 512).into_owned();
+        FailedWrite {
+            action: action.to_owned(),
+            api_version: short(&kind.api_version),
+            kind: short(&kind.kind),
+            namespace: key.namespace().map(short),
+            name: short(&key.name),
+            reason: failure.reason.clone(),
+            message: short(failure.cause()),
+            code: failure.code,
+        }
+    }
+
+    /// The message, so that secrets in it can be masked.
+    pub fn message_mut(&mut self) -> &mut String {
+        &mut self.message
+    }
+
+    /// Whether both are about the same write and have the same reason and code. Messages can differ on
+    /// each try.
+    pub fn is_like(&self, other: &FailedWrite) -> bool {
+        *self == FailedWrite { message: self.message.clone(), ..other.clone() }
+    }
+}
+
 /// Fingerprints of writes and the server's answers to them, for values that the server rewrites.
 pub type NoopFingerprints = HashSet<u64>;
 
@@ -154,6 +215,8 @@ pub struct Subject {
     pub previous: Option<Arc<Object>>,
     /// Why its last reconcile failed.
     pub last_failure: Option<LastFailure>,
+    /// The writes of its last plan that failed.
+    pub failed_writes: Vec<FailedWrite>,
     /// The call's time, in milliseconds since 1970.
     pub now_ms: u64,
     /// The seed of the call's random bytes.
@@ -172,6 +235,7 @@ impl Subject {
             state: State::Live,
             previous: None,
             last_failure: None,
+            failed_writes: Vec::new(),
             now_ms,
             seed,
             unsettled: Vec::new(),
@@ -181,7 +245,7 @@ impl Subject {
 }
 
 /// The settings of one controller of one plugin version, which are the same for all of its calls.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ControllerConfig {
     /// The plugin's name.
     pub plugin: String,
@@ -191,8 +255,14 @@ pub struct ControllerConfig {
     pub index: usize,
     /// What the manifest says of it.
     pub controller: Controller,
-    /// Each kind that it declares, its own first.
+    /// Each kind that it names, its own first.
     pub accesses: Vec<Access>,
+    /// Its patterns under `owns`, `reads` and `writes`.
+    pub patterns: Vec<(Pattern, Access)>,
+    /// The operator's `spec.kinds`.
+    pub allowed_kinds: Option<Arc<[Pattern]>>,
+    /// The metrics that the manifest declares.
+    pub metrics: Arc<[Metric]>,
     /// The endpoints that the manifest names.
     pub endpoints: Vec<String>,
     /// The operator's config.
@@ -208,7 +278,8 @@ pub struct ControllerConfig {
 }
 
 impl ControllerConfig {
-    /// One for each controller of `manifest`.
+    /// One for each controller of `manifest`. One with a pattern under `for` runs only through
+    /// [`ControllerConfig::for_kind`].
     pub fn all(plugin: &str, manifest: &Manifest, spec: &Spec) -> Vec<Arc<ControllerConfig>> {
         let defined: Vec<Resource> =
             manifest.definitions().iter().flatten().flat_map(Crd::resources).collect();
@@ -216,20 +287,79 @@ impl ControllerConfig {
             spec.take_over.field_managers.iter().filter_map(|name| name.strip_prefix(names::MANAGER_PREFIX));
         let former: Vec<String> =
             former.filter(|name| names::is_dns_label(name) && *name != plugin).map(str::to_owned).collect();
+        let (allowed_kinds, metrics) =
+            (spec.kinds.clone().map(Arc::from), Arc::<[Metric]>::from(&*manifest.metrics));
         let config = |(index, controller): (usize, &Controller)| ControllerConfig {
             plugin: plugin.to_owned(),
             manager: names::manager(plugin),
             index,
             controller: controller.clone(),
-            accesses: controller.accesses(),
+            accesses: Vec::new(),
+            patterns: controller.patterns(),
+            allowed_kinds: allowed_kinds.clone(),
+            metrics: metrics.clone(),
             endpoints: manifest.endpoints.iter().map(|endpoint| endpoint.name.clone()).collect(),
             plugin_config: spec.config_json(),
             namespaces: spec.namespaces.as_ref().map(|names| names.iter().cloned().collect()),
             take_over: spec.take_over.clone(),
             former_plugins: former.clone(),
-            defines_kind: defined.iter().any(|resource| resource.kind == controller.accesses()[0].kind),
+            defines_kind: defined.iter().any(|resource| resource.kind == controller.parents.kind()),
         };
-        manifest.controllers.iter().enumerate().map(config).map(Arc::new).collect()
+        let configs = manifest.controllers.iter().enumerate().map(config);
+        configs.map(|config| config.reconciling(&config.controller.parents.kind())).collect()
+    }
+
+    fn reconciling(&self, kind: &Kind) -> Arc<ControllerConfig> {
+        let mut accesses = self.controller.accesses_for(kind.clone());
+        for access in &mut accesses {
+            if let Some(more) = self.access_by_pattern(&access.kind) {
+                access.widen(Access { cache: access.cache, ..more });
+            }
+        }
+        Arc::new(ControllerConfig { accesses, ..self.clone() })
+    }
+
+    /// The controller among `all` that reconciles `kind`. One that names it comes before any pattern.
+    pub fn for_kind(all: &[Arc<ControllerConfig>], kind: &Kind) -> Option<Arc<ControllerConfig>> {
+        let mut named = all.iter().filter(|config| config.controller.parents.pattern().is_none());
+        if let Some(config) = named.find(|config| config.kind().same_objects(kind)) {
+            return (config.kind() == kind).then(|| config.clone());
+        }
+        let matches = |config: &&Arc<ControllerConfig>| {
+            config.controller.parents.pattern().is_some_and(|pattern| config.matches(&pattern, kind))
+        };
+        all.iter().find(matches).map(|config| config.reconciling(kind))
+    }
+
+    /// Whether one of the plugin's patterns stands for `kind`, as far as the operator lets it.
+    pub fn matches(&self, pattern: &Pattern, kind: &Kind) -> bool {
+        pattern.matches(kind)
+            && self
+                .allowed_kinds
+                .as_ref()
+                .is_none_or(|allowed| allowed.iter().any(|allowed| allowed.matches(kind)))
+    }
+
+    fn access_by_pattern(&self, kind: &Kind) -> Option<Access> {
+        let mut matching = self.patterns.iter().filter(|(pattern, _)| self.matches(pattern, kind));
+        let mut access = Access { kind: kind.clone(), ..matching.next()?.1.clone() };
+        matching.for_each(|(_, more)| access.widen(more.clone()));
+        Some(access)
+    }
+
+    /// Whether a pattern is under `owns`.
+    pub fn owns_by_pattern(&self) -> bool {
+        self.patterns.iter().any(|(_, access)| access.owned)
+    }
+
+    /// What to do so that the plugin may use `kind` as an entry of `list` would let it.
+    pub fn how_to_declare(&self, kind: &Kind, list: &str) -> String {
+        let is_narrowed =
+            |(pattern, _): &(Pattern, Access)| pattern.matches(kind) && !self.matches(pattern, kind);
+        match self.patterns.iter().any(is_narrowed) {
+            true => format!("add {{group: {:?}, kind: {kind}}} to spec.kinds in its Plugin", kind.group()),
+            false => format!("add {} to {list:?} in its manifest", kind.as_entry()),
+        }
     }
 
     /// The kind that it reconciles.
@@ -238,8 +368,9 @@ impl ControllerConfig {
     }
 
     /// What it declares about `kind`.
-    pub fn access(&self, kind: &Kind) -> Option<&Access> {
-        self.accesses.iter().find(|access| access.kind == *kind)
+    pub fn access(&self, kind: &Kind) -> Option<Cow<'_, Access>> {
+        let named = self.accesses.iter().find(|access| access.kind == *kind);
+        named.map(Cow::Borrowed).or_else(|| self.access_by_pattern(kind).map(Cow::Owned))
     }
 
     /// Whether the object lies within the granted namespaces. A Namespace lies in itself.

@@ -2,6 +2,7 @@
 //! [`inputs::Inputs`], and its result is a [`plan::Writes`].
 
 pub mod built_in;
+pub mod child_kinds;
 pub mod crd;
 pub mod difference;
 pub mod document;
@@ -10,14 +11,19 @@ pub mod fields;
 pub mod finalizers;
 pub mod inputs;
 pub mod manifest;
+pub mod metric;
 pub mod names;
 pub mod object;
 pub mod ownership;
+pub mod pattern;
 pub mod plan;
+pub mod question;
 pub mod reads;
 pub mod secrets;
+pub mod singleton;
 pub mod snapshot;
 pub mod spec;
+pub mod special_verb;
 pub mod spelling;
 pub mod text;
 pub mod units;

@@ -4,9 +4,13 @@
 use serde::{Deserialize, Serialize};
 
 use crate::crd::{Crd, CrdText};
+use crate::metric::{self, Metric};
 use crate::object::{FieldSelector, Kind, Object, Selector};
+use crate::pattern::{KindOrPattern, Pattern};
+use crate::question::Questions;
+use crate::special_verb::SpecialVerb;
 use crate::units::Span;
-use crate::{document, names};
+use crate::{document, names, singleton};
 
 /// The largest manifest, definitions included.
 pub const MAX_BYTES: usize = 16 << 20;
@@ -28,6 +32,9 @@ pub struct Manifest {
     /// The HTTP endpoints that it calls.
     #[serde(default, skip_serializing_if = "is_default")]
     pub endpoints: Vec<Endpoint>,
+    /// Its own metrics.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub metrics: Vec<Metric>,
     /// At most one for each kind.
     pub controllers: Vec<Controller>,
 }
@@ -44,8 +51,8 @@ pub struct Endpoint {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Controller {
-    /// What it reconciles.
-    #[serde(rename = "for")]
+    /// What it reconciles. The default is the [`singleton`].
+    #[serde(rename = "for", default, skip_serializing_if = "is_default")]
     pub parents: Parents,
     /// Kinds of its children.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -56,6 +63,12 @@ pub struct Controller {
     /// Kinds that it changes without owning.
     #[serde(default, skip_serializing_if = "is_default")]
     pub writes: Vec<Declared>,
+    /// What it asks the API server.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub questions: Questions,
+    /// The further RBAC verbs that its writes need.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub special_verbs: Vec<SpecialVerb>,
     /// Whether it uses a finalizer to clean up before an object is deleted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub finalizer: bool,
@@ -77,8 +90,14 @@ pub struct Controller {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Parents {
-    api_version: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    api_version: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    group: Option<String>,
     kind: String,
+    /// How much of them the host keeps.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cache: Cache,
     /// A selector on their labels.
     #[serde(default, skip_serializing_if = "is_default")]
     pub labels: Selector,
@@ -109,7 +128,10 @@ pub enum Trigger {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Declared {
-    api_version: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    api_version: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    group: Option<String>,
     kind: String,
     #[serde(default, skip_serializing_if = "is_default")]
     optional: bool,
@@ -146,6 +168,8 @@ pub enum Verb {
     Patch,
     /// `delete`.
     Delete,
+    /// `evict`.
+    Evict,
 }
 
 impl Verb {
@@ -155,6 +179,7 @@ impl Verb {
             Verb::Apply => "apply",
             Verb::Patch => "patch",
             Verb::Delete => "delete",
+            Verb::Evict => "evict",
         }
     }
 }
@@ -167,6 +192,14 @@ pub enum Subresource {
     Status,
     /// `/scale`.
     Scale,
+    /// `/approval`, of a CertificateSigningRequest.
+    Approval,
+    /// `/binding`, of a Pod.
+    Binding,
+    /// `/resize`, of a Pod.
+    Resize,
+    /// `/ephemeralcontainers`, of a Pod.
+    Ephemeralcontainers,
 }
 
 impl Subresource {
@@ -176,6 +209,19 @@ impl Subresource {
             None => "",
             Some(Subresource::Status) => "status",
             Some(Subresource::Scale) => "scale",
+            Some(Subresource::Approval) => "approval",
+            Some(Subresource::Binding) => "binding",
+            Some(Subresource::Resize) => "resize",
+            Some(Subresource::Ephemeralcontainers) => "ephemeralcontainers",
+        }
+    }
+
+    /// The one kind that has it, unless many have.
+    pub fn only_of(self) -> Option<Kind> {
+        match self {
+            Subresource::Status | Subresource::Scale => None,
+            Subresource::Approval => Some(Kind::new("certificates.k8s.io/v1", "CertificateSigningRequest")),
+            _ => Some(Kind::new("v1", "Pod")),
         }
     }
 }
@@ -189,6 +235,8 @@ pub struct Access {
     pub reconciled: bool,
     /// It is under `owns`.
     pub owned: bool,
+    /// Only a pattern declares it, so it is watched only while it is used.
+    pub by_pattern: bool,
     /// The kind need not exist.
     pub optional: bool,
     /// The objects that the controller sees.
@@ -201,10 +249,48 @@ pub struct Access {
     pub subresources: Vec<Subresource>,
 }
 
+impl Default for Parents {
+    fn default() -> Self {
+        let Kind { api_version, kind } = singleton::kind();
+        let (labels, annotations, fields, triggers, cache) = Default::default();
+        Parents {
+            api_version: Some(api_version),
+            group: None,
+            kind,
+            cache,
+            labels,
+            annotations,
+            fields,
+            triggers,
+        }
+    }
+}
+
+fn pattern(group: &Option<String>, kind: &str) -> Option<Pattern> {
+    Some(Pattern { group: group.clone()?, kind: kind.to_owned() })
+}
+
+fn check_name(api_version: &Option<String>, group: &Option<String>, kind: &str) -> Result<(), String> {
+    match KindOrPattern::new(api_version.as_deref(), group.as_deref(), kind)? {
+        KindOrPattern::Kind(kind) => kind.check(),
+        KindOrPattern::Pattern(_) => Ok(()),
+    }
+}
+
 impl Parents {
-    /// Their kind.
+    /// Their kind. For a pattern, it is one that no object has.
     pub fn kind(&self) -> Kind {
-        Kind::new(&self.api_version, &self.kind)
+        Kind::new(self.api_version.as_deref().unwrap_or_default(), &self.kind)
+    }
+
+    /// The pattern, if one stands in place of their kind.
+    pub fn pattern(&self) -> Option<Pattern> {
+        pattern(&self.group, &self.kind)
+    }
+
+    /// Whether the controller has no `for`.
+    pub fn is_singleton(&self) -> bool {
+        self.kind() == singleton::kind()
     }
 
     /// Whether the object matches every selector.
@@ -235,51 +321,100 @@ impl Parents {
 }
 
 impl Controller {
-    /// One entry for each kind that it declares, its own first. Where a kind is declared more than
-    /// once, it gets the widest of what is asked.
-    pub fn accesses(&self) -> Vec<Access> {
-        // An object that stops matching may still hold a finalizer of ours, so it must stay in view.
-        let narrow = !self.finalizer && self.owns.is_empty();
-        let mut all = vec![Access {
-            kind: self.parents.kind(),
-            reconciled: true,
-            owned: false,
-            optional: false,
-            selector: if narrow { self.parents.labels.clone() } else { Selector::default() },
-            cache: Cache::Full,
-            verbs: Vec::new(),
-            subresources: Vec::new(),
-        }];
+    /// Each entry of `owns`, `reads` and `writes`, with its pattern if it has one.
+    fn entries(&self) -> impl Iterator<Item = (Option<Pattern>, Access)> {
         let lists = [(&self.owns, true, false), (&self.reads, false, false), (&self.writes, false, true)];
-        for (list, owned, written) in lists {
-            for entry in list {
+        lists.into_iter().flat_map(|(list, owned, written)| {
+            list.iter().map(move |entry| {
+                let pattern = pattern(&entry.group, &entry.kind);
                 let verbs =
                     if written && entry.verbs.is_empty() { vec![Verb::Apply] } else { entry.verbs.clone() };
                 let access = Access {
-                    kind: Kind::new(&entry.api_version, &entry.kind),
+                    kind: Kind::new(entry.api_version.as_deref().unwrap_or_default(), &entry.kind),
                     reconciled: false,
                     owned,
-                    optional: entry.optional,
+                    by_pattern: pattern.is_some(),
+                    optional: entry.optional || pattern.is_some(),
                     selector: entry.selector.clone(),
                     cache: entry.cache,
                     verbs,
                     subresources: entry.subresources.clone(),
                 };
-                match all.iter_mut().find(|known| known.kind == access.kind) {
-                    Some(known) => known.widen(access),
-                    None => all.push(access),
-                }
+                (pattern, access)
+            })
+        })
+    }
+
+    /// Each pattern under `owns`, `reads` and `writes`, with the access that it gives to a kind.
+    pub fn patterns(&self) -> Vec<(Pattern, Access)> {
+        self.entries().filter_map(|(pattern, access)| Some((pattern?, access))).collect()
+    }
+
+    /// One entry for each kind that it names, its own first. Where a kind is named more than
+    /// once, it gets the widest of what is asked.
+    pub fn accesses(&self) -> Vec<Access> {
+        self.accesses_for(self.parents.kind())
+    }
+
+    /// The same, when it reconciles the kind `own`.
+    pub(crate) fn accesses_for(&self, own: Kind) -> Vec<Access> {
+        // An object that stops matching may still hold a finalizer of ours, so it must stay in view.
+        let narrow = !self.finalizer && self.owns.is_empty();
+        let mut all = vec![Access {
+            kind: own,
+            reconciled: true,
+            owned: false,
+            by_pattern: false,
+            optional: false,
+            selector: if narrow { self.parents.labels.clone() } else { Selector::default() },
+            cache: self.parents.cache,
+            verbs: Vec::new(),
+            subresources: Vec::new(),
+        }];
+        for (_, access) in self.entries().filter(|(pattern, _)| pattern.is_none()) {
+            match all.iter_mut().find(|known| known.kind == access.kind) {
+                Some(known) => known.widen(access),
+                None => all.push(access),
             }
         }
         all
     }
 
+    fn check_parents(&self) -> Result<(), String> {
+        let parents = &self.parents;
+        check_name(&parents.api_version, &parents.group, &parents.kind)?;
+        let outside_metadata = parents.fields.0.keys().any(|path| !path.starts_with("metadata."));
+        let needs_object =
+            self.finalizer || self.tombstones || self.previous || self.failure_condition.is_some();
+        let rules = [
+            (parents.cache != Cache::None, "the cache under \"for\" must be full or metadata"),
+            (
+                parents.cache == Cache::Full || (!outside_metadata && self.failure_condition.is_none()),
+                "with the cache metadata, it can have no failureCondition and no fields outside metadata: set the cache under \"for\" to full",
+            ),
+            (
+                !parents.is_singleton()
+                    || (!needs_object && self.owns.iter().all(|entry| entry.group.is_none())),
+                "it has no \"for\", so it can have no finalizer, tombstones, previous, failureCondition or pattern under \"owns\"",
+            ),
+        ];
+        rules.into_iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(rule.into()))
+    }
+
     fn check(&self) -> Result<(), String> {
-        self.parents.kind().check()?;
+        self.check_parents()?;
         self.parents.labels.check_for_labels()?;
         for entry in self.owns.iter().chain(&self.reads).chain(&self.writes) {
-            Kind::new(&entry.api_version, &entry.kind).check()?;
+            check_name(&entry.api_version, &entry.group, &entry.kind)?;
             entry.selector.check_for_labels()?;
+        }
+        self.special_verbs.iter().try_for_each(|special| special.rule().map(drop))?;
+        if let Some(name) =
+            self.questions.tokens.iter().find(|name| *name != "*" && !names::is_dns_subdomain(name))
+        {
+            return Err(format!(
+                "questions.tokens has {name:?}: give the name of a ServiceAccount, or \"*\""
+            ));
         }
         let mut unwritten = self.owns.iter().chain(&self.reads);
         if let Some(entry) = unwritten.find(|entry| !entry.verbs.is_empty() || !entry.subresources.is_empty())
@@ -297,7 +432,7 @@ impl Controller {
 }
 
 impl Access {
-    fn widen(&mut self, other: Access) {
+    pub(crate) fn widen(&mut self, other: Access) {
         self.owned |= other.owned;
         self.optional &= other.optional;
         self.selector = self.selector.shared_with(&other.selector);
@@ -323,9 +458,15 @@ impl Manifest {
         }
         for (index, controller) in manifest.controllers.iter().enumerate() {
             controller.check().map_err(|cause| format!("controllers[{index}]: {cause}"))?;
-            let kind = controller.parents.kind();
-            if manifest.controllers[..index].iter().any(|other| other.parents.kind().same_objects(&kind)) {
-                return Err(format!("it has two controllers for {kind}: make them one"));
+            let (kind, pattern) = (controller.parents.kind(), controller.parents.pattern());
+            let is_twin = |other: &Controller| {
+                other.parents.kind().same_objects(&kind) && other.parents.pattern() == pattern
+            };
+            if manifest.controllers[..index].iter().any(is_twin) {
+                return Err(match controller.parents.is_singleton() {
+                    true => "it has two controllers without \"for\": make them one".into(),
+                    false => format!("it has two controllers for {kind}: make them one"),
+                });
             }
         }
         if let Some(endpoint) =
@@ -336,6 +477,7 @@ impl Manifest {
                 endpoint.name
             ));
         }
+        metric::check_all(&manifest.metrics)?;
         manifest.definitions()?;
         Ok(manifest)
     }

@@ -53,6 +53,11 @@ pub fn children_finalizer(plugin: &str) -> String {
     format!("children.tholepin.dev/{plugin}")
 }
 
+/// The annotation that lists the kinds of a parent's children which only a pattern declares.
+pub fn kinds_annotation(plugin: &str) -> String {
+    format!("kinds.tholepin.dev/{plugin}")
+}
+
 /// Whether `name` is a DNS label, as the names of namespaces and plugins are.
 pub fn is_dns_label(name: &str) -> bool {
     (1..=63).contains(&name.len())

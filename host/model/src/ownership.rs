@@ -6,13 +6,16 @@ use serde_json::{Value, json};
 use super::fields;
 use crate::inputs::ControllerConfig;
 use crate::manifest::Subresource;
-use crate::names;
 use crate::object::Manager;
 use crate::object::{Key, Object};
+use crate::{names, singleton};
 
 /// Whether Kubernetes allows an object at `child` to have an owner reference to `parent`.
 pub fn reference_reaches(parent: &Object, child: &Key) -> bool {
-    parent.key().namespace.is_none() || parent.key().namespace == child.namespace
+    match &parent.key().namespace {
+        None => !singleton::is(parent),
+        own => *own == child.namespace,
+    }
 }
 
 /// Whether `object` is this plugin's child of `parent`. Naming the parent is not enough: a copy

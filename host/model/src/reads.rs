@@ -2,6 +2,7 @@
 //! kinds and granted namespaces, and an object looks the same each time that the call reads it, so
 //! a write is guarded by the very state that the plugin decided on.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -9,10 +10,11 @@ use parking_lot::Mutex;
 
 use crate::failure::Failure;
 use crate::inputs::State;
-use crate::inputs::{ControllerConfig, Inputs, NoopFingerprints, Subject};
+use crate::inputs::{ControllerConfig, FailedWrite, Inputs, NoopFingerprints, Subject};
 use crate::manifest::{Access, Cache};
 use crate::object::{Key, Kind, Object, Query, Resource};
-use crate::{names, ownership};
+use crate::question::ApiQuestion;
+use crate::{child_kinds, names, ownership};
 
 /// An object that a call found missing in the cache.
 #[derive(Clone, Debug)]
@@ -25,7 +27,7 @@ pub struct Absence {
 
 /// A declared kind that exists, and a key that is well-formed and granted.
 pub(crate) struct Place<'a> {
-    pub access: &'a Access,
+    pub access: Cow<'a, Access>,
     pub resource: Arc<Resource>,
     pub key: Key,
 }
@@ -55,6 +57,9 @@ struct Seen {
     /// The places of `absences`, so that each is noted once.
     absent: HashSet<(Kind, Key)>,
     noop_fingerprints: NoopFingerprints,
+    /// For each kind whose version is not served, the version that is.
+    served_versions: HashMap<Kind, Option<Kind>>,
+    has_read_failed_writes: bool,
 }
 
 /// The reads of one call.
@@ -82,8 +87,75 @@ impl Reads {
     }
 
     /// The declaration of `kind`, or else which list of the manifest to add it to.
-    pub(crate) fn declared(&self, kind: &Kind, list: &str) -> Result<&Access, String> {
-        self.config.access(kind).ok_or_else(|| format!("add {} to {list:?} in its manifest", kind.as_entry()))
+    pub(crate) fn declared(&self, kind: &Kind, list: &str) -> Result<Cow<'_, Access>, String> {
+        self.config.access(kind).ok_or_else(|| self.config.how_to_declare(kind, list))
+    }
+
+    /// The declaration of `kind` under `owns`, or else how to add it.
+    pub(crate) fn owned(&self, kind: &Kind) -> Result<Cow<'_, Access>, String> {
+        self.config
+            .access(kind)
+            .filter(|access| access.owned)
+            .ok_or_else(|| self.config.how_to_declare(kind, "owns"))
+    }
+
+    /// Each kind of which the reconciled object may have children, at one version, in the order of the kinds.
+    pub(crate) async fn child_kinds(&self) -> Result<Vec<Cow<'_, Access>>, Failure> {
+        let named = self.config.accesses.iter().filter(|access| access.owned);
+        let mut all: Vec<Cow<Access>> = named.map(Cow::Borrowed).collect();
+        if !self.config.owns_by_pattern() {
+            return Ok(all);
+        }
+        let listed = child_kinds::listed(&self.config, &self.subject.object);
+        let listed: Vec<&Kind> = listed.iter().filter(|kind| self.owned(kind).is_ok()).collect();
+        self.start_watches(listed.iter().copied());
+        for kind in listed {
+            if !all.iter().any(|known| known.kind.same_objects(kind)) {
+                all.extend(self.served_version(kind).await?.and_then(|kind| self.owned(&kind).ok()));
+            }
+        }
+        all.sort_by(|a, b| a.kind.cmp(&b.kind));
+        Ok(all)
+    }
+
+    /// Uses each of `kinds` that only a pattern declares. A call that needs many then waits only once.
+    pub(crate) fn start_watches<'k>(&self, kinds: impl Iterator<Item = &'k Kind>) {
+        for kind in kinds.filter(|kind| self.config.access(kind).is_some_and(|access| access.by_pattern)) {
+            // The error comes again where the kind is really used.
+            let _ = self.inputs.resource(kind);
+        }
+    }
+
+    /// `kind`, or the version that has taken its place. A retired version says nothing of the objects.
+    async fn served_version(&self, kind: &Kind) -> Result<Option<Kind>, Failure> {
+        if self.inputs.resource(kind)?.is_some() {
+            return Ok(Some(kind.clone()));
+        }
+        if let Some(known) = self.seen.lock().served_versions.get(kind) {
+            return Ok(known.clone());
+        }
+        let answer = self.inputs.ask(&ApiQuestion::PreferredVersion(kind.clone())).await?;
+        let served = answer.as_str().map(|api_version| Kind::new(api_version, &kind.kind));
+        if let Some(served) = served.as_ref().filter(|served| self.owned(served).is_ok())
+            && self.inputs.resource(served)?.is_none()
+        {
+            return Err(Failure::read_failed(format!("the cache of {served} has not synced")));
+        }
+        self.seen.lock().served_versions.insert(kind.clone(), served.clone());
+        Ok(served)
+    }
+
+    /// The writes of the object's last plan that failed.
+    pub(crate) fn failed_writes(&self) -> &[FailedWrite] {
+        self.seen.lock().has_read_failed_writes = true;
+        &self.subject.failed_writes
+    }
+
+    /// Whether the plugin has read the failed writes, and they differ from those that have failed `now`.
+    pub fn saw_other_failed_writes(&self, now: &[FailedWrite]) -> bool {
+        let seen = &self.subject.failed_writes;
+        self.seen.lock().has_read_failed_writes
+            && (seen.len() != now.len() || seen.iter().zip(now).any(|(seen, now)| !seen.is_like(now)))
     }
 
     /// The key that a plugin means by this namespace and name.

@@ -77,6 +77,11 @@ impl Secrets {
         self.0.lock().values.push(value.into());
     }
 
+    /// Notes the token in the API server's answer to a question, if it has one.
+    pub fn note_answer(&self, answer: &Value) {
+        answer["token"].as_str().inspect(|token| self.note_value(token));
+    }
+
     /// Notes what a plan puts into Secrets.
     pub fn note_actions(&self, actions: &[Action]) {
         for action in actions {

@@ -5,14 +5,17 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
 use crate::failure::Failure;
 use crate::inputs::{Entropy, Request, Response};
 use crate::manifest::{Access, Cache};
 use crate::object::{FieldSelector, Key, Kind, Object, Query, Reference, Selector};
+use crate::pattern::KindOrPattern;
 use crate::plan::{ChildOptions, NameGenerator};
+use crate::question::{ApiQuestion, LogRequest, TokenRequest};
 use crate::reads::{Place, Reads};
-use crate::{document, names, plan, text};
+use crate::{built_in, document, names, plan, text};
 
 /// The most bytes of objects and replies that one call can read.
 pub const MAX_BYTES_READ: usize = 512 << 20;
@@ -41,7 +44,8 @@ struct ListOptions {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct RequestHead {
-    path: String,
+    path: Option<String>,
+    url: Option<String>,
     method: Option<String>,
     #[serde(default)]
     query: Vec<(String, String)>,
@@ -59,11 +63,18 @@ fn argument<T: DeserializeOwned>(method: &str, json: &str) -> Result<T, Failure>
 }
 
 /// Whether a path stays below whatever it is put after, however a server decodes it.
-fn stays_below(path: &str) -> bool {
+pub fn stays_below(path: &str) -> bool {
     let decoded = path.to_ascii_lowercase().replace("%2e", ".").replace("%2f", "/").replace("%5c", "/");
     path.starts_with('/')
         && !path.contains(|c: char| c.is_control() || "?#\\".contains(c))
         && !decoded.split('/').any(|segment| segment.split(';').next().map(str::trim) == Some(".."))
+}
+
+fn is_plain_url(url: &str) -> bool {
+    url.split_once("://").is_some_and(|(scheme, rest)| {
+        ["http", "https"].iter().any(|known| scheme.eq_ignore_ascii_case(known))
+            && rest.split(['/', '?', '#']).next().is_some_and(|host| !host.is_empty() && !host.contains('@'))
+    })
 }
 
 /// What one call sees.
@@ -107,9 +118,17 @@ impl Snapshot {
         self.reads.config.index as u32
     }
 
+    /// Another plugin may have widened the shared watch, which must not change what this plugin sees.
+    fn as_cached(&self, parent: &Object) -> String {
+        match self.reads.config.accesses[0].cache {
+            Cache::Metadata => parent.metadata_json(),
+            _ => parent.json().to_owned(),
+        }
+    }
+
     /// The object to reconcile.
     pub fn object(&self) -> String {
-        self.reads.subject.object.json().to_owned()
+        self.as_cached(&self.reads.subject.object)
     }
 
     /// The object's lifecycle state.
@@ -120,7 +139,7 @@ impl Snapshot {
     /// The object as it was last reconciled.
     pub fn previous(&self) -> Option<String> {
         let previous = self.reads.subject.previous.as_ref().filter(|_| self.reads.config.controller.previous);
-        previous.map(|object| object.json().to_owned())
+        previous.map(|object| self.as_cached(object))
     }
 
     /// The operator's config.
@@ -133,15 +152,25 @@ impl Snapshot {
         self.reads.subject.last_failure.as_ref().and_then(|failure| serde_json::to_string(failure).ok())
     }
 
-    /// Counts one read of so many bytes against the limits.
-    fn charge(&mut self, bytes: usize) -> Result<(), Failure> {
-        self.reads_made += 1;
-        self.bytes_read += bytes;
+    /// Each write of the object's last plan that failed.
+    pub fn failed_writes(&self) -> Vec<String> {
+        self.reads.failed_writes().iter().map(|write| json!(write).to_string()).collect()
+    }
+
+    fn check_answer(&self, bytes: usize) -> Result<(), Failure> {
         if bytes > self.memory_limit {
             return Err(Failure::limit(
                 "the answer to one read is larger than the call's memory limit (limits.memory): narrow the list",
             ));
         }
+        Ok(())
+    }
+
+    /// Counts one read of so many bytes against the limits.
+    fn charge(&mut self, bytes: usize) -> Result<(), Failure> {
+        self.reads_made += 1;
+        self.bytes_read += bytes;
+        self.check_answer(bytes)?;
         if self.reads_made > MAX_READS {
             return Err(Failure::limit(format!("the call made more than the limit of {MAX_READS} reads")));
         }
@@ -163,16 +192,31 @@ impl Snapshot {
         Ok(objects.iter().map(|object| object.json().to_owned()).collect())
     }
 
-    /// The object's children of one kind.
+    /// The object's children of one kind, or of every kind that matches a pattern.
     pub async fn children(&mut self, kind: &str) -> Result<Vec<String>, Failure> {
-        let (kind, reads): (Kind, _) = (argument("children", kind)?, self.reads.clone());
-        let access = reads.config.access(&kind).filter(|access| access.owned).ok_or_else(|| {
-            let entry = kind.as_entry();
-            Failure::invalid_read(format!(
-                "cannot read children of kind {kind}: add {entry} to \"owns\" in its manifest"
-            ))
-        })?;
-        self.hand_over(&reads.children(access).await?, access.cache == Cache::Metadata)
+        let (reads, mut children) = (self.reads.clone(), Vec::new());
+        let accesses = match argument("children", kind)? {
+            KindOrPattern::Kind(kind) => {
+                let refuse =
+                    |fix| Failure::invalid_read(format!("cannot read children of kind {kind}: {fix}"));
+                vec![reads.owned(&kind).map_err(refuse)?]
+            }
+            KindOrPattern::Pattern(pattern) => {
+                self.charge(0)?;
+                reads
+                    .child_kinds()
+                    .await?
+                    .into_iter()
+                    .filter(|access| pattern.matches(&access.kind))
+                    .collect()
+            }
+        };
+        for access in accesses {
+            children
+                .extend(self.hand_over(&reads.children(&access).await?, access.cache == Cache::Metadata)?);
+            self.check_answer(children.iter().map(String::len).sum())?;
+        }
+        Ok(children)
     }
 
     /// Whether the child that `wanted` names exists and would be changed.
@@ -199,7 +243,7 @@ impl Snapshot {
             return self.charge(0).map(|()| None);
         };
         let key = reads.key(&resource, reference.namespace.as_deref(), &reference.name).map_err(refuse)?;
-        let place = Place { access, resource, key };
+        let place = Place { access: access.clone(), resource, key };
         let object = reads.get(&place, options.live).await?.filter(|object| access.selector.matches(object));
         if object.is_none() {
             reads.note_absence(place);
@@ -214,8 +258,8 @@ impl Snapshot {
         let refuse = |cause: String| Failure::invalid_read(format!("cannot list {kind}: {cause}"));
         let access = reads.declared(&kind, "reads").map_err(refuse)?;
         let namespaced = reads.inputs.resource(&kind)?.is_some_and(|resource| resource.namespaced);
-        let query = self.query(access, namespaced, options).map_err(refuse)?;
-        self.hand_over(&reads.list(access, query).await?, access.cache == Cache::Metadata)
+        let query = self.query(&access, namespaced, options).map_err(refuse)?;
+        self.hand_over(&reads.list(&access, query).await?, access.cache == Cache::Metadata)
     }
 
     fn query(&self, access: &Access, namespaced: bool, options: ListOptions) -> Result<Query, String> {
@@ -243,6 +287,79 @@ impl Snapshot {
         Ok(Query { namespace, labels, fields, owner: None })
     }
 
+    /// The namespace that a question about an object of a core `kind` means, if it is granted.
+    fn namespace_for(&self, kind: &str, namespace: &str, name: &str) -> Result<String, Failure> {
+        let key = self.reads.key(&built_in::guess(&Kind::new("v1", kind)), Some(namespace), name);
+        let key = key.map_err(|cause| {
+            Failure::invalid_read(format!("cannot ask about {kind} {}: {cause}", text::shorten(name, 320)))
+        })?;
+        Ok(key.namespace().unwrap_or_default().to_owned())
+    }
+
+    /// The answer as a guest gets it, or none. `undeclared` is what the manifest lacks for the question.
+    async fn ask(
+        &mut self,
+        question: ApiQuestion,
+        undeclared: Option<String>,
+    ) -> Result<Option<String>, Failure> {
+        if let Some(entry) = undeclared {
+            return Err(Failure::invalid_read(format!(
+                "cannot {question}: add {entry} to \"questions\" in its manifest"
+            )));
+        }
+        let answer = match self.reads.inputs.ask(&question).await? {
+            Value::Null => None,
+            Value::String(text) => Some(text),
+            other => Some(other.to_string()),
+        };
+        self.charge(answer.as_ref().map_or(0, String::len)).map(|()| answer)
+    }
+
+    /// A new token, or none if the ServiceAccount does not exist.
+    pub async fn token(&mut self, request: &str) -> Result<Option<String>, Failure> {
+        let mut request: TokenRequest = argument("token", request)?;
+        request.namespace = self.namespace_for("ServiceAccount", &request.namespace, &request.name)?;
+        let is_declared = self
+            .reads
+            .config
+            .controller
+            .questions
+            .tokens
+            .iter()
+            .any(|name| name == "*" || *name == request.name);
+        let undeclared = (!is_declared).then(|| format!("`tokens: [{}]`", request.name));
+        self.ask(ApiQuestion::Token(request), undeclared).await
+    }
+
+    /// The status of an access review.
+    pub async fn review_access(&mut self, request: &str) -> Result<String, Failure> {
+        let (spec, config): (serde_json::Map<String, Value>, _) =
+            (argument("review-access", request)?, &self.reads.config);
+        let namespace =
+            spec.get("resourceAttributes").and_then(|attributes| attributes["namespace"].as_str());
+        if config
+            .namespaces
+            .as_ref()
+            .is_some_and(|granted| !namespace.is_some_and(|name| granted.contains(name)))
+        {
+            return Err(Failure::invalid_read(
+                "cannot review access: the plugin is confined, so resourceAttributes.namespace must be one of spec.namespaces",
+            ));
+        }
+        let undeclared =
+            (!config.controller.questions.access_reviews).then(|| "`accessReviews: true`".into());
+        let answer = self.ask(ApiQuestion::AccessReview(spec), undeclared).await?;
+        answer.ok_or_else(|| Failure::read_failed("the access review has no answer"))
+    }
+
+    /// The end of a container's log, or none if it has none.
+    pub async fn pod_log(&mut self, request: &str) -> Result<Option<String>, Failure> {
+        let mut request: LogRequest = argument("pod-log", request)?;
+        request.namespace = self.namespace_for("Pod", &request.namespace, &request.name)?;
+        let undeclared = (!self.reads.config.controller.questions.pod_logs).then(|| "`podLogs: true`".into());
+        self.ask(ApiQuestion::PodLog(request), undeclared).await
+    }
+
     /// An endpoint's reply, or why none came.
     pub async fn fetch(
         &mut self,
@@ -250,7 +367,7 @@ impl Snapshot {
         request: &str,
         body: Vec<u8>,
     ) -> Result<Result<Response, String>, Failure> {
-        let RequestHead { path, method, query, headers } = argument("fetch", request)?;
+        let RequestHead { path, url, method, query, headers } = argument("fetch", request)?;
         let refuse = |cause: String| {
             Err(Failure::invalid_read(format!(
                 "cannot fetch from {:?}: {cause}",
@@ -261,9 +378,21 @@ impl Snapshot {
         if !self.reads.config.endpoints.iter().any(|declared| declared == endpoint) {
             return refuse("add it to \"endpoints\" in its manifest".into());
         }
-        if !stays_below(&path) {
-            return refuse("a path starts with / and has no '..', '?', '#' or backslash".into());
-        }
+        let path = match (path, url) {
+            (Some(path), None) if stays_below(&path) => path,
+            (Some(_), None) => {
+                return refuse("a path starts with / and has no '..', '?', '#' or backslash".into());
+            }
+            (None, Some(url)) if is_plain_url(&url) => url,
+            // A URL comes from an object, so the plugin may want to tell that object's author.
+            (None, Some(_)) => {
+                let why = format!(
+                    "endpoint {endpoint}: a URL must start with http:// or https://, and hold no credentials"
+                );
+                return self.charge(0).map(|()| Err(why));
+            }
+            _ => return refuse("a request needs either `path` or `url`".into()),
+        };
         // TRACE would echo the operator's headers, and CONNECT would leave the base URL.
         if !["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "LIST"].contains(&method.as_str()) {
             return refuse(format!("the method {:?} is not allowed", text::shorten(&method, 40)));

@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use crate::manifest::is_default;
+use crate::pattern::Pattern;
 use crate::units::{Size, Span};
 use crate::{document, names};
 
@@ -79,6 +80,9 @@ pub struct Spec {
     /// The namespaces that it is granted. None for all.
     #[serde(skip_serializing_if = "is_default")]
     pub namespaces: Option<Vec<String>>,
+    /// The kinds that its patterns may stand for. None for all.
+    #[serde(skip_serializing_if = "is_default")]
+    pub kinds: Option<Vec<Pattern>>,
     /// The ServiceAccount whose RBAC permissions the plugin has. None for the host's.
     #[serde(skip_serializing_if = "is_default")]
     pub service_account: Option<Named>,
@@ -153,8 +157,12 @@ pub enum CrdPolicy {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Endpoint {
-    /// The base URL, which the plugin cannot leave.
+    /// The base URL, which a request with a path cannot leave. It may be empty if there is an `allow`.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub url: String,
+    /// Patterns for the URLs that a request may name.
+    #[serde(default, skip_serializing_if = "is_default", deserialize_with = "or_default")]
+    pub allow: Vec<String>,
     /// Headers that the host adds and the plugin never sees.
     #[serde(default, skip_serializing_if = "is_default", deserialize_with = "or_default")]
     pub headers: BTreeMap<String, Source>,
@@ -191,6 +199,18 @@ pub enum Source {
         /// The key under its `data`.
         key: String,
     },
+    /// A token of the plugin's ServiceAccount.
+    ServiceAccountToken {
+        /// The service that the token is for.
+        audience: String,
+    },
+}
+
+impl Source {
+    /// Whether it is a token of the plugin's ServiceAccount.
+    pub fn is_token(&self) -> bool {
+        matches!(self, Source::ServiceAccountToken { .. })
+    }
 }
 
 /// Says where the value is, never what it is.
@@ -203,6 +223,7 @@ impl fmt::Debug for Source {
             Source::SecretKeyRef { namespace, name, key } => {
                 write!(f, "key {key} of Secret {namespace}/{name}")
             }
+            Source::ServiceAccountToken { audience } => write!(f, "a ServiceAccount token for {audience:?}"),
         }
     }
 }
@@ -317,6 +338,30 @@ impl Spec {
         self.config.as_ref().map_or_else(|| "{}".to_owned(), Value::to_string)
     }
 
+    fn check_endpoint(&self, endpoint: &Endpoint) -> Result<(), &'static str> {
+        let no_audience = Source::ServiceAccountToken { audience: String::new() };
+        let rules = [
+            (
+                !endpoint.url.is_empty() || !endpoint.allow.is_empty(),
+                "missing field `url`: give that, or `allow`",
+            ),
+            (
+                !endpoint.url.is_empty() || endpoint.headers.is_empty(),
+                "headers go only to `url`: give one, or remove them",
+            ),
+            (!endpoint.ca.as_ref().is_some_and(Source::is_token), "ca cannot be a serviceAccountToken"),
+            (
+                endpoint.headers.values().all(|source| *source != no_audience),
+                "a serviceAccountToken needs an audience",
+            ),
+            (
+                self.service_account.is_some() || !endpoint.headers.values().any(Source::is_token),
+                "a serviceAccountToken is for the plugin's own ServiceAccount: set spec.serviceAccount",
+            ),
+        ];
+        rules.into_iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(rule))
+    }
+
     /// Refuses values that cannot work.
     pub fn check(&self) -> Result<(), String> {
         let Limits { memory, timeout, workers, writes_per_second } = self.limits;
@@ -332,6 +377,11 @@ impl Spec {
                 self.namespaces != Some(Vec::new()),
                 "spec.namespaces is empty: name some, or leave it out for all",
             ),
+            (
+                !module.ca.as_ref().is_some_and(Source::is_token),
+                "spec.module.ca cannot be a serviceAccountToken",
+            ),
+            (self.kinds != Some(Vec::new()), "spec.kinds is empty: name some, or leave it out for all"),
             ((1 << 20..=4 << 30).contains(&memory.0), "spec.limits.memory must be from 1Mi to 4Gi"),
             ((1..=3_600_000).contains(&timeout.0.as_millis()), "spec.limits.timeout must be from 1ms to 1h"),
             ((1..=256).contains(&workers), "spec.limits.workers must be from 1 to 256"),
@@ -342,6 +392,12 @@ impl Spec {
         }
         if let Some(name) = self.namespaces.iter().flatten().find(|name| !names::is_dns_label(name)) {
             return Err(format!("spec.namespaces: {name:?} cannot name a namespace"));
+        }
+        for (index, pattern) in self.kinds.iter().flatten().enumerate() {
+            pattern.check().map_err(|cause| format!("spec.kinds[{index}]: {cause}"))?;
+        }
+        for (name, endpoint) in &self.endpoints {
+            self.check_endpoint(endpoint).map_err(|cause| format!("spec.endpoints.{name}: {cause}"))?;
         }
         for (field, named) in
             [("serviceAccount", &self.service_account), ("module.pullSecret", &module.pull_secret)]

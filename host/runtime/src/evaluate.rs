@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use tholepin_model::failure::Failure;
-use tholepin_model::manifest::Manifest;
+use tholepin_model::inputs::FailedWrite;
+use tholepin_model::manifest::{Cache, Controller, Manifest, is_default};
 use tholepin_model::plan::Plan;
 use tholepin_model::plan::{self, Action, Writes};
 use tholepin_model::reads::Reads;
@@ -29,11 +30,16 @@ pub struct Evaluation {
 }
 
 impl Evaluation {
-    /// Masks `secrets` in all that the plugin has said: its log, its events and its failure.
+    /// Masks `secrets` in all that the plugin has said: its log, its events, its labels and its failures.
     pub fn hide(&mut self, secrets: &Secrets) {
         let said: Vec<&mut String> = match &mut self.result {
             Ok(writes) => {
-                writes.events.iter_mut().map(|event| &mut event.message).chain(&mut writes.retry).collect()
+                let labels = writes.samples.iter_mut().flat_map(|sample| sample.labels.values_mut());
+                let failed = writes.failed.iter_mut().map(FailedWrite::message_mut);
+                let failures =
+                    writes.taken.iter_mut().chain(&mut writes.refused).map(|failure| &mut failure.message);
+                let events = writes.events.iter_mut().map(|event| &mut event.message);
+                events.chain(&mut writes.retry).chain(labels).chain(failed).chain(failures).collect()
             }
             Err(failure) => vec![&mut failure.message],
         };
@@ -59,9 +65,12 @@ pub async fn describe(sandbox: &Sandbox, module: Arc<Module>, spec: &Spec) -> an
     let manifest = tokio::task::spawn_blocking(move || Manifest::parse(&json))
         .await?
         .map_err(|cause| anyhow!("its manifest is not valid: {cause}"))?;
-    let mut accesses = manifest.controllers.iter().flat_map(|controller| controller.accesses());
-    let does_io = !manifest.endpoints.is_empty()
-        || accesses.any(|access| access.cache == tholepin_model::manifest::Cache::None);
+    let asks_the_server = |controller: &Controller| {
+        let by_pattern = controller.patterns().into_iter().map(|(_, access)| access);
+        !is_default(&controller.questions)
+            || by_pattern.chain(controller.accesses()).any(|access| access.cache == Cache::None)
+    };
+    let does_io = !manifest.endpoints.is_empty() || manifest.controllers.iter().any(asks_the_server);
     Ok(Described { guest: Guest::new(sandbox, module, limits, does_io), manifest, log: outcome.log })
 }
 

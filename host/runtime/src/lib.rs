@@ -12,6 +12,7 @@ pub mod evaluate;
 pub mod files;
 pub mod live;
 pub mod metrics;
+pub mod own_metrics;
 pub mod plugin;
 pub mod queue;
 pub mod recorder;

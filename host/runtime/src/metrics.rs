@@ -9,7 +9,9 @@ use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
+use tholepin_model::metric::Metric;
 
+use crate::own_metrics::OwnMetrics;
 use crate::queue::Queue;
 
 const SECONDS: [f64; 14] =
@@ -79,6 +81,8 @@ pub struct PluginMetrics {
     pub writes_saved: Counter,
     /// Versions that took over from another.
     pub reloads: Counter,
+    /// Those that its manifest declares.
+    pub own: OwnMetrics,
 }
 
 impl PluginMetrics {
@@ -133,6 +137,24 @@ impl Metrics {
         let metrics = slot.upgrade().unwrap_or_default();
         *slot = Arc::downgrade(&metrics);
         metrics
+    }
+
+    /// Refuses a metric of `plugin` that could not be in one scrape with another plugin's.
+    pub fn check_own(&self, plugin: &str, metrics: &[Metric]) -> anyhow::Result<()> {
+        for (other, taken) in
+            self.plugins().iter().filter(|(other, _)| other != plugin && !metrics.is_empty())
+        {
+            for taken in taken.own.declared() {
+                if let Some(metric) = metrics.iter().find(|metric| metric.clashes_with(&taken)) {
+                    anyhow::bail!(
+                        "its metric {} clashes with the metric {} of the plugin {other}: rename one, or give both one type",
+                        metric.name,
+                        taken.name
+                    );
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Each controller that runs, by name.

@@ -44,6 +44,8 @@ pub enum Cause {
     Timer,
     /// Its last plan conflicted with a newer version of an object.
     Conflict,
+    /// Other writes have failed than its last call was told.
+    FailedWrites,
     /// Further causes, beyond the number that are recorded.
     Others,
 }
@@ -58,6 +60,7 @@ impl fmt::Display for Cause {
             Cause::Kind => "a kind came or went",
             Cause::Timer => "a requeue or retry was due",
             Cause::Conflict => "the last plan met a newer object",
+            Cause::FailedWrites => "its failed writes changed",
             Cause::Others => "other changes",
         })
     }

@@ -7,11 +7,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use serde_json::{Value, json};
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::{Inputs, Request, Response, Subject};
 use tholepin_model::manifest::Cache;
 use tholepin_model::object::{Key, Kind, Object, Query, Resource, Selector};
 use tholepin_model::plan::Writes;
+use tholepin_model::question::ApiQuestion;
 use tholepin_model::reads::Reads;
 use tholepin_model::secrets::Secrets;
 use tholepin_model::spec;
@@ -33,6 +35,8 @@ pub struct Moment {
     gets: Memo<(Key, bool), Option<Arc<Object>>>,
     lists: Memo<Query, Vec<Arc<Object>>>,
     replies: Mutex<Vec<Exchange>>,
+    /// By the ServiceAccount that asked, and the question.
+    answers: Mutex<HashMap<String, Value>>,
 }
 
 struct Exchange {
@@ -50,6 +54,7 @@ impl Moment {
             gets: Mutex::default(),
             lists: Mutex::default(),
             replies: Mutex::default(),
+            answers: Mutex::default(),
         })
     }
 }
@@ -85,20 +90,24 @@ pub async fn call(
 ) -> Option<Shadowed> {
     let state = finalizers::lifecycle_state(&view.config, object)
         .filter(|_| view.config.grants(view.config.kind(), object.key()))?;
-    let inputs = Arc::new(Shadow {
-        live: plugin.inputs(view, None),
-        plugin: plugin.clone(),
-        view: view.clone(),
-        moment: moment.clone(),
-        unsent: Mutex::default(),
-        met_outage: AtomicBool::new(false),
-    });
-    let subject = Subject { state, ..Subject::new(object.clone(), moment.now_ms, moment.seed) };
-    let reads = Reads::new(view.config.clone(), subject, inputs.clone());
+    let (inputs, reads, result) = loop {
+        let inputs = Arc::new(Shadow {
+            live: plugin.inputs(view, None),
+            plugin: plugin.clone(),
+            view: view.clone(),
+            moment: moment.clone(),
+            unsent: Mutex::default(),
+            met_outage: AtomicBool::new(false),
+        });
+        let subject = Subject { state, ..Subject::new(object.clone(), moment.now_ms, moment.seed) };
+        let (reads, live) = (Reads::new(view.config.clone(), subject, inputs.clone()), inputs.live.clone());
+        live.secrets().note_objects([object]);
+        let result = evaluate(&plugin.guest, &reads, move |plan| live.note_plan(plan)).await.result;
+        if !inputs.live.wait_for_watches().await {
+            break (inputs, reads, result);
+        }
+    };
     let secrets = inputs.live.secrets().clone();
-    secrets.note_objects([object]);
-    let live = inputs.live.clone();
-    let result = evaluate(&plugin.guest, &reads, move |plan| live.note_plan(plan)).await.result;
     let outcome = match (inputs.unsent.lock().take(), result) {
         (Some(request), _) => ShadowOutcome::Unsent(request),
         (None, Ok(writes)) => ShadowOutcome::Writes(Box::new(writes)),
@@ -118,7 +127,7 @@ struct Shadow {
 
 impl Shadow {
     fn extent(&self, kind: &Kind) -> Result<Extent, Failure> {
-        let source = self.view.source(kind)?;
+        let source = self.live.source(kind)?;
         // A version must not get another version's cached answer for a kind that it may not read itself.
         source.resource()?;
         let namespaces =
@@ -173,5 +182,17 @@ impl Inputs for Shadow {
         self.met_outage.fetch_or(is_outage, Ordering::Relaxed);
         self.moment.replies.lock().push(Exchange { endpoint, request, reply: reply.clone() });
         Ok(reply)
+    }
+
+    async fn ask(&self, question: &ApiQuestion) -> Result<Value, Failure> {
+        let asked = json!([self.plugin.spec.service_account, question]).to_string();
+        let known = self.moment.answers.lock().get(&asked).cloned();
+        let answer = match known {
+            Some(known) => known,
+            None => self.live.ask(question).await?,
+        };
+        self.live.secrets().note_answer(&answer);
+        self.moment.answers.lock().insert(asked, answer.clone());
+        Ok(answer)
     }
 }

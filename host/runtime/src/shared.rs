@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Context;
-use tholepin_cluster::{Cluster, Informers};
+use tholepin_cluster::{Catalog, Cluster, Informers};
 use tholepin_model::units::Size;
 use tholepin_sandbox::{Sandbox, Settings};
 use tokio_util::sync::CancellationToken;
@@ -39,6 +39,8 @@ pub struct Runtime {
     pub cluster: Cluster,
     /// The shared caches.
     pub informers: Informers,
+    /// The kinds that patterns are matched against.
+    pub catalog: Catalog,
     /// Where guests run.
     pub sandbox: Sandbox,
     /// The counters behind `/metrics`.
@@ -68,6 +70,7 @@ impl Runtime {
         let recorder_bytes = options.recorder_size.unwrap_or(RECORDER_SIZE).0 as usize;
         Ok(Runtime {
             informers: Informers::new(cluster.clone(), options.max_cache_size.map(|size| size.0 as usize)),
+            catalog: Catalog::new(cluster.clone()),
             cluster,
             sandbox: sandbox(options.cache_dir, options.max_guest_memory.map(|size| size.0))?,
             metrics,

@@ -27,6 +27,9 @@ mod bindings {
             "tholepin:controller/reconciling.[method]snapshot.get": async | trappable,
             "tholepin:controller/reconciling.[method]snapshot.list": async | trappable,
             "tholepin:controller/reconciling.[method]snapshot.fetch": async | trappable,
+            "tholepin:controller/reconciling.[method]snapshot.token": async | trappable,
+            "tholepin:controller/reconciling.[method]snapshot.review-access": async | trappable,
+            "tholepin:controller/reconciling.[method]snapshot.pod-log": async | trappable,
             default: trappable,
         },
         exports: { default: async },
@@ -166,6 +169,22 @@ impl reconciling::HostSnapshot for State {
         Ok(reply.map(|reply| Response { status: reply.status, headers: reply.headers, body: reply.body }))
     }
 
+    fn failed_writes(&mut self, _: Resource<Snapshot>) -> Result<Vec<String>> {
+        Ok(present(&mut self.snapshot)?.failed_writes())
+    }
+
+    async fn token(&mut self, _: Resource<Snapshot>, request: String) -> Result<Option<String>> {
+        Ok(self.waits.on("token", present(&mut self.snapshot)?.token(&request)).await?)
+    }
+
+    async fn review_access(&mut self, _: Resource<Snapshot>, request: String) -> Result<String> {
+        Ok(self.waits.on("review-access", present(&mut self.snapshot)?.review_access(&request)).await?)
+    }
+
+    async fn pod_log(&mut self, _: Resource<Snapshot>, request: String) -> Result<Option<String>> {
+        Ok(self.waits.on("pod-log", present(&mut self.snapshot)?.pod_log(&request)).await?)
+    }
+
     fn drop(&mut self, _: Resource<Snapshot>) -> Result<()> {
         Ok(())
     }
@@ -245,6 +264,22 @@ impl reconciling::HostPlan for State {
 
     fn release(&mut self, plan: Resource<Plan>) -> Result<()> {
         Ok(self.plan(&plan, &[])?.release()?)
+    }
+
+    fn evict(&mut self, plan: Resource<Plan>, reference: String, options: String) -> Result<()> {
+        Ok(self.plan(&plan, &[&reference, &options])?.evict(&reference, &options)?)
+    }
+
+    fn count(&mut self, plan: Resource<Plan>, name: String, labels: String, value: f64) -> Result<()> {
+        Ok(self.plan(&plan, &[&name, &labels])?.count(&name, &labels, value)?)
+    }
+
+    fn set_gauge(&mut self, plan: Resource<Plan>, name: String, labels: String, value: f64) -> Result<()> {
+        Ok(self.plan(&plan, &[&name, &labels])?.set_gauge(&name, &labels, value)?)
+    }
+
+    fn observe(&mut self, plan: Resource<Plan>, name: String, labels: String, value: f64) -> Result<()> {
+        Ok(self.plan(&plan, &[&name, &labels])?.observe(&name, &labels, value)?)
     }
 
     fn drop(&mut self, plan: Resource<Plan>) -> Result<()> {

@@ -40,7 +40,7 @@ pub struct Args {
     /// How to print them
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: Format,
-    // It is asked only about custom kinds that the module does not bring.
+    // It is asked only about custom kinds that the module does not bring, and about patterns.
     #[command(flatten)]
     cluster: ClusterOptions,
 }
@@ -95,16 +95,20 @@ pub fn run(args: Args) -> Result<()> {
         let manifest =
             described.map_err(|error| explain(error, &args.module, args.config.as_deref()))?.manifest;
         let crds = manifest.definitions().map_err(anyhow::Error::msg)?;
-        let resources = roles::resources(&args.cluster.connection(), &manifest, &crds).await;
+        let connection = args.cluster.connection();
+        let mut finder = roles::Finder::new(&connection, &crds);
         let account = spec.service_account.get_or_insert_with(by_default).clone();
         Ok((
-            Needs::of(&manifest.controllers, args.writable(&crds, &spec), &spec, |kind| {
-                resources[kind].clone()
-            }),
+            Needs::of(&manifest.controllers, args.writable(&crds, &spec), &spec, &mut finder).await?,
             account,
         ))
     });
     let (needs, account) = needs?;
+    if needs.covers_all_core_kinds() {
+        eprintln!(
+            "warning: a pattern makes these rules cover Secrets and much else: narrow it with spec.kinds in the Plugin"
+        );
+    }
     let objects = roles::objects(&name, &needs, &account, &args.host_account);
     print(&match args.output {
         Format::Json => format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": objects})),

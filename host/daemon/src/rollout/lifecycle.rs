@@ -2,14 +2,13 @@
 //! Until then the last good version runs, loaded from the state folder if necessary.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use bytes::Bytes;
 use tholepin_model::spec::Spec;
-use tholepin_runtime::controller::{ControllerState, Loop};
-use tholepin_runtime::live::View;
+use tholepin_runtime::controller::{ControllerStates, Loops};
 use tholepin_runtime::plugin::crds::Reach;
 use tholepin_runtime::plugin::{LoadError, PreparedPlugin};
 use tokio::sync::watch;
@@ -24,6 +23,8 @@ use crate::last_good::Record;
 
 /// How long to spend on counting what a plugin that was removed while no host ran has left behind.
 const LAST_LOOK: Duration = Duration::from_secs(60);
+/// How long a new version waits to join the watches that the old one has started on demand.
+const INHERITING: Duration = Duration::from_secs(10);
 
 struct Lifecycle {
     name: String,
@@ -32,14 +33,13 @@ struct Lifecycle {
     /// Whether its controllers may take keys.
     enabled: watch::Sender<bool>,
     suspended: bool,
-    /// Its `Plugin` is being deleted.
-    deleting: bool,
+
     /// The version that runs, or that would if nothing newer could.
     last_good: Option<Record>,
     /// This host has run the plugin as leader, so its own record of the last good version is the newest.
     has_led: bool,
-    running: Option<(PreparedPlugin, Vec<Loop>)>,
-    controller_states: Vec<Arc<ControllerState>>,
+    running: Option<(PreparedPlugin, Loops)>,
+    controller_states: Arc<ControllerStates>,
 }
 
 /// Reconciles the plugin toward each value of `updates`, until that is none or the host stops.
@@ -59,9 +59,9 @@ pub async fn run(
         status,
         enabled: watch::Sender::new(false),
         has_led: false,
-        deleting: false,
+
         running: None,
-        controller_states: Vec::new(),
+        controller_states: Arc::default(),
     };
     loop {
         let desired = updates.borrow_and_update().clone();
@@ -92,8 +92,7 @@ impl Lifecycle {
         self.inherit(desired);
         // Suspending is an emergency stop, so it does not wait for a version to load.
         self.suspended = desired.wanted.as_ref().map_or(self.suspended, |wanted| wanted.spec.suspend);
-        self.deleting = desired.deleting;
-        self.set_cleans_up_only();
+        self.controller_states.set_cleans_up_only(desired.deleting);
         let leads = self.host.is_leading() && !desired.mirrors;
         self.has_led |= leads;
         let enabled = leads && !self.suspended;
@@ -118,9 +117,9 @@ impl Lifecycle {
         drop(pulled);
         loop {
             let Some((running, _)) = &self.running else { return self.report(desired, None) };
-            let wait = running.wait();
+            let wait = running.views.wait();
             self.report(desired, wait.clone().filter(|wait| !wait.is_brief()).map(Problem::Waiting));
-            running.wait_changed(wait.as_ref()).await;
+            running.views.wait_changed(wait.as_ref()).await;
         }
     }
 
@@ -186,6 +185,10 @@ impl Lifecycle {
             self.finish_crds(&prepared).await?;
         }
         self.wait_for_caches(desired, &prepared).await;
+        if let Some((old, _)) = &self.running {
+            // A kind that is slow to sync must not hold up the version. Its users wait for it anyway.
+            let _ = tokio::time::timeout(INHERITING, prepared.inherit_watches(old)).await;
+        }
         self.finish_crds(&prepared).await?;
         self.keep(record, &bytes);
         self.take_over(prepared);
@@ -199,7 +202,7 @@ impl Lifecycle {
                 self.fall_back(desired, true).await;
             }
             self.report(desired, Some(Problem::Waiting(wait.clone())));
-            prepared.wait_changed(Some(&wait)).await;
+            prepared.views.wait_changed(Some(&wait)).await;
         }
     }
 
@@ -307,19 +310,9 @@ impl Lifecycle {
     fn take_over(&mut self, prepared: PreparedPlugin) {
         // The old loops stop taking keys, but keep handling watch events until the new loops do.
         let old = self.stop();
-        let PreparedPlugin { plugin, views, .. } = &prepared;
-        let state_for = |view: &Arc<View>| {
-            let known =
-                self.controller_states.iter().find(|state| state.kind.same_objects(view.config.kind()));
-            known.cloned().unwrap_or_else(|| {
-                ControllerState::new(&self.name, view.config.kind(), &self.host.runtime.metrics)
-            })
-        };
-        self.controller_states = views.iter().map(state_for).collect();
-        self.set_cleans_up_only();
-        let start =
-            |(view, state)| Loop::start(&self.host.runtime, plugin, view, state, self.enabled.subscribe());
-        let loops = views.iter().zip(&self.controller_states).map(start).collect();
+        let plugin = &prepared.plugin;
+        let loops =
+            Loops::start(&self.host.runtime, &prepared, &self.controller_states, self.enabled.subscribe());
         plugin.telemetry.metrics.reloads.inc_by(old.is_some().into());
         let digest = plugin.digest.clone();
         self.running = Some((prepared, loops));
@@ -327,16 +320,10 @@ impl Lifecycle {
         tracing::info!(digest, "plugin running");
     }
 
-    fn set_cleans_up_only(&self) {
-        self.controller_states
-            .iter()
-            .for_each(|state| state.cleans_up_only.store(self.deleting, Ordering::Relaxed));
-    }
-
     /// Stops the running version from taking keys, and returns it.
-    fn stop(&mut self) -> Option<(PreparedPlugin, Vec<Loop>)> {
+    fn stop(&mut self) -> Option<(PreparedPlugin, Loops)> {
         let (old, loops) = self.running.take()?;
-        loops.iter().for_each(Loop::halt);
+        loops.halt();
         self.host.runtime.conflicts.forget(&self.name);
 
         Some((old, loops))
@@ -378,7 +365,7 @@ impl Lifecycle {
         self.publish();
         // The controller state is kept until then, so that no key is reconciled twice at once if the plugin
         // returns.
-        for state in &self.controller_states {
+        for state in self.controller_states.all() {
             state.queue.idle().await;
         }
         let last = match stopped {
@@ -396,7 +383,7 @@ impl Lifecycle {
         }
         (self.last_good, self.has_led) = (None, false);
         tokio::task::block_in_place(|| self.host.last_good.forget(&self.name));
-        self.controller_states.clear();
+        self.controller_states = Arc::default();
         self.status.send_replace(Status { settled: true, removed: true, ..Status::default() });
         tracing::info!("plugin removed");
     }

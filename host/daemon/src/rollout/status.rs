@@ -4,7 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use tholepin_model::inputs::LastFailure;
-use tholepin_runtime::controller::ControllerState;
+use tholepin_model::object::Kind;
+use tholepin_model::singleton;
+use tholepin_runtime::controller::ControllerStates;
 use tholepin_runtime::live::Wait;
 use tholepin_runtime::plugin::PreparedPlugin;
 
@@ -73,13 +75,25 @@ pub struct Status {
     /// The version that runs, or that would if it could.
     pub last_good: Option<Record>,
     /// The state of each of its controllers.
-    pub controller_states: Vec<Arc<ControllerState>>,
+    pub controller_states: Arc<ControllerStates>,
 }
 
 impl Status {
     /// The digest of the module that runs.
     pub fn digest(&self) -> Option<&str> {
         self.running.as_ref().map(|running| running.plugin.digest.as_str())
+    }
+
+    /// The kinds that it reconciles.
+    pub fn kinds(&self) -> Vec<Kind> {
+        let views = self.running.iter().flat_map(|running| running.views.all());
+        let served = views.filter(|view| view.left_out().is_none()).map(|view| view.config.kind().clone());
+        served.filter(|kind| *kind != singleton::kind()).collect()
+    }
+
+    /// What the operator should know, although it does not keep the plugin from running.
+    pub fn warnings(&self) -> Vec<String> {
+        self.running.as_ref().map(PreparedPlugin::warnings).unwrap_or_default()
     }
 
     /// The reason and the message for what keeps a plugin that runs from doing its work, if anything does.
@@ -103,7 +117,7 @@ impl Status {
     /// How many objects are failing, and the first `most` of each kind, each by its kind and key.
     pub fn failing(&self, most: usize) -> (usize, Vec<(String, LastFailure)>) {
         let (mut count, mut first) = (0, Vec::new());
-        for state in &self.controller_states {
+        for state in self.controller_states.all() {
             let (all, some) = state.failing(most);
             count += all;
             first.extend(some.into_iter().map(|(key, failure)| (format!("{} {key}", state.kind), failure)));

@@ -180,6 +180,7 @@ impl Collector for Scrape {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         self.encode_controller_runtime(&mut encoder)?;
         encode_process(&mut encoder)?;
-        self.encode_ours(&mut encoder)
+        self.encode_ours(&mut encoder)?;
+        super::own_metrics::encode(&self.plugins, &mut encoder)
     }
 }

@@ -37,6 +37,9 @@ pub struct PluginReport {
     pub state: String,
     /// What keeps it from running as specified.
     pub message: Option<String>,
+    /// What the operator should know, although it runs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     /// The module that runs.
     pub digest: Option<String>,
     /// The kinds that it reconciles.
@@ -77,7 +80,8 @@ impl Report {
                 None if !leading => "Standby",
                 None => obstacle.as_ref().map_or("Running", |(reason, _)| reason),
             };
-            let stats = || status.controller_states.iter().map(|state| state.queue.stats());
+            let states = status.controller_states.all();
+            let stats = || states.iter().map(|state| state.queue.stats());
             let (failing, first) = status.failing(if detailed { NAMED } else { 0 });
             let failures = first.into_iter().map(|(object, failure)| FailureReport {
                 object,
@@ -95,7 +99,8 @@ impl Report {
                     .or(obstacle.map(|(_, message)| message))
                     .filter(|_| detailed),
                 digest: status.digest().map(str::to_owned),
-                kinds: status.controller_states.iter().map(|state| state.kind.to_string()).collect(),
+                warnings: if detailed { status.warnings() } else { Vec::new() },
+                kinds: status.kinds().iter().map(ToString::to_string).collect(),
                 queued: stats().map(|stats| stats.depth).sum(),
                 active: stats().map(|stats| stats.busy).sum(),
                 failing,

@@ -38,6 +38,11 @@ impl Kind {
         self.api_version == "v1" && self.kind == kind
     }
 
+    /// Such as `Deployment.apps`, which tells it from a kind of the same name in another group.
+    pub fn with_group(&self) -> String {
+        format!("{}.{}", self.kind, self.group()).trim_end_matches('.').to_owned()
+    }
+
     /// The kind as a manifest spells it.
     pub fn as_entry(&self) -> String {
         format!("{{apiVersion: {}, kind: {}}}", self.api_version, self.kind)

@@ -7,7 +7,9 @@ use serde_json::{Map, Value};
 pub use super::wanted::Wanted;
 use crate::document;
 use crate::manifest::{Subresource, is_default};
-use crate::object::{Kind, Reference};
+use crate::metric::Sample;
+use crate::object::Reference;
+use crate::pattern::KindOrPattern;
 use crate::units::Span;
 use crate::{names, text};
 
@@ -28,7 +30,7 @@ pub enum Action {
     Keep(Reference),
     Prune {
         #[serde(flatten)]
-        kind: Kind,
+        kind: KindOrPattern,
         #[serde(flatten)]
         options: PruneOptions,
     },
@@ -64,6 +66,15 @@ pub enum Action {
     RequeueAfter(Span),
     Retry(String),
     Release,
+    Evict {
+        #[serde(flatten)]
+        target: Reference,
+        #[serde(flatten)]
+        options: EvictOptions,
+    },
+    Count(Sample),
+    SetGauge(Sample),
+    Observe(Sample),
 }
 
 impl Action {
@@ -86,7 +97,22 @@ impl Action {
             Action::RequeueAfter(_) => "requeue-after",
             Action::Retry(_) => "retry",
             Action::Release => "release",
+            Action::Evict { .. } => "evict",
+            Action::Count(_) => "count",
+            Action::SetGauge(_) => "set-gauge",
+            Action::Observe(_) => "observe",
         }
+    }
+
+    /// Whether the plan goes on even if the host itself cannot send this action's write.
+    pub(super) fn is_tolerant(&self) -> bool {
+        OnError::Continue
+            == match self {
+                Action::Child { options, .. } => options.on_error,
+                Action::Create { options, .. } => options.on_error,
+                Action::Evict { options, .. } => options.on_error,
+                _ => OnError::Stop,
+            }
     }
 
     /// The object that it names, if it names one.
@@ -99,7 +125,8 @@ impl Action {
             | Action::Orphan(target)
             | Action::Unapply { target, .. }
             | Action::Patch { target, .. }
-            | Action::Delete { target, .. } => Some(target.clone()),
+            | Action::Delete { target, .. }
+            | Action::Evict { target, .. } => Some(target.clone()),
             _ => None,
         }
     }
@@ -119,9 +146,9 @@ macro_rules! options {
 
 options! {
     /// The options of `child` and `outdated`.
-    ChildOptions { strategy: Strategy, adopt: bool }
+    ChildOptions { strategy: Strategy, adopt: bool, on_error: OnError }
     /// The options of `create`.
-    CreateOptions { strategy: Strategy }
+    CreateOptions { strategy: Strategy, on_error: OnError }
     /// The options of `prune`.
     PruneOptions { propagation: Propagation }
     /// The options of `apply`.
@@ -131,7 +158,9 @@ options! {
     /// The options of `patch`.
     PatchOptions { patch_type: PatchType, subresource: Option<Subresource>, if_unchanged: bool, on_error: OnError }
     /// The options of `delete`.
-    DeleteOptions { propagation: Propagation, if_unchanged: bool, on_error: OnError }
+    DeleteOptions { propagation: Propagation, grace_period_seconds: Option<u32>, if_unchanged: bool, on_error: OnError }
+    /// The options of `evict`.
+    EvictOptions { grace_period_seconds: Option<u32>, if_unchanged: bool, on_error: OnError }
 }
 
 /// What happens to a child that differs from what is wanted.

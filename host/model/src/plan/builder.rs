@@ -9,6 +9,7 @@ use super::generated_names::NameGenerator;
 use super::limits::{MAX_ACTION_BYTES, MAX_ACTIONS, MAX_BYTES};
 use super::{status, wanted};
 use crate::failure::{Failure, MAX_DELAY};
+use crate::metric::Sample;
 use crate::units::Span;
 
 /// The host's side of the WIT `plan`: well-formed actions, in order. An error ends the call.
@@ -17,6 +18,13 @@ pub struct Plan {
     pub(super) actions: Vec<Action>,
     bytes: usize,
     weight: usize,
+}
+
+fn sample(name: &str, labels: &str, value: f64) -> Result<Sample, String> {
+    if !value.is_finite() {
+        return Err(format!("the value for the metric {:?} must be finite", crate::text::shorten(name, 128)));
+    }
+    Ok(Sample { name: name.to_owned(), labels: parse(labels)?, value })
 }
 
 impl Plan {
@@ -141,6 +149,28 @@ impl Plan {
         self.add("delete", &[reference, options], || {
             Ok(Action::Delete { target: parse(reference)?, options: parse(options)? })
         })
+    }
+
+    /// Evicts a pod.
+    pub fn evict(&mut self, reference: &str, options: &str) -> Result<(), Failure> {
+        self.add("evict", &[reference, options], || {
+            Ok(Action::Evict { target: parse(reference)?, options: parse(options)? })
+        })
+    }
+
+    /// Adds to a counter.
+    pub fn count(&mut self, name: &str, labels: &str, value: f64) -> Result<(), Failure> {
+        self.add("count", &[name, labels], || sample(name, labels, value).map(Action::Count))
+    }
+
+    /// Sets the object's value of a gauge.
+    pub fn set_gauge(&mut self, name: &str, labels: &str, value: f64) -> Result<(), Failure> {
+        self.add("set-gauge", &[name, labels], || sample(name, labels, value).map(Action::SetGauge))
+    }
+
+    /// Adds an observation to a histogram.
+    pub fn observe(&mut self, name: &str, labels: &str, value: f64) -> Result<(), Failure> {
+        self.add("observe", &[name, labels], || sample(name, labels, value).map(Action::Observe))
     }
 
     /// Sets the status.

@@ -107,7 +107,7 @@ pub(super) fn refresh(reads: &Reads, resource: &Arc<Resource>, child: &Arc<Objec
 /// They come before the plugin's call, which then finds its children as usual.
 pub async fn mark_writes(reads: &Reads) -> Result<Vec<Write>, Failure> {
     let (parent, mut writes) = (&reads.subject.object, Vec::new());
-    for access in reads.config.accesses.iter().filter(|access| access.owned && access.cache != Cache::None) {
+    for access in reads.child_kinds().await?.iter().filter(|access| access.cache != Cache::None) {
         let Some(resource) = reads.inputs.resource(&access.kind)? else { continue };
         for child in reads.children(access).await?.iter().filter(|child| !child.is_deleting()) {
             writes.extend(refresh(reads, &resource, child));
@@ -134,7 +134,7 @@ pub async fn cleanup_writes(
     orphans: bool,
 ) -> Result<Option<(Vec<Write>, FinalizerChange)>, Failure> {
     let (config, parent, mut writes) = (&reads.config, &reads.subject.object, Vec::new());
-    for access in config.accesses.iter().filter(|access| access.owned) {
+    for access in &reads.child_kinds().await? {
         let Some(resource) = reads.inputs.resource(&access.kind)? else { continue };
         for child in reads.children(access).await? {
             if !child.is_deleting() && !ownership::reference_reaches(parent, child.key()) {

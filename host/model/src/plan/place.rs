@@ -3,14 +3,9 @@
 use std::sync::Arc;
 
 use crate::failure::Failure;
-use crate::manifest::{Access, Cache};
-use crate::object::{Key, Kind, Object, Reference};
+use crate::manifest::Cache;
+use crate::object::{Key, Object, Reference};
 use crate::reads::{Place, Reads};
-
-pub(super) fn owned<'a>(reads: &'a Reads, kind: &Kind) -> Result<&'a Access, String> {
-    let access = reads.config.access(kind).filter(|access| access.owned);
-    access.ok_or_else(|| format!("add {} to \"owns\" in its manifest", kind.as_entry()))
-}
 
 /// Where a reference points. None if its kind is optional and does not exist.
 pub(super) fn locate<'a>(
@@ -23,7 +18,7 @@ pub(super) fn locate<'a>(
         let key = Key::new(target.namespace.as_deref(), &target.name).to_string();
         Failure::invalid_plan(format!("cannot write {kind} {}: {cause}", crate::text::shorten(&key, 320)))
     };
-    let access = if child { owned(reads, &kind) } else { reads.declared(&kind, "writes") }.map_err(refuse)?;
+    let access = if child { reads.owned(&kind) } else { reads.declared(&kind, "writes") }.map_err(refuse)?;
     let Some(resource) = reads.inputs.resource(&kind)? else { return Ok(None) };
     let key = reads.key(&resource, target.namespace.as_deref(), &target.name).map_err(refuse)?;
     Ok(Some(Place { access, resource, key }))

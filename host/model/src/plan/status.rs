@@ -277,7 +277,7 @@ pub(super) fn sparing_empty(write: Write) -> Result<Write, Failure> {
     let (Operation::Apply(body), Some(current)) = (&write.operation, &write.current) else {
         return Ok(write);
     };
-    if body.get("status").is_some() || write.subresource == Some(Subresource::Scale) {
+    if body.get("status").is_some() || !write.goes_to_the_object() {
         return Ok(write);
     }
     let owned = fields::owned(current, &write.manager, Subresource::name(write.subresource));

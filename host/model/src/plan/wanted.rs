@@ -138,7 +138,8 @@ fn clean_metadata(metadata: &mut Map<String, Value>, key: &Key) {
     metadata.extend(key.namespace().map(|namespace| ("namespace".to_owned(), namespace.into())));
     metadata.retain(|name, member| match (name.as_str(), member) {
         ("labels" | "annotations", Value::Object(map)) => {
-            map.retain(|key, _| !HOST_MARKS.contains(&key.as_str()));
+            let kinds = names::kinds_annotation("");
+            map.retain(|key, _| !HOST_MARKS.contains(&key.as_str()) && !key.starts_with(&kinds));
             !map.is_empty()
         }
         ("ownerReferences", Value::Array(owners)) => {

@@ -32,6 +32,8 @@ pub enum Operation {
     Patch(PatchType, Value),
     /// A delete.
     Delete(Propagation),
+    /// An eviction.
+    Evict,
     /// Deletes the object, if a dry run of this replacement passes. A later reconcile creates that.
     Recreate(Value),
     /// Makes the predecessors' fields ours.
@@ -57,6 +59,8 @@ pub struct Write {
     pub pinned: bool,
     /// What its refusal does to the rest of the plan.
     pub on_error: OnError,
+    /// The grace period of a delete or an eviction, in place of the object's own.
+    pub grace_period_seconds: Option<u32>,
     /// What it does.
     pub operation: Operation,
 }
@@ -90,6 +94,7 @@ impl Write {
             subresource: None,
             pinned: false,
             on_error: OnError::Stop,
+            grace_period_seconds: None,
             operation,
         }
     }
@@ -113,9 +118,14 @@ impl Write {
         changed.then(|| Write::to(resource, object, manager, Operation::Patch(PatchType::Json, patch)))
     }
 
+    /// Whether its body and its answer are the object itself, and not a Scale or a Binding.
+    pub fn goes_to_the_object(&self) -> bool {
+        !matches!(self.subresource, Some(Subresource::Scale | Subresource::Binding))
+    }
+
     /// Whether it removes an object.
     pub fn deletes(&self) -> bool {
-        matches!(self.operation, Operation::Delete(_) | Operation::Recreate(_))
+        matches!(self.operation, Operation::Delete(_) | Operation::Evict | Operation::Recreate(_))
     }
 
     /// The request's body, with preconditions so that it applies only to `current`: the object as the call
@@ -134,7 +144,14 @@ impl Write {
             json_patch::merge(&mut body, &json!({"metadata": metadata}));
             body
         };
-        let delete = |propagation| json!({"propagationPolicy": propagation, "preconditions": guards});
+        let delete = |propagation: Option<Propagation>| {
+            let mut options = json!({"preconditions": guards});
+            json_patch::merge(
+                &mut options,
+                &json!({"propagationPolicy": propagation, "gracePeriodSeconds": self.grace_period_seconds}),
+            );
+            options
+        };
         match &self.operation {
             // With this version an apply creates a missing object, and conflicts with any other.
             Operation::Create { body, .. } => with(body, json!({"resourceVersion": "1"})),
@@ -144,8 +161,12 @@ impl Write {
                 operations.as_array().into_iter().flatten().cloned().chain(guards.iter().map(guard)).collect()
             }
             Operation::Apply(body) | Operation::Patch(_, body) => with(body, guards.into()),
-            Operation::Delete(propagation) => delete(*propagation),
-            Operation::Recreate(_) => delete(Propagation::Background),
+            Operation::Delete(propagation) => delete(Some(*propagation)),
+            Operation::Evict => json!({
+                "apiVersion": "policy/v1", "kind": "Eviction",
+                "metadata": {"namespace": self.key.namespace, "name": self.key.name}, "deleteOptions": delete(None),
+            }),
+            Operation::Recreate(_) => delete(Some(Propagation::Background)),
             Operation::TakeOver(_) => json!({"metadata": guards}),
         }
     }
@@ -159,6 +180,9 @@ impl Write {
                         .json_at("spec.replicas")
                         .is_some_and(|live| live.parse().ok().as_ref() == Some(wanted))
                 })
+            }
+            (Operation::Apply(body), Some(Subresource::Binding)) => {
+                body["target"]["name"] == object.field("spec.nodeName")
             }
             (Operation::Apply(body) | Operation::Create { body, .. }, subresource) => {
                 fields::is_applied(body, object, &self.manager, Subresource::name(subresource))
@@ -182,9 +206,7 @@ impl Write {
     fn fingerprint(&self, object: &Object) -> Option<u64> {
         let subresource = Subresource::name(self.subresource);
         let (body, state) = match &self.operation {
-            Operation::Apply(body) | Operation::Create { body, .. }
-                if self.subresource != Some(Subresource::Scale) =>
-            {
+            Operation::Apply(body) | Operation::Create { body, .. } if self.goes_to_the_object() => {
                 let owned = fields::owned(object, &self.manager, subresource);
                 (body, json!([fields::extract(&object.value().ok()?, &owned), owned]))
             }
@@ -211,8 +233,7 @@ impl Write {
 
     /// The write that must come before this one, if it is an apply whose manager inherits fields of `object`.
     pub fn take_over(&self, config: &ControllerConfig, object: &Arc<Object>) -> Option<Write> {
-        let applies =
-            matches!(self.operation, Operation::Apply(_)) && self.subresource != Some(Subresource::Scale);
+        let applies = matches!(self.operation, Operation::Apply(_)) && self.goes_to_the_object();
         let take_over = FieldTakeOver::before_apply(config, object, &self.manager, self.subresource)
             .filter(|_| applies)?;
         Some(Write::to(&self.resource, object, &self.manager, Operation::TakeOver(take_over)))
@@ -237,6 +258,7 @@ impl Write {
             Operation::Apply(_) => "update",
             Operation::Patch(..) => "patch",
             Operation::Delete(_) => "delete",
+            Operation::Evict => "evict",
             Operation::Recreate(_) => "recreate",
             Operation::TakeOver(_) => "take over",
         }

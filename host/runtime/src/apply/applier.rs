@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tholepin_cluster::{Answer, Error, Expectation, Mode};
 use tholepin_model::failure::{Failure, WRITE_FAILED};
-use tholepin_model::manifest::Subresource;
+
 use tholepin_model::object::{Key, Object, Reference, Resource};
 use tholepin_model::plan::{Operation, StatusSchema, Write};
 use tholepin_model::secrets::Secrets;
@@ -15,9 +15,12 @@ use tholepin_model::secrets::Secrets;
 use super::unconfirmed::UnconfirmedWrite;
 use crate::live::View;
 use crate::plugin::LoadedPlugin;
-use tholepin_model::inputs::NoopFingerprints;
+use tholepin_model::inputs::{FailedWrite, NoopFingerprints};
 
+const BUDGET: &str = "disruption budget";
 const NAMESPACE_ENDING: &str = "because it is being terminated";
+/// How soon an eviction that a disruption budget has refused is tried again. `kubectl drain` waits as long.
+pub const AFTER_BUDGET: std::time::Duration = std::time::Duration::from_secs(5);
 
 /// Why a plan stopped before its last write.
 #[derive(Clone, Debug)]
@@ -63,6 +66,10 @@ pub struct WriteLog {
     pub settled: Vec<Reference>,
     /// Fingerprints of refusals for which no repair was found. They are not searched again.
     pub unrepairable: Vec<u64>,
+    /// The plan's writes that failed. None if no plan was carried out.
+    pub failed: Option<Vec<FailedWrite>>,
+    /// A disruption budget has refused an eviction, and the plan went on.
+    pub met_budget: bool,
     /// Each object that was written, by uid, as the last write left it.
     latest: HashMap<String, Arc<Object>>,
 }
@@ -101,6 +108,11 @@ pub(super) fn namespace_is_ending(failure: &Failure) -> bool {
     failure.code == Some(403) && failure.message.contains(NAMESPACE_ENDING)
 }
 
+/// Whether a disruption budget has refused the eviction `write`.
+pub(super) fn budget_forbids(write: &Write, failure: &Failure) -> bool {
+    write.operation == Operation::Evict && failure.code == Some(429) && failure.message.contains(BUDGET)
+}
+
 fn generated_name(write: &Write) -> Option<Reference> {
     matches!(write.operation, Operation::Create { generated: true, .. }).then(|| Reference {
         api_version: write.resource.kind.api_version.clone(),
@@ -122,6 +134,8 @@ fn failure(write: &Write, error: &Error) -> Failure {
     failure.retry_after_ms = error.retry_after().map(|delay| delay.as_millis() as u64);
     if namespace_is_ending(&failure) {
         failure.retry_after_ms = Some(30_000);
+    } else if budget_forbids(write, &failure) {
+        failure.retry_after_ms = Some(AFTER_BUDGET.as_millis() as u64);
     }
     match write.action {
         Some((number, name)) => failure.within(format_args!("action {number} ({name})")),
@@ -145,11 +159,11 @@ impl Applier<'_> {
             self.plugin.telemetry.metrics.writes_sent.inc();
         }
         let after = match self.plugin.cluster.write(write, before.as_deref(), self.mode).await {
-            Ok(Answer::Stored(_)) if write.subresource == Some(Subresource::Scale) => {
+            Ok(Answer::Stored(_) | Answer::Bound) if !write.goes_to_the_object() => {
                 self.look(&write.resource, &write.key).await?
             }
             Ok(Answer::Stored(object)) => Some(object),
-            Ok(Answer::Deleted) => None,
+            Ok(Answer::Deleted | Answer::Bound) => None,
             Err(error) if error.code() == Some(404) && write.deletes() && error.says(&write.key.name) => None,
             Err(error) => return Ok(Err(error)),
         };

@@ -3,9 +3,9 @@
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::State;
 use tholepin_model::object::Object;
-use tholepin_model::ownership;
 use tholepin_model::plan::{Write, Writes};
 use tholepin_model::reads::Reads;
+use tholepin_model::{ownership, singleton};
 
 use super::applier::{Applier, Stop};
 
@@ -13,6 +13,9 @@ impl Applier<'_> {
     /// Makes sure that the API server has the reconciled object as the call saw it.
     pub(super) async fn confirm_parent(&mut self, reads: &Reads) -> Result<(), Stop> {
         let seen = &reads.subject.object;
+        if singleton::is(seen) {
+            return Ok(());
+        }
         let now = self.look(&*reads.parent_resource()?, seen.key()).await?;
         match now.as_ref().is_some_and(|now| asks_the_same(seen, now)) {
             true => Ok(()),
@@ -21,8 +24,11 @@ impl Applier<'_> {
     }
 
     /// Checks that each optional kind which the snapshot reported as not installed is still not installed.
-    pub(super) async fn confirm_kinds(&self) -> Result<(), Stop> {
-        for source in self.view.sources.iter().filter(|source| matches!(source.resource(), Ok(None))) {
+    pub(super) async fn confirm_kinds(&self, reads: &Reads) -> Result<(), Stop> {
+        let on_demand = self.view.sources_on_demand(Some(reads.subject.object.key()));
+        for source in
+            self.view.sources.iter().chain(&on_demand).filter(|source| matches!(source.resource(), Ok(None)))
+        {
             let kind = &source.access.kind;
             let unknown =
                 |error| Failure::read_failed(format!("cannot confirm that {kind} is not installed: {error}"));
@@ -53,7 +59,7 @@ impl Applier<'_> {
             self.confirm_parent(reads).await?;
         }
         if deletes {
-            self.confirm_kinds().await?;
+            self.confirm_kinds(reads).await?;
         }
         for absence in if deletes { reads.absences() } else { Vec::new() } {
             let found = self.look(&absence.resource, &absence.key).await?;

@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tholepin_cluster::{Answer, Error, Mode};
 use tholepin_model::object::{Key, Kind, Object, Resource};
-use tholepin_model::plan::{Event, Operation, PatchType, Write};
-use tholepin_model::{names, text};
+use tholepin_model::plan::{Event, EventType, Operation, PatchType, Write};
+use tholepin_model::spec::LogLevel;
+use tholepin_model::{names, singleton, text};
 
 use crate::plugin::LoadedPlugin;
 
@@ -57,8 +58,15 @@ impl EventLog {
         allowed
     }
 
-    /// Records `event` on `object`.
+    /// Records `event` on `object`, or in the log for a controller that has no object.
     pub async fn record(&mut self, plugin: &LoadedPlugin, object: &Object, event: &Event) {
+        if singleton::is(object) {
+            let level = if event.severity == EventType::Warning { LogLevel::Warn } else { LogLevel::Info };
+            if self.take_from_budget() {
+                plugin.telemetry.log(level, format_args!("{}: {}", event.reason, event.message));
+            }
+            return;
+        }
         let digest = Sha256::digest(json!([plugin.name, object.uid(), event]).to_string());
         let id = std::array::from_fn(|index| digest[index]);
         let index = self.known.iter().position(|known| known.id == id);
@@ -87,7 +95,7 @@ async fn send(plugin: &LoadedPlugin, object: &Object, event: &Event, known: &Kno
         let write = Write::at(&EVENTS, &key, &manager, Operation::Patch(PatchType::Merge, patch));
         Ok::<u64, Error>(match plugin.cluster.write(&write, None, Mode::Real).await? {
             Answer::Stored(event) => event.field("count").parse().unwrap_or(0),
-            Answer::Deleted => 0,
+            _ => 0,
         })
     };
     if known.stored > 0 {

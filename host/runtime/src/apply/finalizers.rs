@@ -61,7 +61,7 @@ impl Applier<'_> {
         let Some((writes, untrack)) = plan::cleanup_writes(&reads, orphans).await? else {
             return Ok(());
         };
-        self.confirm_kinds().await?;
+        self.confirm_kinds(&reads).await?;
         for write in &writes {
             self.send(write).await?;
         }

@@ -10,6 +10,6 @@ mod repair;
 mod send;
 mod unconfirmed;
 
-pub use applier::{Applier, Sent, Stop, WriteLog};
+pub use applier::{AFTER_BUDGET, Applier, Sent, Stop, WriteLog};
 pub use events::EventLog;
 pub use unconfirmed::UnconfirmedWrite;

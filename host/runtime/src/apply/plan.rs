@@ -1,14 +1,17 @@
 //! Carries out a whole plan in its order: writes, prunes, the status and the release.
 
-use tholepin_model::failure::{Failure, READ_FAILED, WRITE_FAILED};
-use tholepin_model::finalizers;
-use tholepin_model::inputs::State;
-use tholepin_model::manifest::Subresource;
-use tholepin_model::ownership::{self, FieldTakeOver};
-use tholepin_model::plan::{OnError, Operation, StatusChange, Write, Writes};
-use tholepin_model::reads::Reads;
+use std::collections::BTreeSet;
 
-use super::applier::{Applier, Stop, namespace_is_ending};
+use tholepin_model::failure::{Failure, READ_FAILED, WRITE_FAILED};
+use tholepin_model::inputs::{FailedWrite, State};
+use tholepin_model::manifest::Subresource;
+use tholepin_model::object::Kind;
+use tholepin_model::ownership::{self, FieldTakeOver};
+use tholepin_model::plan::{OnError, Operation, PatchType, StatusChange, Write, Writes};
+use tholepin_model::reads::Reads;
+use tholepin_model::{child_kinds, finalizers};
+
+use super::applier::{Applier, Stop, budget_forbids, namespace_is_ending};
 
 impl Applier<'_> {
     /// Carries out a whole plan, except for its Events. A failure is written to the failure condition.
@@ -27,7 +30,7 @@ impl Applier<'_> {
             let Stop::Failed(failure) = stop else { return Err(stop) };
             return Err(self.fail(reads, StatusChange::default(), failure).await);
         }
-        if writes.release {
+        if writes.release && !self.log.met_budget {
             self.change_finalizers(&reads.subject.object, &finalizers::release(&reads.config)).await?;
         }
         Ok(())
@@ -55,28 +58,55 @@ impl Applier<'_> {
         if writes.tracks_children {
             self.change_finalizers(&reads.subject.object, &finalizers::track_children(&reads.config)).await?;
         }
+        self.list_child_kinds(reads, writes.kinds_before.as_ref()).await?;
         let mut deferred = writes.taken.clone();
+        writes.refused.iter().cloned().for_each(|failure| failure.defer(&mut deferred));
+        self.log.failed = Some(writes.failed.clone());
         for write in &writes.writes {
-            match self.send(write).await {
+            match self.send_planned(write).await {
                 Err(Stop::Failed(failure)) if namespace_is_ending(&failure) => {
                     // The object is deleted with its namespace. Keeping its finalizer would block the
                     // namespace's deletion.
                     if reads.subject.state == State::Live {
-                        deferred.get_or_insert(failure);
+                        failure.defer(&mut deferred);
                     }
                 }
                 Err(Stop::Failed(failure)) if write.on_error == OnError::Continue => {
-                    deferred.get_or_insert(failure);
+                    match budget_forbids(write, &failure) {
+                        true => self.log.met_budget = true,
+                        false => failure.defer(&mut deferred),
+                    }
                 }
                 other => other?,
             }
         }
-        if deferred.is_none() {
+        if deferred.is_none() && !self.log.met_budget {
             for write in &writes.prunes {
-                self.send(write).await?;
+                self.send_planned(write).await?;
             }
+            self.list_child_kinds(reads, writes.kinds_after.as_ref()).await?;
         }
         Ok(deferred)
+    }
+
+    /// Sends a write, and lists it for the next snapshot if it fails.
+    async fn send_planned(&mut self, write: &Write) -> Result<(), Stop> {
+        let result = self.send(write).await;
+        if let (Err(Stop::Failed(failure)), Some((_, action)), Some(failed)) =
+            (&result, write.action, &mut self.log.failed)
+            && failed.len() < FailedWrite::MOST
+        {
+            failed.push(FailedWrite::new(action, &write.resource.kind, &write.key, failure));
+        }
+        result
+    }
+
+    /// Makes `kinds` those that the reconciled object lists as the kinds of its children.
+    async fn list_child_kinds(&mut self, reads: &Reads, kinds: Option<&BTreeSet<Kind>>) -> Result<(), Stop> {
+        let Some(kinds) = kinds else { return Ok(()) };
+        let (config, parent) = (&reads.config, self.log.latest(&reads.subject.object));
+        let patch = Operation::Patch(PatchType::Merge, child_kinds::patch(config, kinds));
+        self.send(&Write::to(&reads.parent_resource()?, &parent, &config.manager, patch)).await
     }
 
     async fn write_status(&mut self, reads: &Reads, status: &StatusChange) -> Result<(), Stop> {

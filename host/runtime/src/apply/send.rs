@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 use tholepin_cluster::{Answer, Error, Mode};
-use tholepin_model::manifest::Subresource;
+
 use tholepin_model::object::Object;
 use tholepin_model::plan::{Operation, PatchType, Write};
 use tholepin_model::spec::LogLevel;
@@ -58,7 +58,7 @@ impl Applier<'_> {
         let (seen, mut hasher) = (self.log.latest(seen), DefaultHasher::new());
         (seen.uid(), seen.resource_version(), fields::digest(wanted)).hash(&mut hasher);
         if refusal.invalid_fields().is_empty()
-            || write.subresource == Some(Subresource::Scale)
+            || !write.goes_to_the_object()
             || self.log.unrepairable.contains(&hasher.finish())
         {
             return Ok(false);

@@ -4,11 +4,12 @@
 //! wake -> (queue) -> worker -> reconcile -> schedule
 //! ```
 //!
-//! A [`ControllerState`] outlives reloads and a [`Loop`] does not, so no key is reconciled twice at
+//! A [`ControllerState`] outlives reloads and [`Loops`] do not, so no key is reconciled twice at
 //! once, and no timer or tombstone is lost in a reload.
 
 mod breaker;
 mod context;
+mod loops;
 mod reconcile;
 mod reconciliation;
 mod schedule;
@@ -17,6 +18,6 @@ mod step;
 mod wake;
 mod worker;
 
+pub use loops::{ControllerStates, Loops};
 pub use state::ControllerState;
 pub use step::Stepper;
-pub use worker::Loop;

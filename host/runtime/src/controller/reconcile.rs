@@ -67,6 +67,9 @@ pub(super) async fn reconcile(controller: &Controller, item: &Item, object_state
                     (gathered, evaluation)
                 }
             };
+            if run.live.came_too_early() {
+                return Err(Stop::Conflict);
+            }
             run.note_call(&gathered, &mut evaluation);
             panic_if_asked(&object);
 
@@ -77,6 +80,8 @@ pub(super) async fn reconcile(controller: &Controller, item: &Item, object_state
                     return Err(run.applier.fail(&gathered.reads, StatusChange::default(), failure).await);
                 }
             };
+            // A create that may yet be stored would be a child of a kind that is listed no more.
+            writes.kinds_after.take_if(|_| !run.object_state.unconfirmed.is_empty());
             run.applier.confirm(&gathered.reads, writes, gathered.may_be_ending).await?;
             run.applier.carry_out(&gathered.reads, writes).await?;
         }
@@ -93,7 +98,7 @@ pub(super) async fn reconcile(controller: &Controller, item: &Item, object_state
     // Schedule.
     let is_skipped = matches!(result, Ok(None));
     let is_final = match &result {
-        Ok(plan) => plan.as_ref().is_none_or(|plan| plan.retry.is_none()),
+        Ok(plan) => plan.as_ref().is_none_or(|plan| plan.retry.is_none()) && !run.applier.log.met_budget,
         Err(Stop::Failed(failure)) => failure.permanent,
         Err(Stop::Conflict) => false,
     };

@@ -188,8 +188,8 @@ impl<'a> Reconciliation<'a> {
         object_state.unsettled.retain(|name| {
             let key = Key::new(name.namespace.as_deref(), &name.name);
             !matches!(
-                controller.view.source(&name.to_kind()).and_then(|source| source.get(&key)),
-                Ok(Some(_))
+                controller.view.source(&name.to_kind()).map(|source| source.get(&key)),
+                Some(Ok(Some(_)))
             )
         });
         let now_ms = jiff::Timestamp::now().as_millisecond().max(0) as u64;
@@ -197,6 +197,7 @@ impl<'a> Reconciliation<'a> {
             state,
             previous: object_state.previous.clone(),
             last_failure: controller.state.failures.lock().get(object.key()).cloned(),
+            failed_writes: object_state.failed_writes.to_vec(),
             unsettled: object_state.unsettled.clone(),
             noop_fingerprints: object_state.noop_fingerprints.clone(),
             ..Subject::new(object.clone(), now_ms, Sha256::digest(seed).into())

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tholepin_cluster::Backoff;
-use tholepin_model::failure::Failure;
+use tholepin_model::failure::{Failure, LIMIT_EXCEEDED};
 use tholepin_model::inputs::{LastFailure, State};
+use tholepin_model::metric::Sample;
 use tholepin_model::object::Object;
 use tholepin_model::plan::{Event, Writes};
 use tholepin_model::spec::LogLevel;
@@ -15,7 +16,7 @@ use tholepin_model::{names, text};
 use super::breaker;
 use super::breaker::Looping;
 use super::reconciliation::Reconciliation;
-use crate::apply::Stop;
+use crate::apply::{AFTER_BUDGET, Stop};
 use crate::conflicts::Conflict;
 use crate::metrics::ReconcileResult;
 use crate::queue::{Cause, Lane, Timer};
@@ -33,8 +34,15 @@ impl Reconciliation<'_> {
         object: &Arc<Object>,
         result: Result<Option<Writes>, Stop>,
     ) -> Timer {
-        let result = self.live.finish().map_err(Stop::Failed).and(result);
+        let watching = self.live.finish().map_err(Stop::Failed);
+        self.object_state.awaits_watch = watching.is_ok() && self.live.came_too_early();
+        let result = watching.and(result);
         self.remember_writes(result.is_ok());
+        if self.object_state.awaits_watch {
+            // The watch queues the key once it has synced.
+            return Timer::Keep;
+        }
+        self.remember_failed_writes(&result);
         self.record(&result);
         if self.reads.is_some() {
             self.watch_for_loop(object).await;
@@ -47,6 +55,7 @@ impl Reconciliation<'_> {
             Err(Stop::Conflict) => (ReconcileResult::Requeue, self.conflicted()),
             Ok(None) => {
                 (self.object_state.attempts, self.object_state.conflicts) = (0, 0);
+                self.object_state.gauges = None;
                 controller_state.failures.lock().remove(&self.item.key);
                 return Timer::Clear;
             }
@@ -125,6 +134,37 @@ impl Reconciliation<'_> {
         object_state.unrepairable = if whole { Vec::new() } else { std::mem::take(&mut log.unrepairable) };
     }
 
+    /// Keeps the plan's failed writes for the next snapshot. A plugin that has read others is called again.
+    fn remember_failed_writes(&mut self, result: &Result<Option<Writes>, Stop>) {
+        // A conflict stops a plan at any write, so those after it may fail still.
+        let Some(failed) = self.applier.log.failed.take().filter(|_| !matches!(result, Err(Stop::Conflict)))
+        else {
+            return;
+        };
+        let is_news = self.reads.as_ref().is_some_and(|reads| reads.saw_other_failed_writes(&failed));
+        // Writes that fail in another way each time must still back off.
+        let is_retried =
+            matches!(result, Err(Stop::Failed(failure)) if !failure.permanent) || self.applier.log.met_budget;
+        if is_news && !(is_retried && self.item.causes.contains(&Cause::FailedWrites)) {
+            self.controller.state.queue.add(&self.item.key, Lane::Fresh, Cause::FailedWrites);
+        }
+        self.object_state.failed_writes = failed.into();
+    }
+
+    async fn record_samples(&mut self, object: &Arc<Object>, samples: &[Sample]) {
+        let plugin = &self.controller.plugin;
+        for (warning, is_first) in plugin.telemetry.metrics.own.record(samples, &mut self.object_state.gauges)
+        {
+            if is_first {
+                plugin.telemetry.log(LogLevel::Warn, format_args!("{warning}"));
+                self.object_state
+                    .events
+                    .record(plugin, object, &Event::warning(LIMIT_EXCEEDED, &warning))
+                    .await;
+            }
+        }
+    }
+
     /// Counts one more attempt that did not settle the object, and gives the delay before the next.
     fn back_off(&mut self, object: &Arc<Object>) -> Duration {
         let on_object = || {
@@ -144,7 +184,12 @@ impl Reconciliation<'_> {
         BACKOFF.delay(self.object_state.attempts)
     }
 
-    async fn succeeded(&mut self, object: &Arc<Object>, writes: Writes) -> (ReconcileResult, Timer) {
+    async fn succeeded(&mut self, object: &Arc<Object>, mut writes: Writes) -> (ReconcileResult, Timer) {
+        if self.applier.log.met_budget {
+            writes.requeue_after =
+                Some(writes.requeue_after.map_or(AFTER_BUDGET, |asked| asked.min(AFTER_BUDGET)));
+        }
+        self.record_samples(object, &writes.samples).await;
         let (controller, plugin) = (self.controller, &self.controller.plugin);
         let subject = self.reads.as_ref().map(|reads| &reads.subject);
         let state = subject.map_or(State::Live, |subject| subject.state);

@@ -6,12 +6,13 @@ use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 use tholepin_cluster::Expectation;
-use tholepin_model::inputs::{LastFailure, NoopFingerprints, State};
+use tholepin_model::inputs::{ControllerConfig, FailedWrite, LastFailure, NoopFingerprints, State};
 use tholepin_model::object::{Key, Kind, Object, Reference};
 
 use super::breaker::Breaker;
 use crate::apply::{EventLog, UnconfirmedWrite};
 use crate::metrics::{ControllerMetrics, Metrics};
+use crate::own_metrics::Gauges;
 use crate::queue::Queue;
 
 /// The most tombstones that wait under one name.
@@ -33,11 +34,15 @@ pub(super) struct ObjectState {
     pub echo: Option<Box<str>>,
     /// Whether its children's marks have been checked since the plugin was loaded.
     pub marks_checked: bool,
+    /// Whether its last reconcile came too early for a watch that it had started.
+    pub awaits_watch: bool,
     /// Whether its last reconcile met a conflict with another plugin.
     pub in_conflict: bool,
     /// Fingerprints of refused applies for which no repair was found.
     pub unrepairable: Vec<u64>,
     pub previous: Option<Arc<Object>>,
+    pub failed_writes: Box<[FailedWrite]>,
+    pub gauges: Option<Box<Gauges>>,
     pub noop_fingerprints: NoopFingerprints,
     pub unsettled: Vec<Reference>,
     pub unconfirmed: Vec<UnconfirmedWrite>,
@@ -75,12 +80,15 @@ pub struct ControllerState {
 }
 
 impl ControllerState {
-    /// An empty state for the controller of `kind` in `plugin`.
-    pub fn new(plugin: &str, kind: &Kind, metrics: &Metrics) -> Arc<ControllerState> {
-        let queue = Arc::new(Queue::default());
+    /// An empty state for the controller `config`.
+    pub fn new(config: &ControllerConfig, metrics: &Metrics) -> Arc<ControllerState> {
+        let (plugin, kind, queue) = (&config.plugin, config.kind(), Arc::new(Queue::default()));
+        // A pattern can match kinds of one name in several groups.
+        let name =
+            if config.controller.parents.pattern().is_some() { kind.with_group() } else { kind.to_string() };
         Arc::new(ControllerState {
             kind: kind.clone(),
-            metrics: metrics.controller(format!("{plugin}/{kind}"), queue.clone()),
+            metrics: metrics.controller(format!("{plugin}/{name}"), queue.clone()),
             queue,
             cleans_up_only: AtomicBool::new(false),
             objects: Mutex::default(),

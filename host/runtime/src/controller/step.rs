@@ -22,7 +22,7 @@ pub struct Stepper(Arc<Controller>);
 impl Stepper {
     /// One for the controller that `view` belongs to.
     pub fn new(runtime: &Runtime, plugin: &Arc<LoadedPlugin>, view: &Arc<View>) -> Stepper {
-        let state = ControllerState::new(&plugin.name, view.config.kind(), &runtime.metrics);
+        let state = ControllerState::new(&view.config, &runtime.metrics);
         Stepper(Controller::new(plugin, view, &state, watch::channel(false).1))
     }
 
@@ -33,6 +33,11 @@ impl Stepper {
             Item { key: key.clone(), causes: vec![Cause::Timer], lane: Lane::Fresh, waited: Duration::ZERO };
         let mut object_state = controller.state.recall(key);
         reconcile(controller, &item, &mut object_state).await;
+        // The daemon would be woken for another try once a watch that the call has started has synced.
+        while std::mem::take(&mut object_state.awaits_watch) {
+            controller.view.watches_on_demand_synced().await;
+            reconcile(controller, &item, &mut object_state).await;
+        }
         object_state.expectations.clear();
         // `tholepin test --converge` must report a loop, so the breaker must not slow it.
         object_state.breaker = Default::default();

@@ -6,11 +6,12 @@ use std::sync::{Arc, Weak};
 
 use tholepin_cluster::{Change, Listener, Topic};
 use tholepin_model::inputs::State;
-use tholepin_model::manifest::Cache;
+use tholepin_model::manifest::{Access, Cache};
 use tholepin_model::object::{Key, Kind, Object, Owner};
 use tholepin_model::plan::StatusSchema;
 
 use super::context::Controller;
+use crate::live::{Source, Users};
 use crate::queue::{Cause, Lane};
 
 /// A change that wakes more keys than this sends them to the backlog.
@@ -18,24 +19,49 @@ const WIDE: usize = 32;
 
 /// Listens to one source for one controller.
 pub(super) struct Waker {
-    controller: Arc<Controller>,
-    source: usize,
+    /// Weak, since the controller's view keeps the wakers of the sources that it opens on demand.
+    controller: Weak<Controller>,
+    access: Access,
 }
 
-/// Registers an event handler of `controller` on every source. Dropping the result removes them.
-pub(super) fn listen(controller: &Arc<Controller>) -> Vec<Arc<Waker>> {
-    let listen = |source: &crate::live::Source| {
-        let waker = Arc::new(Waker { controller: controller.clone(), source: source.index });
+impl Waker {
+    fn on(source: &Source, controller: &Weak<Controller>, reconciled: &Kind) -> Arc<Waker> {
+        let waker = Arc::new(Waker { controller: controller.clone(), access: source.access.clone() });
         let listener: Weak<Waker> = Arc::downgrade(&waker);
         let topic = match &source.access {
             access if access.reconciled => Topic::Everything,
-            access if access.owned => Topic::ChildrenOf(controller.view.config.kind()),
+            access if access.owned => Topic::ChildrenOf(reconciled),
             _ => Topic::Nothing,
         };
         source.watches.iter().for_each(|watch| watch.listen(listener.clone(), topic));
         waker
-    };
-    controller.view.sources.iter().map(listen).collect()
+    }
+}
+
+/// Connects one controller to the sources that its view opens on demand.
+struct OnDemandUsers {
+    controller: Weak<Controller>,
+    reconciled: Kind,
+}
+
+impl Users for OnDemandUsers {
+    fn listen(&self, source: &Source) -> Arc<dyn Listener> {
+        Waker::on(source, &self.controller, &self.reconciled)
+    }
+
+    fn wake(&self, key: &Key) {
+        if let Some(controller) = self.controller.upgrade().filter(|controller| *controller.enabled.borrow())
+        {
+            controller.state.queue.add(key, Lane::Backlog, Cause::Kind);
+        }
+    }
+}
+
+/// Registers an event handler of `controller` on every source. Dropping the result removes them.
+pub(super) fn listen(controller: &Arc<Controller>) -> Vec<Arc<Waker>> {
+    let (view, weak) = (&controller.view, Arc::downgrade(controller));
+    view.attach(Arc::new(OnDemandUsers { controller: weak.clone(), reconciled: view.config.kind().clone() }));
+    view.sources.iter().map(|source| Waker::on(source, &weak, view.config.kind())).collect()
 }
 
 impl Controller {
@@ -98,8 +124,8 @@ impl Controller {
 
 impl Listener for Waker {
     fn changed(&self, change: Change<'_>) {
-        let controller = &self.controller;
-        if self.source == 0 {
+        let (Some(controller), access) = (self.controller.upgrade(), &self.access) else { return };
+        if access.reconciled {
             controller.note_orphaning(change);
         }
         // A standby or a suspended plugin would only accumulate keys. It enqueues every object when it
@@ -107,8 +133,7 @@ impl Listener for Waker {
         if !*controller.enabled.borrow() {
             return;
         }
-        let source = &controller.view.sources[self.source];
-        let access = &source.access;
+
         if access.reconciled {
             controller.parent_changed(change);
         }
@@ -133,12 +158,14 @@ impl Listener for Waker {
     }
 
     fn availability_changed(&self) {
-        if self.source == 0 {
-            *self.controller.status_schema.lock() = StatusSchema::ALL;
+        // A source that is opened on demand wakes the objects that use it, and no others.
+        let Some(controller) = self.controller.upgrade().filter(|_| !self.access.by_pattern) else { return };
+        if self.access.reconciled {
+            *controller.status_schema.lock() = StatusSchema::ALL;
         }
         // Reading a kind that was not installed left no subscription, so every object is enqueued again.
-        if self.controller.view.wait().is_none() {
-            self.controller.enqueue_all(Cause::Kind);
+        if controller.view.wait().is_none() {
+            controller.enqueue_all(Cause::Kind);
         }
     }
 }

@@ -24,15 +24,21 @@ use crate::live::View;
 use crate::metrics::ReconcileResult;
 use crate::plugin::LoadedPlugin;
 use crate::queue::{Cause, Item, Timer};
-use crate::shared::Runtime;
 
 const AFTER_PANIC: Backoff = Backoff { first: Duration::from_secs(2), longest: Duration::from_secs(300) };
 
 /// A running controller. Dropping it stops it; reconciles in flight finish.
-pub struct Loop {
+pub(super) struct Loop {
+    _controller: Arc<Controller>,
     _listeners: Vec<Arc<wake::Waker>>,
     halt: Arc<Halt>,
     _dispatcher: AbortOnDropHandle<()>,
+}
+
+/// The part of the runtime that a loop needs.
+pub(super) struct Tasks {
+    pub tasks: TaskTracker,
+    pub stopping: CancellationToken,
 }
 
 struct Halt {
@@ -45,7 +51,7 @@ struct Halt {
 impl Loop {
     /// Reconciles with `plugin` whenever `enabled` is true. Every object is reconciled once first.
     pub fn start(
-        runtime: &Runtime,
+        Tasks { tasks, stopping }: &Tasks,
         plugin: &Arc<LoadedPlugin>,
         view: &Arc<View>,
         state: &Arc<ControllerState>,
@@ -58,8 +64,8 @@ impl Loop {
         if started {
             controller.enqueue_all(Cause::Start);
         }
-        let halt = Arc::new(Halt { is_set: Mutex::new(false), waits: runtime.stopping.child_token() });
-        let (halted, tasks) = (halt.clone(), runtime.tasks.clone());
+        let halt = Arc::new(Halt { is_set: Mutex::new(false), waits: stopping.child_token() });
+        let (halted, tasks, kept) = (halt.clone(), tasks.clone(), controller.clone());
         let dispatcher = tokio::spawn(async move {
             tokio::join!(
                 controller.dispatch(&halted, tasks),
@@ -67,7 +73,12 @@ impl Loop {
                 controller.resync()
             );
         });
-        Loop { _listeners: listeners, halt, _dispatcher: AbortOnDropHandle::new(dispatcher) }
+        Loop {
+            _controller: kept,
+            _listeners: listeners,
+            halt,
+            _dispatcher: AbortOnDropHandle::new(dispatcher),
+        }
     }
 
     /// Stops taking keys from the queue. Changes are still enqueued until the loop is dropped.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use tholepin_cluster::{Admission, Availability, Cluster, Error, Watch};
+use tholepin_cluster::{Admission, Availability, Backoff, Cluster, Error, Watch};
 use tholepin_model::object::{Kind, Resource};
 use tholepin_model::spec::Named;
 use tokio::sync::watch;
@@ -17,6 +17,8 @@ use tracing::Instrument;
 /// How often a permission is confirmed, and how soon a missing one is asked about again.
 const WHILE_GRANTED: Duration = Duration::from_secs(25);
 const WHILE_DENIED: Duration = Duration::from_secs(2);
+/// The same for a kind that a pattern has matched. Hundreds of those may be denied on purpose.
+const WHILE_LEFT_OUT: Backoff = Backoff { first: WHILE_DENIED, longest: WHILE_GRANTED };
 /// A permission that could not be confirmed for this long counts as revoked.
 const TRUSTED_FOR: Duration = Duration::from_secs(45);
 const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(10);
@@ -90,6 +92,8 @@ struct Reviewer {
     scopes: Vec<Option<String>>,
     /// One for each scope.
     admissions: Vec<Admission>,
+    /// The plugin cannot run without the kind.
+    is_needed: bool,
 }
 
 impl Reviewer {
@@ -187,6 +191,7 @@ impl Reviewer {
     async fn keep_asking(self, verdicts: watch::Sender<Verdict>) {
         let publish = |verdict| self.publish(&verdicts, verdict);
         let (mut trusted_until, mut last_missing) = (None::<Instant>, None);
+        let mut denials = 0;
         loop {
             let mut round = pin!(self.round(&mut last_missing));
             let in_time = match trusted_until {
@@ -200,10 +205,13 @@ impl Reviewer {
                     round.await
                 }
             };
-            let pause = if matches!(answer, Ok(Verdict { obstacle: None, .. })) {
-                WHILE_GRANTED
-            } else {
-                WHILE_DENIED
+            let pause = match &answer {
+                Ok(Verdict { obstacle: None, .. }) => WHILE_GRANTED,
+                Ok(Verdict { obstacle: Some(Availability::Stalled(_)), .. }) if !self.is_needed => {
+                    denials += 1;
+                    WHILE_LEFT_OUT.delay(denials)
+                }
+                _ => WHILE_DENIED,
             };
             match answer {
                 Ok(verdict) => {
@@ -224,7 +232,13 @@ impl Reviewer {
 impl AccessReview {
     /// Whether `account` may list and watch `kind` in the namespace of each of `watches`. Each is
     /// admitted to its informer only while the answer is yes.
-    pub fn follow(cluster: &Cluster, account: &Named, kind: &Kind, watches: &[Watch]) -> AccessReview {
+    pub fn follow(
+        cluster: &Cluster,
+        account: &Named,
+        kind: &Kind,
+        watches: &[Watch],
+        is_needed: bool,
+    ) -> AccessReview {
         let reviewer = Reviewer {
             as_host: cluster.acting_as(None),
             as_plugin: cluster.acting_as(Some(account)),
@@ -232,6 +246,7 @@ impl AccessReview {
             kind: kind.clone(),
             scopes: watches.iter().map(|watch| watch.namespace().map(str::to_owned)).collect(),
             admissions: watches.iter().map(Watch::admission).collect(),
+            is_needed,
         };
         let (answers, verdict) = watch::channel(Verdict::blocked(Availability::Syncing));
         AccessReview {

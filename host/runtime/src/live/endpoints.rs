@@ -1,5 +1,6 @@
 //! A plugin's named HTTP endpoints. A request stays below the operator's base URL, redirects
-//! included, and carries the operator's headers, which the plugin can neither see nor replace.
+//! included, and carries the operator's headers, which the plugin can neither see nor replace. A request
+//! for any other URL stays within the operator's `allow`, and carries none of them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,8 +16,9 @@ use tholepin_model::inputs::{Request, Response};
 use tholepin_model::manifest::Manifest;
 use tholepin_model::secrets::Secrets;
 use tholepin_model::units::{Size, Span};
-use tholepin_model::{document, spec, text};
+use tholepin_model::{document, snapshot, spec, text};
 
+use super::allow_list::{AllowList, Resolver};
 use super::credentials::Credential;
 
 const DEFAULT_TIMEOUT: Span = Span(Duration::from_secs(5));
@@ -50,61 +52,74 @@ fn fits(pattern: &str, path: &str) -> bool {
         && pattern.iter().zip(path).all(|(wanted, found)| *wanted == "*" || *wanted == found)
 }
 
+/// The client that keeps the connections, and the CA certificate that it was made to trust.
+type KeptClient = Mutex<Option<(Option<Arc<str>>, Client)>>;
+
+fn base_url(text: &str) -> anyhow::Result<Url> {
+    let base = Url::parse(text.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+    let base = base.context("url must start with http:// or https://")?;
+    ensure!(base.query().is_none() && base.fragment().is_none(), "url must have no query or fragment");
+    ensure!(
+        base.username().is_empty() && base.password().is_none(),
+        "url must hold no credentials: use headers"
+    );
+    Ok(base)
+}
+
 struct Endpoint {
-    base: Url,
+    base: Option<Url>,
+    allow: AllowList,
     headers: Vec<(HeaderName, Credential)>,
     ca: Option<Credential>,
     /// Methods and path patterns.
     safe: Vec<(String, String)>,
     timeout: Span,
     max_response: Size,
-    /// The client that keeps the connections, and the CA certificate that it was made to trust.
-    client: Mutex<Option<(Option<Arc<str>>, Client)>>,
+    /// For requests below the base URL, and for the others.
+    clients: [KeptClient; 2],
 }
 
 impl Endpoint {
-    fn new(spec: &spec::Endpoint, cluster: &Cluster) -> anyhow::Result<Self> {
-        let base = Url::parse(spec.url.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
-        let base = base.context("url must start with http:// or https://")?;
-        ensure!(base.query().is_none() && base.fragment().is_none(), "url must have no query or fragment");
-        ensure!(
-            base.username().is_empty() && base.password().is_none(),
-            "url must hold no credentials: use headers"
-        );
+    fn new(spec: &spec::Endpoint, cluster: &Cluster, account: Option<&spec::Named>) -> anyhow::Result<Self> {
         let header = |(name, source): (&String, &spec::Source)| {
             let name = HeaderName::try_from(name).map_err(|_| anyhow!("{name:?} cannot name a header"))?;
-            Ok((name, Credential::new(source.clone(), cluster)))
+            Ok((name, Credential::new(source.clone(), cluster).of(account)))
         };
         let safe = |entry: &String| match entry.split_whitespace().collect::<Vec<_>>()[..] {
             [method, path] if path.starts_with('/') => Ok((method.to_ascii_uppercase(), path.to_owned())),
             _ => bail!("safe: {entry:?} must be a method and a path, such as \"POST /v1/auth/*/login\""),
         };
         Ok(Endpoint {
-            base,
+            base: (!spec.url.is_empty()).then(|| base_url(&spec.url)).transpose()?,
+            allow: AllowList::new(&spec.allow)?,
             headers: spec.headers.iter().map(header).collect::<anyhow::Result<_>>()?,
             ca: spec.ca.clone().map(|source| Credential::new(source, cluster)),
             safe: spec.safe.iter().map(safe).collect::<anyhow::Result<_>>()?,
             timeout: spec.timeout.unwrap_or(DEFAULT_TIMEOUT),
             max_response: spec.max_response_size.unwrap_or(DEFAULT_MAX_RESPONSE),
-            client: Mutex::default(),
+            clients: Default::default(),
         })
     }
 
-    async fn client(&self) -> anyhow::Result<Client> {
+    /// The client for requests below `base`, or with none for those that `allow` covers.
+    async fn client(&self, base: Option<&Url>) -> anyhow::Result<Client> {
+        let kept = &self.clients[usize::from(base.is_none())];
         let ca = match &self.ca {
             Some(ca) => Some(ca.read().await.map_err(anyhow::Error::msg)?),
             None => None,
         };
-        if let Some((_, client)) = self.client.lock().as_ref().filter(|(trusted, _)| *trusted == ca) {
+        if let Some((_, client)) = kept.lock().as_ref().filter(|(trusted, _)| *trusted == ca) {
             return Ok(client.clone());
         }
-        let base = self.base.clone();
-        let policy = redirect::Policy::custom(move |attempt| {
-            if is_below(&base, attempt.url()) && attempt.previous().len() <= MAX_REDIRECTS {
-                attempt.follow()
-            } else {
-                attempt.stop()
-            }
+        let (below, allow) = (base.cloned(), self.allow.clone());
+        let policy = redirect::Policy::custom(move |attempt| match &below {
+            _ if attempt.previous().len() > MAX_REDIRECTS => attempt.stop(),
+            Some(base) if is_below(base, attempt.url()) => attempt.follow(),
+            Some(_) => attempt.stop(),
+            None => match allow.check(attempt.url()) {
+                Ok(()) => attempt.follow(),
+                Err(refusal) => attempt.error(refusal),
+            },
         });
         let agent = concat!("tholepin/", env!("CARGO_PKG_VERSION"));
         let mut builder = Client::builder().redirect(policy).referer(false).user_agent(agent);
@@ -112,24 +127,33 @@ impl Endpoint {
             let tls =
                 tls_config(Some(pem), SystemRoots::Ignored).map_err(|error| anyhow!("its ca {error}"))?;
             builder = builder.tls_backend_preconfigured(tls);
-        } else if self.base.scheme() == "http" {
+        } else if !base.map_or(self.allow.has_https(), |base| base.scheme() == "https") {
             // The system's CA certificates would cost memory, and a small image has none.
             builder = builder.tls_certs_only([]);
         }
-        if matches!(self.base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
-            builder = builder.no_proxy();
-        }
+        builder = match base.map(Url::host_str) {
+            // Behind a proxy, the host could not know which address a request reaches.
+            None => builder.no_proxy().dns_resolver(Resolver),
+            Some(Some("localhost" | "127.0.0.1" | "[::1]")) => builder.no_proxy(),
+            Some(_) => builder,
+        };
         let client = builder.build()?;
-        *self.client.lock() = Some((ca, client.clone()));
+        *kept.lock() = Some((ca, client.clone()));
         Ok(client)
     }
 
-    fn build(&self, request: Request) -> Result<reqwest::Request, String> {
-        let mut url = self.base.clone();
-        url.set_path(&format!("{}{}", self.base.path().trim_end_matches('/'), request.path));
-        if !is_below(&self.base, &url) {
-            return Err("the path leaves the base URL".into());
-        }
+    /// Where a request with this path goes.
+    fn url_of(&self, path: &str) -> Result<Url, String> {
+        let base = self
+            .base
+            .as_ref()
+            .ok_or("the endpoint has no url: name a whole URL, or give it one in the Plugin")?;
+        let mut url = base.clone();
+        url.set_path(&format!("{}{path}", base.path().trim_end_matches('/')));
+        if is_below(base, &url) { Ok(url) } else { Err("the path leaves the base URL".into()) }
+    }
+
+    fn build(&self, mut url: Url, request: Request) -> Result<reqwest::Request, String> {
         if !request.query.is_empty() {
             url.query_pairs_mut().extend_pairs(&request.query);
         }
@@ -155,10 +179,13 @@ impl Endpoint {
     async fn operator_headers(&self, secrets: &Secrets) -> anyhow::Result<HeaderMap> {
         let mut headers = HeaderMap::new();
         for (name, credential) in &self.headers {
-            let value = credential.read().await.map_err(anyhow::Error::msg)?;
+            let mut value = credential.read().await.map_err(anyhow::Error::msg)?;
             // The value is registered as a secret, because a reply may quote it.
             if !PLAIN.contains(&name.as_str()) {
                 secrets.note_value(&value);
+            }
+            if credential.is_token() && name == reqwest::header::AUTHORIZATION {
+                value = format!("Bearer {value}").into();
             }
             let value = HeaderValue::try_from(&*value);
             let mut value = value.map_err(|_| anyhow!("the value of the header {name} must be one line"))?;
@@ -169,11 +196,16 @@ impl Endpoint {
     }
 
     async fn send(&self, mut request: reqwest::Request, secrets: &Secrets) -> anyhow::Result<Response> {
-        request.headers_mut().extend(self.operator_headers(secrets).await?);
+        let url = request.url();
+        let base = self.base.as_ref().filter(|base| is_below(base, url) && snapshot::stays_below(url.path()));
+        match base {
+            Some(_) => request.headers_mut().extend(self.operator_headers(secrets).await?),
+            None => self.allow.check(url)?,
+        }
         let mut response =
-            self.client().await?.execute(request).await.map_err(reqwest::Error::without_url)?;
+            self.client(base).await?.execute(request).await.map_err(reqwest::Error::without_url)?;
         let status = response.status().as_u16();
-        if matches!(status, 401 | 403) {
+        if matches!(status, 401 | 403) && base.is_some() {
             self.headers.iter().for_each(|(_, credential)| credential.distrust());
         }
         // Some servers send a token back under the name that it came by.
@@ -209,6 +241,7 @@ impl Endpoints {
                 None => bail!("it calls the endpoint {name}: set spec.endpoints.{name}.url in its Plugin"),
             }
         }
+        let account = spec.service_account.as_ref();
         let endpoint = |(name, spec): (&String, &spec::Endpoint)| {
             ensure!(
                 declared().any(|known| known == name),
@@ -216,7 +249,7 @@ impl Endpoints {
             );
             Ok((
                 name.clone(),
-                Endpoint::new(spec, cluster).with_context(|| format!("spec.endpoints.{name}"))?,
+                Endpoint::new(spec, cluster, account).with_context(|| format!("spec.endpoints.{name}"))?,
             ))
         };
         spec.endpoints.iter().map(endpoint).collect::<anyhow::Result<_>>().map(Endpoints)
@@ -225,8 +258,12 @@ impl Endpoints {
     /// Refuses if a credential or a CA certificate cannot be read now.
     pub async fn check(&self) -> anyhow::Result<()> {
         for (name, endpoint) in &self.0 {
-            let check =
-                async { endpoint.operator_headers(&Secrets::default()).await.and(endpoint.client().await) };
+            let check = async {
+                endpoint
+                    .operator_headers(&Secrets::default())
+                    .await
+                    .and(endpoint.client(endpoint.base.as_ref()).await)
+            };
             check.await.with_context(|| format!("spec.endpoints.{name}"))?;
         }
         Ok(())
@@ -234,8 +271,9 @@ impl Endpoints {
 
     /// Whether sending `request` changes nothing.
     pub fn is_safe(&self, request: &Request) -> bool {
-        let listed =
-            |(method, pattern): &(String, String)| *method == request.method && fits(pattern, &request.path);
+        let url = request.url().and_then(|url| Url::parse(url).ok());
+        let path = url.as_ref().map_or(&*request.path, Url::path);
+        let listed = |(method, pattern): &(String, String)| *method == request.method && fits(pattern, path);
         ["GET", "HEAD"].contains(&request.method.as_str())
             || self.0.get(&request.endpoint).is_some_and(|endpoint| endpoint.safe.iter().any(listed))
     }
@@ -249,7 +287,12 @@ impl Endpoints {
         let name = request.endpoint.clone();
         let refuse = |cause: String| Failure::invalid_read(format!("cannot fetch from {name:?}: {cause}"));
         let endpoint = self.0.get(&name).ok_or_else(|| refuse("there is no such endpoint".into()))?;
-        let request = endpoint.build(request).map_err(refuse)?;
+        let url = match request.url().map(Url::parse) {
+            None => endpoint.url_of(&request.path).map_err(refuse)?,
+            Some(Ok(url)) => url,
+            Some(Err(error)) => return Ok(Err(format!("endpoint {name}: the URL is not valid: {error}"))),
+        };
+        let request = endpoint.build(url, request).map_err(refuse)?;
         Ok(match tokio::time::timeout(endpoint.timeout.0, endpoint.send(request, secrets)).await {
             Ok(reply) => reply.map_err(|error| format!("endpoint {name}: {error:#}")),
             Err(_) => Err(format!(

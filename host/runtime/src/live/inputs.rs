@@ -12,13 +12,16 @@ use tholepin_model::inputs::{Inputs, Request, Response};
 use tholepin_model::manifest::Cache;
 use tholepin_model::object::{Key, Kind, Object, Query, Resource};
 use tholepin_model::plan::{LARGE_PLAN, Plan};
+use tholepin_model::question::ApiQuestion;
 use tholepin_model::secrets::Secrets;
 use tholepin_model::units::Size;
 use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::endpoints::Endpoints;
-use super::view::{Source, SourceRead, View};
+use super::on_demand::Demand;
+use super::source::Source;
+use super::view::{SourceRead, View};
 
 /// The inputs of one call.
 pub struct Live {
@@ -36,6 +39,8 @@ pub struct Live {
     blocks_requests: AtomicBool,
     /// A request has been asked for.
     has_requested: AtomicBool,
+    /// The kinds that the call has needed before their watches had synced.
+    awaited: Mutex<Vec<Arc<Demand>>>,
     secrets: Arc<Secrets>,
     runtime: Handle,
 }
@@ -59,6 +64,7 @@ impl Live {
             is_large: AtomicBool::new(false),
             blocks_requests: AtomicBool::new(false),
             has_requested: AtomicBool::new(false),
+            awaited: Mutex::default(),
             secrets: Arc::default(),
             runtime: Handle::current(),
         })
@@ -82,6 +88,36 @@ impl Live {
             "watching all that the controller's reconciles have read takes more than its memory limit of {} (limits.memory): use one list in place of many gets",
             Size(limit as u64)
         )))
+    }
+
+    /// The source of a declared kind. One that only a pattern declares is opened now if need be, and the
+    /// call fails until it has synced.
+    pub fn source(&self, kind: &Kind) -> Result<Arc<Source>, Failure> {
+        if let Some(source) = self.view.named(kind) {
+            return Ok(source.clone());
+        }
+        let demand = self.view.on_demand.demand(kind, self.reader.as_ref())?;
+        self.interests.lock().insert((demand.index, None));
+        demand.source().ok_or_else(|| {
+            let mut awaited = self.awaited.lock();
+            if !awaited.iter().any(|known| known.index == demand.index) {
+                awaited.push(demand);
+            }
+            Failure::read_failed(format!("the cache of {kind} has not synced"))
+        })
+    }
+
+    /// Whether the call has needed a watch that had not synced. Its result is then worthless, and its
+    /// reader is woken once the watch has.
+    pub fn came_too_early(&self) -> bool {
+        !self.awaited.lock().is_empty()
+    }
+
+    /// Waits for those watches, and says whether there were any.
+    pub async fn wait_for_watches(&self) -> bool {
+        let awaited = std::mem::take(&mut *self.awaited.lock());
+        futures::future::join_all(awaited.iter().map(|demand| demand.synced())).await;
+        !awaited.is_empty()
     }
 
     /// Notes the plugin's plan: the secrets in it, and its size.
@@ -132,7 +168,7 @@ impl Live {
         let Some(reader) = &self.reader else { return Ok(()) };
         let interest = interest();
         source.subscribe(&interest, reader).map_err(Failure::limit)?;
-        self.interests.lock().insert((source.index, interest));
+        self.interests.lock().insert((source.index, Some(interest)));
         Ok(())
     }
 
@@ -155,12 +191,12 @@ fn unread(what: String, error: &tholepin_cluster::Error) -> Failure {
 #[async_trait]
 impl Inputs for Live {
     fn resource(&self, kind: &Kind) -> Result<Option<Arc<Resource>>, Failure> {
-        self.view.source(kind)?.resource()
+        self.source(kind)?.resource()
     }
 
     async fn get(&self, kind: &Kind, key: &Key, live: bool) -> Result<Option<Arc<Object>>, Failure> {
-        let source = self.view.source(kind)?;
-        self.subscribe(source, || Interest::object(key))?;
+        let source = self.source(kind)?;
+        self.subscribe(&source, || Interest::object(key))?;
         if !live {
             return source.get(key).inspect(|found| self.note_read(found.as_slice()));
         }
@@ -174,8 +210,8 @@ impl Inputs for Live {
     }
 
     async fn list(&self, kind: &Kind, query: &Query) -> Result<Vec<Arc<Object>>, Failure> {
-        let source = self.view.source(kind)?;
-        self.subscribe(source, || Interest::list(query))?;
+        let source = self.source(kind)?;
+        self.subscribe(&source, || Interest::list(query))?;
         if source.access.cache != Cache::None {
             return source.list(query).inspect(|found| self.note_read(found));
         }
@@ -205,5 +241,13 @@ impl Inputs for Live {
         }
         let (endpoints, secrets) = (self.endpoints.clone(), self.secrets.clone());
         self.on_host(async move { endpoints.fetch(request, &secrets).await }).await?
+    }
+
+    async fn ask(&self, question: &ApiQuestion) -> Result<serde_json::Value, Failure> {
+        let (cluster, owned) = (self.cluster.clone(), question.clone());
+        let answer = self.on_host(async move { cluster.ask(&owned).await }).await?;
+        let answer = answer.map_err(|error| unread(question.to_string(), &error))?;
+        self.secrets.note_answer(&answer);
+        Ok(answer)
     }
 }

@@ -2,12 +2,19 @@
 //! subscribes to changes before each read, so no change between the read and the subscription is missed.
 
 mod access_review;
+mod allow_list;
 mod credentials;
 mod endpoints;
 mod inputs;
+mod on_demand;
+mod source;
 mod view;
+mod views;
 
 pub use credentials::Credential;
 pub use endpoints::Endpoints;
 pub use inputs::Live;
-pub use view::{Source, View, Wait};
+pub use on_demand::Users;
+pub use source::{Caches, Source, Wait};
+pub use view::View;
+pub use views::Views;

@@ -14,7 +14,7 @@ use tholepin_sandbox::{Guest, Module};
 use super::telemetry::Telemetry;
 use super::throttle::Throttle;
 use crate::evaluate::{Described, describe};
-use crate::live::{Endpoints, Live, View};
+use crate::live::{Caches, Endpoints, Live, View, Views};
 use crate::shared::Runtime;
 
 /// A compiled module, with the spec and the manifest that it runs under.
@@ -81,16 +81,9 @@ impl LoadedPlugin {
     }
 
     /// Joins the caches that its controllers read.
-    pub async fn open_views(&self, runtime: &Runtime, stand_ins: &HashMap<Kind, Kind>) -> Vec<Arc<View>> {
-        let open = |config: &Arc<ControllerConfig>| {
-            View::open(
-                config.clone(),
-                &runtime.informers,
-                &runtime.cluster,
-                self.spec.service_account.as_ref(),
-                stand_ins,
-            )
-        };
-        futures::future::join_all(self.controllers.iter().map(open)).await
+    pub async fn open_views(&self, runtime: &Runtime, stand_ins: HashMap<Kind, Kind>) -> Arc<Views> {
+        let (informers, cluster) = (runtime.informers.clone(), runtime.cluster.clone());
+        let caches = Caches { informers, cluster, account: self.spec.service_account.clone() };
+        Views::open(&self.controllers, caches, &runtime.catalog, stand_ins).await
     }
 }

@@ -16,7 +16,7 @@ use super::crds;
 use super::crds::CrdUpdate;
 use super::crds::Reach;
 use super::loaded::LoadedPlugin;
-use crate::live::{View, Wait};
+use crate::live::{View, Views, Wait};
 use crate::shared::Runtime;
 
 /// Why a version did not load.
@@ -49,8 +49,8 @@ impl LoadError {
 pub struct PreparedPlugin {
     /// The version.
     pub plugin: Arc<LoadedPlugin>,
-    /// One for each of its controllers.
-    pub views: Vec<Arc<View>>,
+    /// One for each kind that it reconciles.
+    pub views: Arc<Views>,
     /// Its definitions, until the cluster has them all.
     crds: Arc<Mutex<Vec<Crd>>>,
 }
@@ -70,11 +70,12 @@ impl PreparedPlugin {
         })?;
         let (plugin, crds) =
             LoadedPlugin::new(runtime, name, spec, module).await.map_err(LoadError::permanent)?;
+        runtime.metrics.check_own(name, &plugin.controllers[0].metrics).map_err(LoadError::transient)?;
         plugin.endpoints.check().await.map_err(LoadError::transient)?;
         if let Some(reach) = reach {
             crds::install(&plugin, &crds, reach).await.map_err(LoadError::transient)?;
         }
-        let views = plugin.open_views(runtime, &HashMap::new()).await;
+        let views = plugin.open_views(runtime, HashMap::new()).await;
         Ok(PreparedPlugin { plugin, views, crds: Arc::new(Mutex::new(crds)) })
     }
 
@@ -86,17 +87,17 @@ impl PreparedPlugin {
         Ok(())
     }
 
-    /// The view of its controller for `kind`, at whatever version.
-    pub fn view_of(&self, kind: &Kind) -> Option<&Arc<View>> {
-        self.views.iter().find(|view| view.config.kind().same_objects(kind))
-    }
-
     /// How many objects carry one of its finalizers. It fails if their kind cannot be read.
     pub fn objects_held(&self) -> Result<usize, Failure> {
         let held = |view: &Arc<View>| {
             Ok(view.parents()?.iter().filter(|parent| finalizers::is_held(&view.config, parent)).count())
         };
-        self.views.iter().map(held).sum()
+        self.views
+            .all()
+            .iter()
+            .filter(|view| !view.left_out().is_some_and(|wait| wait.is_forbidden()))
+            .map(held)
+            .sum()
     }
 
     /// The updates to the cluster's CRDs that [`PreparedPlugin::finish_crds`] would make.
@@ -112,35 +113,32 @@ impl PreparedPlugin {
         match stand_ins.is_empty() {
             true => self.clone(),
             false => {
-                PreparedPlugin { views: self.plugin.open_views(runtime, &stand_ins).await, ..self.clone() }
+                PreparedPlugin { views: self.plugin.open_views(runtime, stand_ins).await, ..self.clone() }
             }
         }
     }
 
-    /// Why the plugin cannot run yet. Of several reasons, this is the one least likely to clear by itself.
-    pub fn wait(&self) -> Option<Wait> {
-        self.views.iter().filter_map(|view| view.wait()).min_by_key(Wait::is_brief)
+    /// What the operator should know, although the plugin runs.
+    pub fn warnings(&self) -> Vec<String> {
+        [self.views.warnings(), self.plugin.telemetry.metrics.own.warnings()].concat()
     }
 
-    /// Returns once the answer of [`PreparedPlugin::wait`] differs from `known`.
-    pub async fn wait_changed(&self, known: Option<&Wait>) {
-        loop {
-            let each: Vec<_> = self.views.iter().map(|view| (view, view.wait())).collect();
-            if self.wait().as_ref() != known {
-                return;
-            }
-            futures::future::select_all(
-                each.iter().map(|(view, wait)| Box::pin(view.wait_changed(wait.as_ref()))),
-            )
-            .await;
-        }
+    /// Joins the watches that `old` has started on demand, so that they stay open when this takes over.
+    pub async fn inherit_watches(&self, old: &PreparedPlugin) {
+        let pairs: Vec<_> = self
+            .views
+            .all()
+            .into_iter()
+            .filter_map(|view| Some((old.views.of(view.config.kind())?, view)))
+            .collect();
+        futures::future::join_all(pairs.iter().map(|(old, new)| new.inherit_watches(old))).await;
     }
 
     /// Waits through short-lived delays such as a cache sync. Returns any other reason why it cannot run.
     pub async fn synced(&self) -> Option<Wait> {
         loop {
-            match self.wait() {
-                Some(wait) if wait.is_brief() => self.wait_changed(Some(&wait)).await,
+            match self.views.wait() {
+                Some(wait) if wait.is_brief() => self.views.wait_changed(Some(&wait)).await,
                 permanent => return permanent,
             }
         }

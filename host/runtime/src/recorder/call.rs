@@ -65,7 +65,7 @@ impl RecordedCall {
             + 512
             + self.taped.size()
             + self.subject.noop_fingerprints.len() * 16
-            + self.subject.unsettled.len() * 256
+            + self.subject.unsettled.len() * 256 + self.subject.failed_writes.len() * 1024
             + secret_values
             // Otherwise they are on the tape.
             + if self.taped.lost { secrets_read } else { 0 }

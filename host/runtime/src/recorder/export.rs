@@ -104,6 +104,7 @@ pub(super) fn recording(id: u64, entry: &RecordedCall) -> Recording {
     let spec = Spec {
         config: serde_json::from_str(&config.plugin_config).ok().map(|config| mask.value(config)),
         namespaces: config.namespaces.as_ref().map(|granted| granted.iter().cloned().collect()),
+        kinds: config.allowed_kinds.as_deref().map(<[_]>::to_vec),
         limits: entry.limits,
         take_over: config.take_over.clone(),
         ..Spec::default()
@@ -126,6 +127,7 @@ pub(super) fn recording(id: u64, entry: &RecordedCall) -> Recording {
         subject: mask.object(&subject.object),
         previous: subject.previous.as_ref().map(|object| mask.object(object)),
         last_failure: subject.last_failure.as_ref().and_then(|failure| mask.any(failure)),
+        failed_writes: mask.any(&subject.failed_writes).unwrap_or_default(),
         unsettled: subject.unsettled.clone(),
         // Each fingerprint is a hash of a write, so it could be used to test guesses at a Secret's value.
         answers: subject
@@ -145,6 +147,7 @@ pub(super) fn recording(id: u64, entry: &RecordedCall) -> Recording {
             .collect(),
         reads: taped.reads.iter().map(read).collect(),
         requests: taped.exchanges.iter().map(|exchange| mask.exchange(exchange)).collect(),
+        questions: taped.questions.iter().filter_map(|asked| mask.any(asked)).collect(),
         log: entry.log.iter().map(|line| (line.level, mask.text(&line.text))).collect(),
         actions: entry
             .actions
@@ -161,6 +164,7 @@ pub(super) fn recording(id: u64, entry: &RecordedCall) -> Recording {
     let gaps = [
         (taped.lost, "its reads were too large to keep (--recorder-size)"),
         (mask.changed.get(), "secret values are masked"),
+        (taped.lacks_logs, "pods' logs were not kept (--record-http-bodies)"),
         (
             may_hold_password && !taped.lost,
             "the seed was dropped, because the call wrote a Secret or sent a body",

@@ -11,8 +11,9 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use tholepin_model::document;
 use tholepin_model::failure::Failure;
-use tholepin_model::inputs::{LastFailure, State};
+use tholepin_model::inputs::{FailedWrite, LastFailure, State};
 use tholepin_model::object::{Key, Kind, Object, Query, Reference, Resource};
+use tholepin_model::question::ApiQuestion;
 use tholepin_model::spec::{API_VERSION, LogLevel, Spec};
 
 use crate::files::read_up_to;
@@ -83,6 +84,19 @@ pub struct Served {
     pub failure: Option<Failure>,
 }
 
+/// One question to the API server, and its answer.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Asked {
+    /// What was asked.
+    pub question: ApiQuestion,
+    /// Null if what it is about did not exist.
+    #[serde(default)]
+    pub answer: Value,
+    /// Why there was no answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+}
+
 /// One HTTP request, and what came back.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -91,7 +105,7 @@ pub struct Exchange {
     pub endpoint: String,
     /// The method.
     pub method: String,
-    /// The path.
+    /// The path, or the whole URL that the request named.
     pub path: String,
     /// The query's names and values.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -159,6 +173,9 @@ pub struct Recording {
     /// Why its last reconcile had failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_failure: Option<LastFailure>,
+    /// The writes of its last plan that had failed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_writes: Vec<FailedWrite>,
     /// Generated names that were to be used again.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unsettled: Vec<Reference>,
@@ -171,6 +188,9 @@ pub struct Recording {
     pub reads: Vec<Read>,
     /// Its HTTP requests, in order.
     pub requests: Vec<Exchange>,
+    /// Its questions to the API server, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub questions: Vec<Asked>,
     /// What it logged.
     pub log: Vec<(LogLevel, String)>,
     /// Its plan, as a test case spells it.

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use serde_json::Value;
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::{Inputs, Request, Response};
 use tholepin_model::object::{Key, Kind, Object, Query, Resource};
+use tholepin_model::question::ApiQuestion;
 
-use super::format::Question;
+use super::format::{Asked, Question};
 
 /// A kind, and what was said of how it is served.
 pub type Discovered = (Kind, Result<Option<Arc<Resource>>, Failure>);
@@ -34,6 +36,9 @@ pub struct Taped {
     pub(super) kinds: Vec<Discovered>,
     pub(super) reads: Vec<Read>,
     pub(super) exchanges: Vec<Exchange>,
+    pub(super) questions: Vec<Asked>,
+    /// The text of a pod's log was not kept.
+    pub(super) lacks_logs: bool,
     /// It was too large to keep.
     pub(super) lost: bool,
 }
@@ -44,7 +49,7 @@ impl Taped {
     }
 
     pub(super) fn has_requests(&self) -> bool {
-        !self.exchanges.is_empty()
+        !self.exchanges.is_empty() || !self.questions.is_empty()
     }
 
     pub(super) fn plural_of(&self, kind: &Kind) -> Option<&str> {
@@ -67,8 +72,14 @@ impl Taped {
             .reads
             .iter()
             .map(|read| if let Question::List(query) = &read.question { query.size() } else { 0 });
-        let entries = self.kinds.len() + self.reads.len() + self.exchanges.len();
-        entries * 320 + objects.chain(queries).chain(self.exchanges.iter().map(exchange)).sum::<usize>()
+        let questions = self.questions.iter().map(|asked| 4 * serde_json::json!(asked).to_string().len());
+        let entries = self.kinds.len() + self.reads.len() + self.exchanges.len() + self.questions.len();
+        entries * 320
+            + objects
+                .chain(queries)
+                .chain(questions)
+                .chain(self.exchanges.iter().map(exchange))
+                .sum::<usize>()
     }
 }
 
@@ -149,5 +160,20 @@ impl Inputs for Tape {
             };
         }
         reply
+    }
+
+    async fn ask(&self, question: &ApiQuestion) -> Result<Value, Failure> {
+        let result = self.inputs.ask(question).await;
+        let (mut answer, taped) = (result.clone().unwrap_or_default(), &mut *self.taped.lock());
+        // A log can hold secrets that the host does not know, as an HTTP reply can.
+        if matches!(question, ApiQuestion::PodLog(_)) && answer.is_string() && !self.keeps_bodies {
+            (answer, taped.lacks_logs) = ("".into(), true);
+        }
+        taped.questions.push(Asked {
+            question: question.clone(),
+            answer,
+            failure: result.as_ref().err().cloned(),
+        });
+        result
     }
 }

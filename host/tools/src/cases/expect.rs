@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::Request;
 use tholepin_model::manifest::{Manifest, Subresource, is_default};
+use tholepin_model::metric::Sample;
 use tholepin_model::object::Reference;
 use tholepin_model::plan::{Action, Condition, Event, IfAbsent, OnError, PatchType, Propagation, Strategy};
 use tholepin_model::units::Span;
@@ -64,6 +65,7 @@ sparse! {
         endpoint: String,
         method: String,
         path: String,
+        url: String,
         query: Vec<(String, String)>,
         headers: Vec<(String, String)>,
         json: Option<Value>,
@@ -76,6 +78,7 @@ sparse! {
     Arguments {
         object: Option<Map<String, Value>>,
         api_version: String,
+        group: Option<String>,
         kind: String,
         namespace: Option<String>,
         name: String,
@@ -83,11 +86,19 @@ sparse! {
         strategy: Strategy,
         adopt: bool,
         propagation: Propagation,
+        grace_period_seconds: Option<u32>,
         subresource: Option<Subresource>,
         patch_type: PatchType,
         if_unchanged: bool,
         if_absent: IfAbsent,
         on_error: OnError,
+    }
+}
+
+impl Expect {
+    /// Whether the manifest is all that it is about.
+    pub fn is_about_the_manifest(&self) -> bool {
+        self.manifest.is_some() && *self == Expect { manifest: self.manifest.clone(), ..Expect::default() }
     }
 }
 
@@ -112,6 +123,10 @@ enum ExpectedAction {
     RequeueAfter(Span),
     Retry(String),
     Release,
+    Evict(Arguments),
+    Count(Sample),
+    SetGauge(Sample),
+    Observe(Sample),
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -201,5 +216,6 @@ fn request_like(expected: Option<&ExpectedRequest>, request: &Request) -> Expect
     let json = serde_json::from_slice(&body).ok().filter(|json: &Value| !as_text && !json.is_null());
     let body = (json.is_none() && (as_text || !body.is_empty()))
         .then(|| String::from_utf8_lossy(&body).into_owned());
-    ExpectedRequest { endpoint, method, path, query, headers, json, body }
+    let (path, url) = if request.url().is_some() { (String::new(), path) } else { (path, String::new()) };
+    ExpectedRequest { endpoint, method, path, url, query, headers, json, body }
 }

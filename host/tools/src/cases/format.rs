@@ -4,12 +4,16 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use tholepin_model::document;
-use tholepin_model::inputs::{LastFailure, State};
+use tholepin_model::inputs::{FailedWrite, LastFailure, State};
+use tholepin_model::manifest::Manifest;
 use tholepin_model::object::Kind;
 use tholepin_model::spec::{API_VERSION, Limits, Spec, or_default};
+use tholepin_model::{document, singleton};
 
 use super::expect::Expect;
+
+/// A fixed name and not the module's, so that plugins in several languages can share their cases.
+pub(super) const PLUGIN_NAME: &str = "test";
 
 /// 2026-01-01T00:00:00Z. Expectations hold this time, so it can never change.
 const DEFAULT_TIME: jiff::Timestamp = jiff::Timestamp::constant(1_767_225_600, 0);
@@ -28,6 +32,8 @@ pub(super) struct Case {
     pub previous: Option<Given>,
     pub last_failure: Option<LastFailure>,
     #[serde(deserialize_with = "or_default")]
+    pub failed_writes: Vec<FailedWrite>,
+    #[serde(deserialize_with = "or_default")]
     pub children: Vec<Given>,
     #[serde(deserialize_with = "or_default")]
     pub objects: Vec<Given>,
@@ -38,6 +44,8 @@ pub(super) struct Case {
     pub seed: Option<String>,
     #[serde(deserialize_with = "or_default")]
     pub replies: Vec<Reply>,
+    #[serde(deserialize_with = "or_default")]
+    pub answers: Vec<Answer>,
     #[serde(deserialize_with = "or_default")]
     pub kinds: Vec<KindFacts>,
     #[serde(deserialize_with = "or_default")]
@@ -66,13 +74,27 @@ impl KindFacts {
     }
 }
 
+/// What the API server answers to a question that has the given fields.
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct Answer {
+    pub token: Option<Given>,
+    pub access_review: Option<Given>,
+    pub pod_log: Option<Given>,
+    /// Null for what does not exist.
+    #[serde(default)]
+    pub answer: Value,
+}
+
 /// What an endpoint answers to a request.
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Reply {
     pub endpoint: String,
     pub method: Option<String>,
+    #[serde(default)]
     pub path: String,
+    pub url: Option<String>,
     #[serde(default, deserialize_with = "or_default")]
     pub query: BTreeMap<String, String>,
     pub status: Option<u16>,
@@ -102,6 +124,15 @@ impl Case {
             }
             _ => Err(format!("each document must have `apiVersion: {API_VERSION}` and `kind: TestCase`")),
         }
+    }
+
+    /// The object that it is about. A case without one calls the controller that has no `for`, if there is one.
+    pub fn subject(&self, manifest: &Manifest) -> Option<Given> {
+        let has_singleton = manifest.controllers.iter().any(|controller| controller.parents.is_singleton());
+        let placeholder = || serde_json::from_str(singleton::object(PLUGIN_NAME).json()).ok();
+        self.object
+            .clone()
+            .or_else(|| placeholder().filter(|_| has_singleton && !self.expect.is_about_the_manifest()))
     }
 
     /// What an operator would have written for the plugin.

@@ -3,6 +3,7 @@
 //! A case goes through the daemon's own sandbox and [`tholepin_runtime::evaluate`]; only its inputs differ.
 //! `docs/testing.md` describes the format.
 
+mod answers;
 pub mod converge;
 mod expect;
 mod finding;

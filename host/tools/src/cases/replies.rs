@@ -20,6 +20,9 @@ impl Endpoints {
             if answers.into_iter().filter(|given| *given).count() > 1 {
                 return Err(format!("replies[{index}]: give one of `json`, `body` and `error`"));
             }
+            if reply.path.is_empty() == reply.url.is_none() {
+                return Err(format!("replies[{index}]: give one of `path` and `url`"));
+            }
             if reply.path.contains('?') {
                 return Err(format!("replies[{index}]: move what follows `?` from `path` to `query`"));
             }
@@ -44,8 +47,9 @@ impl Endpoints {
             let query: Vec<_> = query.iter().map(|(name, value)| format!("{name}: {value:?}")).collect();
             let query =
                 if query.is_empty() { String::new() } else { format!(", query: {{{}}}", query.join(", ")) };
+            let path = request.url().map_or_else(|| format!("path: {path}"), |url| format!("url: {url:?}"));
             self.unanswered = Some(format!(
-                "no reply matches a request: add {{endpoint: {endpoint}, method: {method}, path: {path}{query}}} \
+                "no reply matches a request: add {{endpoint: {endpoint}, method: {method}, {path}{query}}} \
                  to `replies`"
             ));
         }
@@ -57,7 +61,7 @@ impl Endpoints {
 fn matches(reply: &Reply, request: &Request) -> bool {
     reply.endpoint == request.endpoint
         && reply.method.as_deref().unwrap_or("GET").eq_ignore_ascii_case(&request.method)
-        && reply.path == request.path
+        && *reply.url.as_ref().unwrap_or(&reply.path) == request.path
         && reply.query.iter().all(|wanted| request.query.iter().any(|(name, value)| (name, value) == wanted))
 }
 

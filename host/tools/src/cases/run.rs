@@ -9,11 +9,8 @@ use tholepin_runtime::evaluate::{Described, Evaluation, describe, evaluate_with_
 use tholepin_sandbox::{Module, Sandbox};
 
 use super::expect::Observed;
-use super::format::Case;
+use super::format::{Case, PLUGIN_NAME};
 use super::scene::Scene;
-
-/// A fixed name and not the module's, so that plugins in several languages can share their cases.
-pub(super) const PLUGIN_NAME: &str = "test";
 
 /// An error says why the case cannot be judged.
 pub(super) async fn observe(
@@ -29,7 +26,7 @@ pub(super) async fn observe(
             return Ok(Observed { result: Some(Err(failure)), ..Observed::default() });
         }
     };
-    let Some(object) = &case.object else {
+    let Some(object) = &case.subject(&manifest) else {
         return Ok(Observed { manifest: Some(manifest), log, ..Observed::default() });
     };
 
@@ -41,7 +38,8 @@ pub(super) async fn observe(
     let result = result.and_then(|writes| writes.taken.map_or(Ok(actions.unwrap_or_default()), Err));
 
     let endpoints = std::mem::take(&mut *world.endpoints.lock());
-    match endpoints.unanswered {
+    let unanswered = world.answers.lock().unanswered.take();
+    match endpoints.unanswered.or(unanswered) {
         Some(cause) => Err(cause),
         None => {
             Ok(Observed { manifest: Some(manifest), result: Some(result), log, requests: endpoints.requests })

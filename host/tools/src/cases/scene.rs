@@ -1,6 +1,7 @@
 //! Sets a case up for its call: its objects become what an API server would hold after the host had
 //! written them, so that a case names only what matters to it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -12,8 +13,9 @@ use tholepin_model::manifest::Manifest;
 use tholepin_model::object::{Key, Kind, Object};
 use tholepin_model::plan::{self, Operation, Plan};
 use tholepin_model::reads::Reads;
-use tholepin_model::{finalizers, names, ownership};
+use tholepin_model::{child_kinds, finalizers, names, ownership, singleton};
 
+use super::answers::Answers;
 use super::format::{Case, Given};
 use super::replies::Endpoints;
 use super::world::{Kinds, World};
@@ -36,7 +38,8 @@ impl Scene {
         let (config, subject) = server.subject(case, object, controllers)?;
         let mut world = World::empty(&server.kinds);
         world.endpoints = Mutex::new(Endpoints::new(&case.replies)?);
-        if subject.state != State::Gone {
+        world.answers = Mutex::new(Answers::new(&case.answers)?);
+        if subject.state != State::Gone && !singleton::is(&subject.object) {
             world.insert(subject.object.clone())?;
         }
         let namespace = subject.object.key().namespace().unwrap_or("default");
@@ -102,8 +105,15 @@ impl Server {
     ) -> Result<(Arc<ControllerConfig>, Subject), String> {
         let mut value = self.admit(given, "default").map_err(|cause| format!("object: {cause}"))?;
         let plain = stored(&value)?;
-        let config = controllers.iter().find(|config| *config.kind() == plain.kind()).ok_or_else(|| {
-            let kinds: Vec<_> = controllers.iter().map(|config| config.kind().as_entry()).collect();
+        let config = &ControllerConfig::for_kind(controllers, &plain.kind()).ok_or_else(|| {
+            let entry = |config: &Arc<ControllerConfig>| {
+                config
+                    .controller
+                    .parents
+                    .pattern()
+                    .map_or_else(|| config.kind().as_entry(), |pattern| pattern.to_string())
+            };
+            let kinds: Vec<_> = controllers.iter().map(entry).collect();
             format!("object: the plugin reconciles {}, not {}", kinds.join(" and "), plain.kind().as_entry())
         })?;
         let state = case.state.unwrap_or(if plain.is_deleting() { State::Deleting } else { State::Live });
@@ -125,13 +135,26 @@ impl Server {
             marks["deletionTimestamp"] = json!(self.time);
         }
         fill(&mut value, marks);
+        let kinds =
+            case.children.iter().filter_map(|child| Some(stored(&Value::Object(child.clone())).ok()?.kind()));
+        let by_pattern = kinds.filter(|kind| config.access(kind).is_some_and(|access| access.by_pattern));
+        let listed: BTreeSet<Kind> = by_pattern.chain(child_kinds::listed(config, &plain)).collect();
+        if !listed.is_empty() {
+            json_patch::merge(&mut value, &child_kinds::patch(config, &listed));
+        }
 
         let now_ms = u64::try_from(case.time().as_millisecond()).map_err(|_| "time: it is before 1970")?;
         let seed = Sha256::digest(case.seed.as_deref().unwrap_or_default()).into();
-        let last_failure = case.last_failure.clone();
+        let (last_failure, failed_writes) = (case.last_failure.clone(), case.failed_writes.clone());
         Ok((
             config.clone(),
-            Subject { state, previous, last_failure, ..Subject::new(stored(&value)?, now_ms, seed) },
+            Subject {
+                state,
+                previous,
+                last_failure,
+                failed_writes,
+                ..Subject::new(stored(&value)?, now_ms, seed)
+            },
         ))
     }
 

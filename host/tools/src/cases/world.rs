@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use tholepin_model::built_in;
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::{Inputs, Request, Response};
 use tholepin_model::manifest::Manifest;
 use tholepin_model::object::{Key, Kind, Object, Query, Resource};
+use tholepin_model::question::ApiQuestion;
+use tholepin_model::{built_in, singleton};
 
+use super::answers::Answers;
 use super::format::{Case, Scope};
 use super::replies::Endpoints;
 
@@ -20,7 +22,7 @@ pub(super) struct Kinds(HashMap<Kind, Option<Arc<Resource>>>);
 
 impl Kinds {
     pub fn new(case: &Case, manifest: &Manifest) -> Result<Kinds, String> {
-        let mut kinds = Kinds(HashMap::new());
+        let mut kinds = Kinds(HashMap::from([(singleton::kind(), Some(singleton::resource()))]));
         for crd in manifest.definitions()? {
             kinds.0.extend(crd.resources().map(|resource| (resource.kind.clone(), Some(Arc::new(resource)))));
         }
@@ -46,11 +48,17 @@ pub(super) struct World {
     kinds: Kinds,
     objects: BTreeMap<(Kind, Key), Arc<Object>>,
     pub endpoints: Mutex<Endpoints>,
+    pub answers: Mutex<Answers>,
 }
 
 impl World {
     pub fn empty(kinds: &Kinds) -> World {
-        World { kinds: kinds.clone(), objects: BTreeMap::new(), endpoints: Mutex::default() }
+        World {
+            kinds: kinds.clone(),
+            objects: BTreeMap::new(),
+            endpoints: Mutex::default(),
+            answers: Mutex::default(),
+        }
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &Arc<Object>> {
@@ -84,5 +92,12 @@ impl Inputs for World {
             .lock()
             .answer(request)
             .ok_or_else(|| Failure::read_failed("no reply matches the request"))
+    }
+
+    async fn ask(&self, question: &ApiQuestion) -> Result<serde_json::Value, Failure> {
+        self.answers
+            .lock()
+            .answer(question)
+            .ok_or_else(|| Failure::read_failed("no answer matches the question"))
     }
 }

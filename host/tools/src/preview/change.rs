@@ -46,7 +46,7 @@ impl fmt::Display for Target {
 /// What one write would do.
 #[derive(Serialize)]
 pub struct Change {
-    /// `create`, `change`, `delete`, `recreate` or `takeOver`.
+    /// `create`, `change`, `delete`, `evict`, `recreate` or `takeOver`.
     pub verb: &'static str,
     #[serde(flatten)]
     pub target: Target,
@@ -84,12 +84,16 @@ impl Change {
             Operation::Create { body, .. } => ("create", Some(body.clone()), Vec::new()),
             Operation::Recreate(body) => ("recreate", Some(body.clone()), Vec::new()),
             Operation::Delete(_) => ("delete", None, Vec::new()),
+            Operation::Evict => ("evict", None, Vec::new()),
             Operation::TakeOver(_) => ("takeOver", None, Vec::new()),
             Operation::Apply(body) | Operation::Patch(_, body) => {
                 // The answer to a write to a scale is not the object.
                 if write.subresource == Some(Subresource::Scale) {
                     let replicas = body.pointer("/spec/replicas").or_else(|| body.pointer("/0/value"));
                     json_patch::merge(&mut after, &json!({"spec": {"replicas": replicas}}));
+                }
+                if write.subresource == Some(Subresource::Binding) {
+                    json_patch::merge(&mut after, &json!({"spec": {"nodeName": body["target"]["name"]}}));
                 }
                 ("change", None, masked_differences(&before, &after, mask))
             }
@@ -109,7 +113,7 @@ impl Change {
     pub fn lines(&self) -> Vec<String> {
         let (sign, verb) = match self.verb {
             "create" => ('+', "create"),
-            "delete" | "recreate" => ('-', self.verb),
+            "delete" | "evict" | "recreate" => ('-', self.verb),
             "takeOver" => ('~', "take over"),
             other => ('~', other),
         };

@@ -67,6 +67,6 @@ async fn dry_run(plugin: &LoadedPlugin, crd: &Crd) -> Result<Option<Change>, tho
             &Sent { write, before, after: Some(after), managed_fields: Default::default() },
             &Mask::default(),
         ),
-        Answer::Deleted => None,
+        Answer::Deleted | Answer::Bound => None,
     })
 }

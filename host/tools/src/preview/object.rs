@@ -75,6 +75,9 @@ pub(super) async fn preview(
                 let (method, path, endpoint) = (request.method, mask.text(&request.path), request.endpoint);
                 entry.not_judged = Some(format!("it would send {method} {path} to the endpoint {endpoint}"));
             }
+            (Ok(()), _) if applier.log.met_budget => {
+                entry.not_judged = Some("a disruption budget refuses an eviction for now".into());
+            }
             (Ok(()), None) if entry.changes.is_empty() => return None,
             (Ok(()), _) => {}
         }
@@ -109,6 +112,11 @@ async fn carry_out(
             Some((reads.subject.state, &**writes))
         }
     };
-    let live = applier.plugin.inputs(view, None);
-    applier.clean_up_tracked_children(live, object, call, false).await
+    loop {
+        let live = applier.plugin.inputs(view, None);
+        let result = applier.clean_up_tracked_children(live.clone(), object, call, false).await;
+        if !live.wait_for_watches().await {
+            return result;
+        }
+    }
 }

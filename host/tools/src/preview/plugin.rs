@@ -1,5 +1,7 @@
 //! Previews each object of each of a plugin's controllers.
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail};
 use bytes::Bytes;
 use futures::StreamExt;
@@ -24,13 +26,22 @@ pub async fn of(runtime: &Runtime, name: &str, spec: &Spec, module: Bytes) -> Re
         preview.notes.push("the plugin is suspended: this is what it would do once resumed".into());
     }
 
-    for view in &views {
+    while let Some(wait) = views.wait().filter(|wait| wait.is_brief()) {
+        views.wait_changed(Some(&wait)).await;
+    }
+    if let Some(wait) = views.wait().filter(|_| !views.knows_kinds()) {
+        bail!("{wait}");
+    }
+    for view in &views.all() {
         while let Some(wait) = view.wait().filter(|wait| wait.is_brief()) {
             view.wait_changed(Some(&wait)).await;
         }
+        if view.left_out().is_some() {
+            continue;
+        }
         if let Some(wait) = view.wait() {
             let is_awaited =
-                |source: &&Source| awaited.contains(&source.access.kind) && source.resource().is_err();
+                |source: &&Arc<Source>| awaited.contains(&source.access.kind) && source.resource().is_err();
             let Some(source) = view.sources.iter().find(is_awaited) else { bail!("{wait}") };
             let (kind, awaited) = (view.config.kind(), source.access.kind.as_entry());
             preview.notes.push(format!("no {kind} was judged: the cluster does not serve {awaited} yet"));
@@ -42,5 +53,6 @@ pub async fn of(runtime: &Runtime, name: &str, spec: &Spec, module: Bytes) -> Re
         let entries: Vec<_> = futures::stream::iter(looks).buffered(AT_ONCE).collect().await;
         entries.into_iter().flatten().for_each(|entry| preview.add(entry));
     }
+    preview.notes.extend(views.warnings());
     Ok(preview)
 }

@@ -80,7 +80,7 @@ impl Preview {
             failures: self.entries.iter().filter(|entry| entry.failure.is_some()).count(),
             creates: count(&["create", "recreate"]),
             changes: count(&["change", "takeOver"]),
-            deletes: count(&["delete", "recreate"]),
+            deletes: count(&["delete", "evict", "recreate"]),
         }
     }
 

@@ -11,10 +11,11 @@ use sha2::{Digest, Sha256};
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::{ControllerConfig, Inputs, Request, Response, Subject};
 use tholepin_model::object::{Key, Kind, Object, Query, Resource};
+use tholepin_model::question::ApiQuestion;
 use tholepin_model::reads::Reads;
 use tholepin_model::secrets::Mask;
 use tholepin_runtime::evaluate::{Described, describe, evaluate_with_actions};
-use tholepin_runtime::recorder::format::{Exchange, Question, Recording};
+use tholepin_runtime::recorder::format::{Asked, Exchange, Question, Recording};
 use tholepin_runtime::recorder::tape::{Discovered, Read};
 use tholepin_sandbox::{LogLine, Module, Sandbox};
 
@@ -43,6 +44,7 @@ struct Recorded {
     reads: Vec<Read>,
     /// Those that have not been given yet.
     exchanges: Mutex<Vec<Exchange>>,
+    questions: Mutex<Vec<Asked>>,
     gaps: Mutex<BTreeSet<String>>,
 }
 
@@ -115,6 +117,17 @@ impl Inputs for Recorded {
             Exchange { error, .. } => Ok(Err(error.unwrap_or_default())),
         }
     }
+
+    async fn ask(&self, question: &ApiQuestion) -> Result<Value, Failure> {
+        let mut questions = self.questions.lock();
+        let Some(index) = questions.iter().position(|asked| asked.question == *question) else {
+            let gap = format!("it tries to {question}, and no answer to that was recorded");
+            self.gaps.lock().insert(gap.clone());
+            return Err(Failure::read_failed(gap));
+        };
+        let Asked { answer, failure, .. } = questions.remove(index);
+        failure.map_or(Ok(answer), Err)
+    }
 }
 
 fn subject(recording: &Recording) -> anyhow::Result<Subject> {
@@ -124,6 +137,7 @@ fn subject(recording: &Recording) -> anyhow::Result<Subject> {
         state: recording.state,
         previous: recording.previous.as_ref().map(|kept| kept.to_object(&recording.of)).transpose()?,
         last_failure: recording.last_failure.clone(),
+        failed_writes: recording.failed_writes.clone(),
         unsettled: recording.unsettled.clone(),
         noop_fingerprints: recording
             .answers
@@ -142,9 +156,10 @@ pub async fn replay(
 ) -> anyhow::Result<Replayed> {
     recording.spec.check().map_err(anyhow::Error::msg)?;
     let Described { guest, manifest, .. } = describe(sandbox, module, &recording.spec).await?;
-    let config = ControllerConfig::all(&recording.plugin, &manifest, &recording.spec)
-        .into_iter()
-        .find(|config| *config.kind() == recording.of);
+    let config = ControllerConfig::for_kind(
+        &ControllerConfig::all(&recording.plugin, &manifest, &recording.spec),
+        &recording.of,
+    );
     let config =
         config.with_context(|| format!("the module has no controller for {}", recording.of.as_entry()))?;
 
@@ -162,6 +177,7 @@ pub async fn replay(
         kinds: kinds.collect(),
         reads,
         exchanges: recording.requests.clone().into(),
+        questions: recording.questions.clone().into(),
         gaps: Mutex::default(),
     });
 

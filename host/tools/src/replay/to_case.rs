@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 use tholepin_model::inputs::ControllerConfig;
-use tholepin_model::ownership;
+use tholepin_model::question::ApiQuestion;
 use tholepin_model::spec::API_VERSION;
+use tholepin_model::{ownership, singleton};
 use tholepin_runtime::recorder::format::Served;
-use tholepin_runtime::recorder::format::{Exchange, Recording};
+use tholepin_runtime::recorder::format::{Asked, Exchange, Recording};
 
 fn reply(exchange: &Exchange) -> Value {
     let pairs = |pairs: &[(String, String)]| pairs.iter().cloned().collect::<Value>();
-    let mut reply = json!({"endpoint": exchange.endpoint, "method": exchange.method, "path": exchange.path});
+    let place = if exchange.path.starts_with('/') { "path" } else { "url" };
+    let mut reply = json!({"endpoint": exchange.endpoint, "method": exchange.method, place: exchange.path});
     let error = exchange.error.as_ref().or(exchange.failure.as_ref().map(|failure| &failure.message));
     let rest = json!({
         "query": pairs(&exchange.query), "status": exchange.status, "headers": pairs(&exchange.headers), "error": error,
@@ -19,6 +21,13 @@ fn reply(exchange: &Exchange) -> Value {
     });
     json_patch::merge(&mut reply, &rest);
     without_empty(reply)
+}
+
+/// None for a question of the host's own, and for one that got no answer.
+fn answer(asked: &Asked) -> Option<Value> {
+    let mut entry = json!(asked.question);
+    entry["answer"] = asked.answer.clone();
+    (asked.failure.is_none() && !matches!(asked.question, ApiQuestion::PreferredVersion(_))).then_some(entry)
 }
 
 fn without_empty(value: Value) -> Value {
@@ -68,7 +77,9 @@ pub fn case(recording: &Recording, config: &ControllerConfig) -> anyhow::Result<
     let unusual = |served: &Served| {
         let facts = match &served.resource {
             None if served.failure.is_none() => json!({"installed": false}),
-            Some(resource) if !resource.namespaced => json!({"scope": "Cluster"}),
+            Some(resource) if !resource.namespaced && resource.kind != singleton::kind() => {
+                json!({"scope": "Cluster"})
+            }
             _ => return None,
         };
         let mut entry = json!(served.of);
@@ -84,12 +95,14 @@ pub fn case(recording: &Recording, config: &ControllerConfig) -> anyhow::Result<
         "time": recording.time,
         "seed": recording.seed,
         "state": recording.state,
-        "object": parent.value()?,
+        "object": (!singleton::is(&parent)).then_some(parent.value()?),
         "previous": recording.previous.as_ref().map(|kept| &kept.object),
         "lastFailure": recording.last_failure,
+        "failedWrites": recording.failed_writes,
         "children": children,
         "objects": others,
         "kinds": recording.kinds.iter().filter_map(unusual).collect::<Vec<_>>(),
+        "answers": recording.questions.iter().filter_map(answer).collect::<Vec<_>>(),
         "replies": recording.requests.iter().map(reply).collect::<Vec<_>>(),
     })))
 }

@@ -3,7 +3,7 @@
 mod kinds;
 mod needs;
 
-pub use kinds::resources;
+pub use kinds::Finder;
 pub use needs::Needs;
 use serde_json::{Value, json};
 use tholepin_model::spec::Named;

@@ -5,8 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 use tholepin_model::crd::Crd;
 use tholepin_model::manifest::{Access, Cache, Controller, Subresource, Verb};
-use tholepin_model::object::{Kind, Resource};
+use tholepin_model::object::Resource;
+use tholepin_model::pattern::Pattern;
+use tholepin_model::question::Questions;
 use tholepin_model::spec::{CrdPolicy, Source, Spec};
+
+use super::kinds::Finder;
 
 /// A namespace, or none for the whole cluster.
 pub type Scope = Option<String>;
@@ -62,21 +66,26 @@ pub struct Needs {
 }
 
 impl Needs {
-    /// For these controllers and definitions under `spec`. `resource` says how a kind is served.
-    pub fn of(
+    /// Whether the plugin's ServiceAccount gets a permission on every resource of the core group, and so on Secrets.
+    pub fn covers_all_core_kinds(&self) -> bool {
+        let mut targets = self.account.0.values().flat_map(BTreeMap::keys);
+        targets.any(|target| ["", "*"].contains(&&*target.group) && target.resource == "*")
+    }
+
+    /// For these controllers and definitions under `spec`.
+    pub async fn of(
         controllers: &[Controller],
         crds: &[Crd],
         spec: &Spec,
-        resource: impl Fn(&Kind) -> Resource,
-    ) -> Needs {
+        finder: &mut Finder<'_>,
+    ) -> anyhow::Result<Needs> {
         let mut needs = Needs::default();
         let granted: Vec<Scope> = match &spec.namespaces {
             Some(names) => names.iter().cloned().map(Some).collect(),
             None => vec![None],
         };
         for controller in controllers {
-            for access in controller.accesses() {
-                let resource = resource(&access.kind);
+            for (resource, access) in resources(controller, spec, finder).await? {
                 let scopes = if resource.namespaced { granted.as_slice() } else { &[None] };
                 needs.add_kind(scopes, &resource, &access, !controller.owns.is_empty());
                 if access.reconciled {
@@ -84,6 +93,18 @@ impl Needs {
                     let apart = !resource.namespaced && spec.namespaces.is_some();
                     let scopes = if apart { vec![Some("default".to_owned())] } else { granted.clone() };
                     needs.account.add(&scopes, "", "events", None, &["create", "patch"]);
+                }
+            }
+            needs.add_questions(&granted, &controller.questions);
+            for special in &controller.special_verbs {
+                let (group, verb) = special.rule().map_err(anyhow::Error::msg)?;
+                // A RoleBinding may refer to a ClusterRole, and `bind` is then checked in its namespace.
+                let binds_cluster_wide =
+                    || controller.accesses().iter().any(|access| access.kind.kind == "ClusterRoleBinding");
+                let is_local = special.resource == "roles" || (verb == "bind" && !binds_cluster_wide());
+                let scopes = if is_local { granted.as_slice() } else { &[None] };
+                for name in names_or_all(&special.names) {
+                    needs.account.add(scopes, group, &special.resource, name, &[verb]);
                 }
             }
         }
@@ -102,8 +123,27 @@ impl Needs {
         if let Some(account) = &spec.service_account {
             let scope = [Some(account.namespace.clone())];
             needs.host.add(&scope, "", "serviceaccounts", Some(&account.name), &["impersonate"]);
+            if spec.endpoints.values().flat_map(|endpoint| endpoint.headers.values()).any(Source::is_token) {
+                needs.account.add(&scope, "", "serviceaccounts/token", Some(&account.name), &["create"]);
+            }
         }
-        needs
+        Ok(needs)
+    }
+
+    fn add_questions(&mut self, granted: &[Scope], questions: &Questions) {
+        let (tokens, is_any) = (&questions.tokens, questions.tokens.iter().any(|name| name == "*"));
+        for name in tokens.iter().map(|name| Some(name.as_str()).filter(|_| !is_any)) {
+            self.account.add(granted, "", "serviceaccounts/token", name, &["create"]);
+        }
+        if questions.access_reviews {
+            self.account.add(granted, "authorization.k8s.io", "localsubjectaccessreviews", None, &["create"]);
+            if granted == [None] {
+                self.account.add(granted, "authorization.k8s.io", "subjectaccessreviews", None, &["create"]);
+            }
+        }
+        if questions.pod_logs {
+            self.account.add(granted, "", "pods/log", None, &["get"]);
+        }
     }
 
     fn add_kind(&mut self, scopes: &[Scope], resource: &Resource, access: &Access, has_children: bool) {
@@ -131,16 +171,49 @@ impl Needs {
                 Verb::Apply => allow("", &["create", "patch"]),
                 Verb::Patch => allow("", &["patch"]),
                 Verb::Delete => allow("", &["delete"]),
+                Verb::Evict => allow("eviction", &["create"]),
             }
         }
         for subresource in &access.subresources {
-            allow(Subresource::name(Some(*subresource)), &["patch"]);
+            allow(
+                Subresource::name(Some(*subresource)),
+                if *subresource == Subresource::Binding { &["create"] } else { &["patch"] },
+            );
         }
         if access.cache != Cache::None {
             allow("", &["watch"]);
             self.host.add(scopes, group, plural, None, &["get", "list", "watch"]);
         }
     }
+}
+
+fn names_or_all(names: &[String]) -> impl Iterator<Item = Option<&str>> {
+    names.iter().map(|name| Some(name.as_str())).chain(names.is_empty().then_some(None))
+}
+
+/// Each resource that `controller` uses, with what it does to that. `spec.kinds` narrows its patterns.
+async fn resources(
+    controller: &Controller,
+    spec: &Spec,
+    finder: &mut Finder<'_>,
+) -> anyhow::Result<Vec<(Resource, Access)>> {
+    let (mut patterns, mut found) = (controller.patterns(), Vec::new());
+    for access in controller.accesses() {
+        match controller.parents.pattern().filter(|_| access.reconciled) {
+            Some(pattern) => patterns.push((pattern, access)),
+            None if access.reconciled && controller.parents.is_singleton() => {}
+            None => found.push((finder.kind(&access.kind).await, access)),
+        }
+    }
+    let allowed = spec.kinds.clone().unwrap_or_else(|| vec![Pattern::default()]);
+    for (pattern, access) in patterns {
+        for narrowed in allowed.iter().filter_map(|allowed| pattern.and(allowed)) {
+            found.extend(
+                finder.pattern(&narrowed).await?.into_iter().map(|resource| (resource, access.clone())),
+            );
+        }
+    }
+    Ok(found)
 }
 
 /// The namespace and name of each Secret that `spec` points to.

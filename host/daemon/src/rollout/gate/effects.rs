@@ -85,7 +85,8 @@ impl Effects {
                     .chain(&writes.prunes)
                     .chain(&status)
                     .for_each(|write| effects.add(write));
-                effects.failure = writes.taken;
+                effects.is_provisional |= writes.refused.is_some();
+                effects.failure = writes.taken.or(writes.refused);
             }
         }
         effects

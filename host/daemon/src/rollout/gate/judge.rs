@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use tholepin_model::failure::Failure;
-use tholepin_model::manifest::{Cache, Verb};
-use tholepin_model::names;
+use tholepin_model::manifest::{Access, Cache, Verb};
 use tholepin_model::object::{Object, Query};
 use tholepin_model::plan::LARGE_PLAN;
 use tholepin_model::spec::{Rollout, Spec};
+use tholepin_model::{child_kinds, names};
 use tholepin_runtime::live::View;
 use tholepin_runtime::plugin::PreparedPlugin;
 use tholepin_runtime::plugin::crds::CrdUpdate;
@@ -47,7 +47,8 @@ async fn compare(
     view: &Arc<View>,
     object: &Object,
 ) -> Result<Option<Effects>, Failure> {
-    let old_view = old.view_of(view.config.kind());
+    let old_view = old.views.of(view.config.kind());
+    let old_view = old_view.as_ref();
     let mut tries = 1..TRIES;
     loop {
         let (Some(object), moment) = (view.parent(object.key())?, Moment::now()) else { return Ok(None) };
@@ -76,8 +77,9 @@ async fn compare(
 /// The finalizers that objects carry and that `new` would no longer serve.
 fn dropped_finalizers(old: &PreparedPlugin, new: &PreparedPlugin) -> Vec<String> {
     let (plugin, mut reasons) = (&new.plugin.name, Vec::new());
-    for view in &old.views {
-        let successor = new.view_of(view.config.kind()).map(|view| &view.config.controller);
+    for view in old.views.all().iter().filter(|view| view.left_out().is_none()) {
+        let next_view = new.views.of(view.config.kind());
+        let successor = next_view.as_ref().map(|view| &view.config.controller);
         let finalizers = [
             (
                 names::finalizer(plugin),
@@ -88,7 +90,7 @@ fn dropped_finalizers(old: &PreparedPlugin, new: &PreparedPlugin) -> Vec<String>
         for (finalizer, _) in finalizers.iter().filter(|(_, dropped)| *dropped) {
             let kind = view.config.kind();
             // The version that the old plugin watches may be retired, and the new one's is known to be served.
-            match new.view_of(kind).unwrap_or(view).parents() {
+            match next_view.as_ref().unwrap_or(view).parents() {
                 Ok(parents) => match parents.iter().filter(|parent| parent.has_finalizer(finalizer)).count() {
                     0 => {}
                     carriers => reasons.push(format!(
@@ -109,8 +111,13 @@ fn dropped_finalizers(old: &PreparedPlugin, new: &PreparedPlugin) -> Vec<String>
 fn at_stake(view: &View, object: &Object) -> Result<usize, Failure> {
     // A controller that owns something behind an endpoint has a finalizer, to delete it.
     let owns_external = view.config.controller.finalizer && !view.config.endpoints.is_empty();
-    let mut count =
-        usize::from(owns_external || view.config.accesses.iter().any(|it| it.verbs.contains(&Verb::Delete)));
+    let (config, deletes) =
+        (&view.config, |it: &Access| it.verbs.contains(&Verb::Delete) || it.verbs.contains(&Verb::Evict));
+    let mut count = usize::from(
+        owns_external || config.accesses.iter().chain(config.patterns.iter().map(|(_, it)| it)).any(deletes),
+    );
+    // A kind that only a pattern declares may not be watched, but a listed one has at least one child.
+    count += child_kinds::listed(config, object).len();
     for source in view.sources.iter().filter(|source| source.access.owned) {
         count += match source.access.cache {
             Cache::None => 1,
@@ -142,7 +149,13 @@ pub async fn judge(
     let same_code = old.plugin.digest == new.plugin.digest && old.plugin.spec.config == spec.config;
     let counts_failures = !same_code || old.plugin.spec.endpoints != spec.endpoints;
 
-    for view in &new.views {
+    let mut unreadable = BTreeSet::new();
+    for view in &new.views.all() {
+        if let Some(wait) = view.left_out() {
+            // It does nothing to a kind that it may not watch. Any other may become readable at any moment.
+            unreadable.extend((!wait.is_forbidden() && !wait.is_missing()).then(|| wait.kind().with_group()));
+            continue;
+        }
         let calls: Vec<_> = view
             .parents()?
             .into_iter()
@@ -211,7 +224,13 @@ pub async fn judge(
         ));
     }
     verdict.reasons.extend(dropped_finalizers(old, new));
-    let mut is_unknown = false;
+    let mut is_unknown = verdict.reasons.is_empty() && !unreadable.is_empty();
+    if !unreadable.is_empty() {
+        verdict.reasons.push(format!(
+            "cannot be judged on kinds that cannot be read ({}): mend them, or leave them out of spec.kinds",
+            listing(&unreadable)
+        ));
+    }
     for update in updates {
         match crds::harm(&new.plugin.cluster, update).await {
             Ok(reasons) => verdict.reasons.extend(reasons),

@@ -104,7 +104,7 @@ impl TrackedPlugin {
     /// finalizer, only label-tracked children can cause that, and only the plugin's own writes create
     /// those.
     fn is_depended_on(&mut self, running: &PreparedPlugin) -> bool {
-        let controllers = || running.views.iter().map(|view| &view.config.controller);
+        let controllers = || running.plugin.controllers.iter().map(|config| &config.controller);
         if controllers().any(|controller| controller.finalizer) {
             return true;
         }

@@ -159,6 +159,7 @@ pub fn of_running(plugin: &Object, revision: &Revision, life: &Status, leaving: 
             ("lastError", json!(last_error.as_deref().map(|error| text::shorten(error, 4096)))),
             ("failingObjects", json!(failing)),
             ("held", json!(held)),
+            ("warnings", json!(Some(life.warnings()).filter(|warnings| !warnings.is_empty()))),
         ],
     );
     if current {
@@ -167,8 +168,8 @@ pub fn of_running(plugin: &Object, revision: &Revision, life: &Status, leaving: 
     if let Some(Record { digest, spec, pin, .. }) = life.last_good.clone() {
         status["lastGood"] = json!(LastGood { digest, spec, pin });
     }
-    if !life.controller_states.is_empty() {
-        status["kinds"] = json!(life.controller_states.iter().map(|state| &state.kind).collect::<Vec<_>>());
+    if life.running.is_some() {
+        status["kinds"] = json!(life.kinds());
     }
     status
 }

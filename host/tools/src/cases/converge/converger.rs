@@ -1,11 +1,12 @@
 //! Judges whether a case converges.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 use serde_json::json;
-use tholepin_model::finalizers;
 use tholepin_model::inputs::{ControllerConfig, State};
 use tholepin_model::manifest::Manifest;
+use tholepin_model::object::Kind;
+use tholepin_model::{finalizers, singleton};
 use tholepin_runtime::plugin::PreparedPlugin;
 use tholepin_runtime::plugin::crds::Reach;
 use tokio::sync::OnceCell;
@@ -17,8 +18,7 @@ use super::stage::{Refused, Stage};
 use super::{endpoints, trials};
 use crate::cases::expect::Observed;
 use crate::cases::finding::Verdict;
-use crate::cases::format::{Case, Given};
-use crate::cases::run::PLUGIN_NAME;
+use crate::cases::format::{Case, Given, PLUGIN_NAME};
 use crate::cases::scene::Scene;
 use crate::cases::world::Kinds;
 
@@ -37,9 +37,14 @@ impl Converger {
     /// The verdict on a case whose one call gave `observed`, as the case expects.
     pub(in crate::cases) async fn judge(&self, case: &Case, observed: &Observed) -> Verdict {
         let skipped = |why: &str| Verdict::Skipped(why.to_owned());
-        let (manifest, object) = match (&observed.manifest, &case.object, &observed.result) {
+        let subject = observed.manifest.as_ref().and_then(|manifest| case.subject(manifest));
+        let (manifest, object) = match (&observed.manifest, &subject, &observed.result) {
             (_, _, Some(Err(_))) => return skipped("it expects a failure"),
             _ if case.state == Some(State::Gone) => return skipped("its object is gone"),
+            _ if !case.answers.is_empty() => return skipped("a real API server would give other answers"),
+            _ if case.replies.iter().any(|reply| reply.url.is_some()) => {
+                return skipped("it names a URL that is not served here");
+            }
             (Some(manifest), Some(object), _) => (manifest, object),
             _ => return skipped("it has no object"),
         };
@@ -50,7 +55,9 @@ impl Converger {
         };
         // An interrupted reconcile fails by design, and its log line would only alarm.
         let unlogged = tracing::subscriber::NoSubscriber::default();
-        match self.converge(bench, case, manifest, object).with_subscriber(unlogged).await {
+        let actions = observed.result.iter().flatten().flatten();
+        let written = actions.filter_map(|action| Some(action.target()?.to_kind())).collect();
+        match self.converge(bench, case, manifest, object, written).with_subscriber(unlogged).await {
             Ok(verdict) => verdict,
             Err(error) if error.is::<Refused>() => Verdict::Skipped(error.to_string()),
             Err(error) => match error.downcast::<Unsettled>() {
@@ -66,6 +73,7 @@ impl Converger {
         case: &Case,
         manifest: &Manifest,
         object: &Given,
+        written: Vec<Kind>,
     ) -> Result<Verdict> {
         let (runtime, server) = (&bench.runtime, endpoints::Server::start().await?);
         let mut spec = case.spec().map_err(anyhow::Error::msg)?;
@@ -100,13 +108,20 @@ impl Converger {
         }
         let known = Kinds::new(case, manifest).map_err(anyhow::Error::msg)?;
         let declared = scene.config.accesses.iter().map(|access| access.kind.clone());
-        let kinds = declared.chain(scene.world.objects().map(|object| object.kind()));
+        let kinds = declared.chain(written).chain(scene.world.objects().map(|object| object.kind()));
+        let kinds = kinds.filter(|kind| *kind != singleton::kind());
         let stage =
             Stage::new(bench.plane.api(), &runtime.cluster, kinds.filter_map(|it| known.get(&it)).collect());
         let stage = stage.await?;
         let prepared = prepare(None).await?;
-        let (plugin, view) = (&prepared.plugin, &prepared.views[scene.config.index]);
-        if tokio::time::timeout(std::time::Duration::from_secs(120), view.ready()).await.is_err() {
+        let (patience, kind) = (std::time::Duration::from_secs(120), scene.config.kind());
+        let view = tokio::time::timeout(patience, prepared.views.wait_for(kind)).await;
+        let (plugin, view) =
+            (&prepared.plugin, &view.ok().flatten().with_context(|| format!("{kind} cannot be watched"))?);
+        if view.config.kind() != kind {
+            return Ok(Verdict::Skipped(format!("the API server prefers another version of {kind}")));
+        }
+        if tokio::time::timeout(patience, view.ready()).await.is_err() {
             bail!("{}", view.wait().map(|wait| wait.to_string()).unwrap_or_default());
         }
 

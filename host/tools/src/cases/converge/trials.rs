@@ -8,9 +8,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 use tholepin_model::inputs::Subject;
 use tholepin_model::object::Kind;
-use tholepin_model::ownership;
 use tholepin_model::plan::{Action, Strategy};
 use tholepin_model::reads::Reads;
+use tholepin_model::{ownership, singleton};
 use tholepin_runtime::evaluate::evaluate_with_actions;
 
 use super::compare;
@@ -89,6 +89,7 @@ async fn start_over(run: &mut Run<'_>, when: &str) -> Result<()> {
 fn children(run: &Run<'_>) -> Vec<Id> {
     let config = &run.view.config;
     let parent = run.now.get(&(config.kind().clone(), run.scene.subject.object.key().clone()));
+    let parent = parent.or(Some(&run.scene.subject.object).filter(|subject| singleton::is(subject)));
     let Some(parent) = parent.filter(|it| !it.is_deleting() && config.controller.parents.selects(it)) else {
         return Vec::new();
     };
