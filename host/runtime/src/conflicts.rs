@@ -33,9 +33,11 @@ impl Conflict {
     }
 }
 
+type ByObject = BTreeMap<(Kind, Key), Conflict>;
+
 /// The conflicts of all plugins, by the plugin and the reconciled object that met each.
 #[derive(Default)]
-pub struct Conflicts(Mutex<BTreeMap<String, BTreeMap<(Kind, Key), Conflict>>>);
+pub struct Conflicts(Mutex<BTreeMap<String, ByObject>>);
 
 impl Conflicts {
     /// Notes what a reconcile of `key` by `plugin` has met.

@@ -1,5 +1,6 @@
 //! `cargo xtask test`: runs every step, carries on past a failure, and ends with each one's time.
 
+mod clippy;
 mod go;
 mod imports;
 mod lanes;
@@ -74,10 +75,16 @@ fn selects(pattern: &str, name: &str) -> bool {
 }
 
 /// Each lane runs its steps in this order. Cargo first builds what the integration tests need, so
-/// that Clippy has the processors while those tests wait.
+/// that the other steps have the processors while those tests wait.
 fn steps(options: &Options) -> Vec<Step> {
+    let runs = |name: &str| {
+        let any = |patterns: &[String]| patterns.iter().any(|pattern| selects(pattern, name));
+        (options.only.is_empty() || any(&options.only)) && !any(&options.skip)
+    };
+    let lints = runs("host/clippy");
     let mut steps = vec![
-        workspace::build(),
+        workspace::build(lints),
+        workspace::clippy(),
         build_plugins(Language::Rust, Lane::Cargo),
         Step::new("servers", Lane::Tests, |_| {
             control_plane::kubectl().and_then(|_| neutron::install()).map(drop)
@@ -87,13 +94,16 @@ fn steps(options: &Options) -> Vec<Step> {
         build_plugins(Language::TypeScript, Lane::Tests),
         Step::new("imports", Lane::Lints, |_| imports::check(repository::root())),
     ];
-    // The guests' steps come before the host's Clippy, whose lock on the target folder would keep
-    // the integration tests from starting.
-    for group in [rust::steps, workspace::lints, go::steps, python::steps, typescript::steps, peers::steps] {
+    steps.extend(rust::steps(runs("rust/clippy")));
+    for group in [workspace::lints, go::steps, python::steps, typescript::steps, peers::steps] {
         steps.extend(group());
     }
     steps.extend([
-        workspace::test(options.long, &options.test_arguments).after(&["host/build", "rust/build"]),
+        workspace::test(options.long, lints, options.test_arguments.clone()).after(&[
+            "host/build",
+            "host/clippy",
+            "rust/build",
+        ]),
         Step::new("demo", Lane::Tests, |output| {
             output.run(Command::new(env::current_exe()?).args(["demo", "--once", "--all"]))
         })

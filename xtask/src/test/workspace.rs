@@ -1,11 +1,12 @@
 //! The build, the lints and the tests of the host's workspace.
 
-use std::{env, thread};
+use std::{env, process::Command, thread};
 
 use anyhow::Result;
 use tholepin_devkit::tools::{self, Tool};
 use xtask::repository;
 
+use super::clippy;
 use super::step::{Lane, Output, Step};
 use crate::host;
 
@@ -14,23 +15,41 @@ const TEST: [&str; 3] = ["test", "--workspace", "--locked"];
 /// The integration tests mostly wait for the API server, so this many more run than there are processors.
 const WAITING_TESTS: usize = 4;
 
-pub fn build() -> Step {
-    Step::new("host/build", Lane::Cargo, |output| output.run(host::cargo().args(TEST).arg("--no-run")))
+/// A run that `lints` compiles with Clippy, so that the lints and the tests share one build.
+fn cargo(lints: bool) -> Result<Command> {
+    if lints { clippy::linting(host::cargo()) } else { Ok(host::cargo()) }
 }
 
-pub fn test(long: bool, arguments: &[String]) -> Step {
-    let mut command = host::cargo();
-    command.args(TEST).arg("--no-fail-fast");
-    if arguments.first().is_some_and(|filter| is_area(filter)) {
-        // No crate's unit tests are then compiled or linked.
-        command.args(["--test", "it"]);
-    }
-    command.arg("--").args(long.then_some("--include-ignored")).args(arguments);
-    if env::var_os("RUST_TEST_THREADS").is_none() {
-        let processors = thread::available_parallelism().map_or(1, usize::from);
-        command.env("RUST_TEST_THREADS", (processors + WAITING_TESTS).to_string());
-    }
-    Step::new("host/test", Lane::Tests, move |output| output.run(&mut command))
+pub fn build(lints: bool) -> Step {
+    Step::new("host/build", Lane::Cargo, move |output| output.run(cargo(lints)?.args(TEST).arg("--no-run")))
+}
+
+pub fn clippy() -> Step {
+    Step::new("host/clippy", Lane::Cargo, |_| {
+        // This is the binary of the image. With the whole workspace selected, every dependency
+        // keeps its features, so only the package `tholepin` is compiled again.
+        let image =
+            ["build", "--workspace", "--locked", "--examples", "--bin=tholepin", "--no-default-features"];
+        clippy::deny_warnings(cargo(true)?.args(image))?;
+        clippy::deny_warnings(cargo(true)?.args(TEST).arg("--no-run"))
+    })
+}
+
+pub fn test(long: bool, lints: bool, arguments: Vec<String>) -> Step {
+    Step::new("host/test", Lane::Tests, move |output| {
+        let mut command = cargo(lints)?;
+        command.args(TEST).arg("--no-fail-fast");
+        if arguments.first().is_some_and(|filter| is_area(filter)) {
+            // No crate's unit tests are then compiled or linked.
+            command.args(["--test", "it"]);
+        }
+        command.arg("--").args(long.then_some("--include-ignored")).args(&arguments);
+        if env::var_os("RUST_TEST_THREADS").is_none() {
+            let processors = thread::available_parallelism().map_or(1, usize::from);
+            command.env("RUST_TEST_THREADS", (processors + WAITING_TESTS).to_string());
+        }
+        output.run(&mut command)
+    })
 }
 
 /// Whether a filter starts with a top module of the integration tests, as `daemon::reload` does.
@@ -49,19 +68,7 @@ pub fn lints() -> Vec<Step> {
         }),
         Step::new("host/deny", Lane::Lints, |output| deny(output, "Cargo.toml", &[])),
         Step::new("plugins/deny", Lane::Lints, move |output| deny(output, "plugins/Cargo.toml", &unused)),
-        Step::new("host/clippy", Lane::Cargo, |output| {
-            clippy(output, &[])?;
-            // This is the binary of the image. With the whole workspace selected, every dependency
-            // keeps its features, so only the package `tholepin` is checked again.
-            clippy(output, &["--no-default-features"])
-        }),
     ]
-}
-
-fn clippy(output: &Output, flags: &[&str]) -> Result<()> {
-    let mut command = host::cargo_with("clippy", "clippy")?;
-    command.args(["--workspace", "--all-targets", "--locked"]).args(flags);
-    output.run(command.args(["--", "--deny", "warnings"]))
 }
 
 /// Checks a workspace's licences, duplicate versions and sources. Advisories would need the network.

@@ -237,9 +237,10 @@ expect:
     }
 
     #[test]
-    fn anchor_that_the_rest_of_the_case_uses_is_not_rewritten() {
+    fn anchor_that_the_rest_of_the_case_uses_keeps_its_value() {
         let file = b"expect:\n  actions: &shared [1]\nconfig: *shared\n";
-        assert!(with_expectations(file, &[Some(json!({"actions": [2]}))]).unwrap_err().contains("by hand"));
+        let rewritten = with_expectations(file, &[Some(json!({"actions": [2]}))]).unwrap();
+        assert_eq!(rewritten, b"expect:\n  actions: [2]\nconfig: &shared [1]\n");
     }
 
     proptest! {

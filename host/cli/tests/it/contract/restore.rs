@@ -85,7 +85,8 @@ fn child_that_the_first_release_marked_works_on_and_survives_a_restore() {
 
 #[test]
 fn owner_references_follow_the_parents_api_version_and_no_child_is_recreated() {
-    let world = World::new();
+    // A garbage collector that looks for the owner at the retired version takes the 404 for its absence.
+    let world = World::private();
     let (old, mut crd) = (world.own_kind("Widget"), world.own_kind("Widget").crd());
     let new = Kind::new(&format!("{}/v2", world.group()), "Widget");
     let second = merged(crd["spec"]["versions"][0].clone(), json!({"name": "v2", "storage": false}));

@@ -67,6 +67,9 @@ fn app_service_converges_in_each_language_on_a_host_with_permissions_in_a_few_na
     // Helm binds roles there as it installs, so they are namespaces that every cluster has.
     let namespaces = ["default", "kube-node-lease", "kube-public", SYSTEM];
     let platform = Platform::new(&[LEASE_DURATION, &format!("namespaces={{{}}}", namespaces.join(","))]);
+    // A plugin that is confined to namespaces may not install its CRD.
+    let crd = std::fs::read_to_string(repository().join("plugins/app-service/crd.yaml")).unwrap();
+    platform.world.install_crd(&documents(&crd)[0]);
     for (name, namespace) in APP_SERVICES.into_iter().zip(namespaces) {
         platform.install(name, json!({"namespaces": [namespace]}));
     }
