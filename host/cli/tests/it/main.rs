@@ -4,6 +4,7 @@
 //! Tests that take over a minute are marked `#[ignore = "long"]`.
 
 mod authoring;
+mod capabilities;
 mod cases;
 mod changing;
 mod compatibility;

@@ -1,0 +1,1 @@
+//! What only some controllers need: see docs/capabilities.md.
