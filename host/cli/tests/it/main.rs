@@ -16,6 +16,7 @@ mod fuzz;
 mod guards;
 mod harness;
 mod languages;
+mod patterns;
 mod platform;
 mod sandbox;
 mod soak;

@@ -1,0 +1,1 @@
+//! Kinds chosen at run time, as `docs/capabilities.md` describes them.
