@@ -140,6 +140,7 @@ fn story(recording: &Recording) -> String {
     section("because", recording.causes.iter().map(ToString::to_string).collect());
     section("read", recording.reads.iter().map(describe).collect());
     section("fetched", exchanges.collect());
+    section("asked to", recording.questions.iter().map(|asked| asked.question.to_string()).collect());
     section("logged", recording.log.iter().map(|(_, text)| text.clone()).collect());
     section(
         "wrote",

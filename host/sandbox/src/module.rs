@@ -106,7 +106,7 @@ impl Module {
         self.size
     }
 
-    /// The version of the contract that it was built for, such as `tholepin:controller@1.0.0`.
+    /// The version of the contract that it was built for, such as `tholepin:controller@1.1.0`.
     pub fn world(&self) -> &str {
         &self.world
     }

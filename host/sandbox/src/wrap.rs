@@ -54,6 +54,11 @@ fn wrap(wasm: &[u8], outline: &Outline) -> anyhow::Result<Vec<u8>> {
         let mut resolve = Resolve::default();
         let package = resolve.push_str("controller.wit", WIT)?;
         let world = resolve.select_world(&[package], Some("controller"))?;
+        // The contract only grows, so this one serves a module of an earlier version, which keeps its version.
+        if let Some(version) = outline.contract_version.and_then(|text| text.parse().ok()) {
+            let own = &mut resolve.packages[package].name.version;
+            *own = own.take().min(Some(version));
+        }
         wit_component::embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8, false)?;
     }
     let mut encoder = ComponentEncoder::default();
@@ -72,6 +77,8 @@ struct Outline<'a> {
     /// One that neither the contract nor WASI could satisfy.
     foreign_import: Option<(&'a str, &'a str)>,
     carries_world: bool,
+    /// The version of the contract in the names of its imports.
+    contract_version: Option<&'a str>,
 }
 
 impl<'a> Outline<'a> {
@@ -87,6 +94,9 @@ impl<'a> Outline<'a> {
                     for import in section.into_imports() {
                         let Import { module, name, .. } = import?;
                         outline.imports_preview1 |= module == PREVIEW1;
+                        if module.as_bytes().starts_with(PACKAGE) {
+                            outline.contract_version = module.split_once('@').map(|(_, version)| version);
+                        }
                         // The name of every interface has a colon.
                         if module != PREVIEW1
                             && !module.contains(':')

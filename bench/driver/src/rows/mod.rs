@@ -7,6 +7,7 @@ mod converge;
 mod density;
 mod edit;
 mod idle;
+mod kinds;
 mod neighbours;
 mod pods;
 mod scale;
@@ -32,6 +33,7 @@ pub const ALL: &[Row] = &[
     },
     Row { name: "edit", about: "One edit, quiet and behind a start-up backlog", run: edit::run },
     Row { name: "neighbours", about: "One edit, beside ten plugins that misbehave", run: neighbours::run },
+    Row { name: "kinds", about: "The janitor on many kinds", run: kinds::run },
     Row {
         name: "ceiling",
         about: "Objects a second and CPU for each, on a replayed server",

@@ -351,7 +351,7 @@ fn inspect_shows_the_manifest_for_a_config() {
     assert_eq!(code, 0, "{text}");
     for part in [
         module.digest(),
-        "tholepin:controller@1.0.0",
+        "tholepin:controller@1.1.0",
         "appservices.examples.tholepin.dev",
         "kind: Deployment",
     ] {

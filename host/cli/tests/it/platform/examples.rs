@@ -13,6 +13,8 @@ const APP_SERVICES: [&str; 4] =
     ["app-service", "app-service-go", "app-service-python", "app-service-typescript"];
 const OTHERS: [&str; 6] =
     ["network", "pod-ports", "pod-simulator", "pod-watcher", "replica-set", "secret-mirror"];
+/// These would touch the others' objects. The areas `patterns` and `capabilities` prove their roles.
+const TESTED_APART: [&str; 3] = ["janitor", "node-drain", "resource-set"];
 /// The chart's own is too short for a machine that also compiles and runs other tests.
 const LEASE_DURATION: &str = "leaseDuration=10m";
 
@@ -59,7 +61,9 @@ fn apply_example(api: &Api, path: &str) {
 #[test]
 fn no_example_is_left_out() {
     let examples: Vec<_> = projects(Role::Example).unwrap().into_iter().map(|project| project.name).collect();
-    assert_eq!(examples, [APP_SERVICES.as_slice(), &OTHERS].concat());
+    let mut tested = [APP_SERVICES.as_slice(), &OTHERS, &TESTED_APART].concat();
+    tested.sort();
+    assert_eq!(examples, tested);
 }
 
 #[test]

@@ -127,13 +127,16 @@ fn at_stake(view: &View, object: &Object) -> Result<usize, Failure> {
     Ok(count)
 }
 
-/// Whether `new` grants no namespaces beyond those of `old`. Revoking a namespace is expected to cause
+/// Whether `new` grants no namespaces or kinds beyond those of `old`. Revoking one is expected to cause
 /// failures, and must not wait for approval.
 fn only_narrows(old: &Spec, new: &Spec) -> bool {
-    let is_within = |wide: &Vec<String>| {
-        new.namespaces.as_ref().is_some_and(|narrow| narrow.iter().all(|name| wide.contains(name)))
-    };
-    old.take_over == new.take_over && old.namespaces.as_ref().is_none_or(is_within)
+    fn is_within<T: PartialEq>(new: &Option<Vec<T>>, old: &Option<Vec<T>>) -> bool {
+        old.as_ref()
+            .is_none_or(|wide| new.as_ref().is_some_and(|narrow| narrow.iter().all(|it| wide.contains(it))))
+    }
+    old.take_over == new.take_over
+        && is_within(&new.namespaces, &old.namespaces)
+        && is_within(&new.kinds, &old.kinds)
 }
 
 /// Judges `new`, which would make `updates` to CRDs, against `old`. It fails if a cache cannot be read.

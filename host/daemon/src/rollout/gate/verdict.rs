@@ -24,11 +24,11 @@ pub fn applies(old: &Record, new: &Record) -> bool {
     let (a, b) = (&old.spec, &new.spec);
     let same = old.digest == new.digest
         && a.config_json() == b.config_json()
-        && (&a.namespaces, &a.take_over) == (&b.namespaces, &b.take_over)
+        && (&a.namespaces, &a.kinds, &a.take_over) == (&b.namespaces, &b.kinds, &b.take_over)
         && a.endpoints
             .values()
-            .map(|endpoint| &endpoint.url)
-            .eq(b.endpoints.values().map(|endpoint| &endpoint.url));
+            .map(|endpoint| (&endpoint.url, &endpoint.allow))
+            .eq(b.endpoints.values().map(|endpoint| (&endpoint.url, &endpoint.allow)));
     !same && b.rollout.approve.as_deref().map(str::trim) != Some(&approval(&new.digest, b))
 }
 
