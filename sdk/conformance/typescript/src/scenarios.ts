@@ -16,13 +16,14 @@ import type { Probe } from "./kinds/probe.js";
 export interface Config {
   group?: string;
   greeting: string;
+  capabilities: boolean;
 }
 
 export const Widget = kind("example.com/v1", "Widget");
 
-const ABSENT = "absent";
+export const ABSENT = "absent";
 
-function configMap(name?: string): ConfigMap {
+export function configMap(name?: string): ConfigMap {
   return ConfigMap.of({ metadata: { name }, data: { key: "new" } });
 }
 
