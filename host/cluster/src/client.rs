@@ -29,7 +29,7 @@ const CONCURRENT_REVIEWS: usize = 32;
 const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 pub(crate) const JSON: &str = "application/json";
 
-type Observer = Box<dyn Fn(&str, Option<u16>) + Send + Sync>;
+type Observer = Box<dyn Fn(&str, &str, Option<u16>) + Send + Sync>;
 
 /// Until when this host may write to the cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -131,8 +131,8 @@ impl Cluster {
         self.shared.session.default_namespace()
     }
 
-    /// Tells `observer` the method of every request, and its status if an answer came.
-    pub fn observe(&self, observer: impl Fn(&str, Option<u16>) + Send + Sync + 'static) {
+    /// Tells `observer` the method and the path of every request, and its status if an answer came.
+    pub fn observe(&self, observer: impl Fn(&str, &str, Option<u16>) + Send + Sync + 'static) {
         let _ = self.shared.observer.set(Box::new(observer));
     }
 
@@ -234,7 +234,11 @@ impl Cluster {
 
         let response = self.in_time(ticket.client(self.user.is_some()).send(request)).await;
         if let Some(observer) = self.shared.observer.get() {
-            observer(call.method.as_str(), response.as_ref().ok().map(|response| response.status().as_u16()));
+            observer(
+                call.method.as_str(),
+                &call.path,
+                response.as_ref().ok().map(|response| response.status().as_u16()),
+            );
         }
         if let Ok(response) = &response {
             self.shared.provenance.observe(response.headers());

@@ -66,7 +66,7 @@ impl Runtime {
     ) -> anyhow::Result<Self> {
         let metrics = Arc::new(Metrics::default());
         let counting = metrics.clone();
-        cluster.observe(move |method, status| counting.note_request(method, status));
+        cluster.observe(move |method, _, status| counting.note_request(method, status));
         let recorder_bytes = options.recorder_size.unwrap_or(RECORDER_SIZE).0 as usize;
         Ok(Runtime {
             informers: Informers::new(cluster.clone(), options.max_cache_size.map(|size| size.0 as usize)),

@@ -27,9 +27,12 @@ impl Bench {
                 .await?;
         let writes_left = Arc::new(AtomicI64::new(i64::MAX));
         let (left, fenced) = (writes_left.clone(), cluster.clone());
-        // A plan's writes are all patches and deletes. The first observer is the one that is kept.
-        cluster.observe(move |method, _| {
-            if ["PATCH", "DELETE"].contains(&method) && left.fetch_sub(1, Ordering::SeqCst) == 1 {
+        // The first observer is the one that is kept.
+        cluster.observe(move |method, path, _| {
+            // The other POSTs are Events and questions.
+            let is_write = ["PATCH", "DELETE"].contains(&method)
+                || ["/eviction", "/binding"].iter().any(|end| path.ends_with(end));
+            if is_write && left.fetch_sub(1, Ordering::SeqCst) == 1 {
                 fenced.set_fence(Fence::Closed);
             }
         });
