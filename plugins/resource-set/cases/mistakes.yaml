@@ -7,19 +7,19 @@ object:
   metadata: {name: team}
   spec:
     resources:
-      - {apiVersion: v1, kind: ConfigMap, metadata: {name: Upper}}
+      - {apiVersion: v1, kind: ConfigMap, metadata: {name: extra}}
       - {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {colour: blue}}
 children:
   - {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {colour: blue}}
 failedWrites:
-  - {action: child, apiVersion: v1, kind: ConfigMap, namespace: default, name: Upper, reason: WriteFailed, code: 422, message: the name is invalid}
+  - {action: child, apiVersion: v1, kind: ConfigMap, namespace: default, name: extra, reason: WriteFailed, code: 403, message: exceeded quota}
 expect:
   actions:
     - child:
         object:
           apiVersion: v1
           kind: ConfigMap
-          metadata: {name: Upper}
+          metadata: {name: extra}
         onError: continue
     - child:
         object:
@@ -33,8 +33,8 @@ expect:
         resources:
           - apiVersion: v1
             kind: ConfigMap
-            name: Upper
-            message: the name is invalid
+            name: extra
+            message: exceeded quota
             ready: false
           - apiVersion: v1
             kind: ConfigMap
@@ -46,7 +46,7 @@ expect:
         type: Ready
         status: "False"
         reason: WriteFailed
-        message: "1 of 2 objects are ready; ConfigMap Upper: the name is invalid"
+        message: "1 of 2 objects are ready; ConfigMap extra: exceeded quota"
 ---
 apiVersion: tholepin.dev/v1alpha1
 kind: TestCase
@@ -64,7 +64,6 @@ object:
       - {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {colour: blue}}
 children:
   - {apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {colour: blue}}
-  - {apiVersion: v1, kind: Secret, metadata: {name: old}}
 expect:
   actions:
     - child:
@@ -95,7 +94,6 @@ expect:
           - apiVersion: v1
             kind: Secret
             name: old
-            namespace: default
             message: "spec.resources[3]: metadata.labels[version] must be a string: put it in quotes"
             ready: false
           - apiVersion: v1
