@@ -55,6 +55,10 @@ impl Inputs for OneChild {
         Ok(query.matches(&self.child).then(|| self.child.clone()).into_iter().collect())
     }
 
+    async fn ask(&self, _: &tholepin_model::question::ApiQuestion) -> Result<serde_json::Value, Failure> {
+        Err(Failure::read_failed("the benchmark has no API server to ask"))
+    }
+
     async fn fetch(&self, _: Request) -> Result<Result<Response, String>, Failure> {
         Ok(Err("there is no endpoint".into()))
     }

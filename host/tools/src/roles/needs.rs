@@ -155,7 +155,7 @@ impl Needs {
         allow("", &["get", "list"]);
         if access.reconciled {
             allow("", &["patch"]);
-            if resource.has_status {
+            if resource.has_status && access.cache == Cache::Full {
                 allow("status", &["patch"]);
             }
             if has_children {
