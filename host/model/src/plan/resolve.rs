@@ -150,6 +150,17 @@ fn object_id(kind: &Kind, key: &Key) -> ObjectId {
     (kind.group().to_owned(), kind.kind.clone(), key.clone())
 }
 
+/// The objects that a step may mean. A version that is not served does not say whether its kind is
+/// namespaced, and a prune can still find the object at another version.
+fn named_by(step: &Step, parent: &Key) -> Vec<ObjectId> {
+    if let Ok(Some(place)) = &step.place {
+        return vec![object_id(&place.access.kind, &place.key)];
+    }
+    let Some(target) = step.action.target() else { return Vec::new() };
+    let namespace = target.namespace.as_deref().filter(|name| !name.is_empty()).or(parent.namespace());
+    [namespace, None].map(|namespace| object_id(&target.to_kind(), &Key::new(namespace, &target.name))).into()
+}
+
 struct Resolver<'a> {
     reads: &'a Reads,
     out: Writes,
@@ -407,10 +418,7 @@ async fn yield_now() {
 pub async fn resolve(reads: &Reads, plan: Plan) -> Result<Writes, Failure> {
     let out = Writes { weight: plan.weight(), ..Writes::default() };
     let steps = steps(reads, plan)?;
-    let named = steps
-        .iter()
-        .flat_map(|step| step.place.iter().flatten())
-        .map(|place| object_id(&place.access.kind, &place.key));
+    let named = steps.iter().flat_map(|step| named_by(step, reads.subject.object.key()));
     let mut resolver =
         Resolver { reads, out, named: named.collect(), child_kinds: BTreeSet::new(), pruned: HashSet::new() };
     resolver.out.writes = resolver.take_overs().await?;
