@@ -163,6 +163,10 @@ impl Inputs for Crowded {
         Ok(self.get(kind, &Key::new(Some("n"), "listed"), false).await?.into_iter().collect())
     }
 
+    async fn ask(&self, _: &tholepin_model::question::ApiQuestion) -> Result<serde_json::Value, Failure> {
+        Ok(serde_json::Value::Null)
+    }
+
     async fn fetch(&self, _: Request) -> Result<Result<Response, String>, Failure> {
         Ok(Err("no reply".into()))
     }

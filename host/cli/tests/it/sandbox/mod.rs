@@ -133,6 +133,10 @@ impl Inputs for Gate {
         Ok(Vec::new())
     }
 
+    async fn ask(&self, _: &tholepin_model::question::ApiQuestion) -> Result<serde_json::Value, Failure> {
+        Ok(serde_json::Value::Null)
+    }
+
     async fn fetch(&self, _: Request) -> Result<Result<Response, String>, Failure> {
         self.arrived.send_modify(|count| *count += 1);
         drop(self.open.acquire().await);
