@@ -10,7 +10,7 @@ use tholepin_model::metric::{Metric, MetricType, PLUGIN_LABEL};
 use tholepin_runtime::metrics::PluginMetrics;
 use tholepin_runtime::own_metrics::Reading;
 
-/// The encoder writes a text as it is, and these come from plugins.
+/// The encoder escapes label values, but writes a help text as it is.
 fn escaped(text: &str) -> String {
     text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n").replace(char::is_control, "\u{fffd}")
 }
@@ -29,7 +29,7 @@ fn families(plugins: &[(String, Arc<PluginMetrics>)]) -> BTreeMap<String, (Arc<M
             let (_, all) =
                 families.entry(metric.name.clone()).or_insert_with(|| (metric.clone(), Vec::new()));
             for (values, reading) in series {
-                let own = metric.labels.iter().cloned().zip(values.iter().map(|value| escaped(value)));
+                let own = metric.labels.iter().cloned().zip(values.iter().cloned());
                 all.push((
                     own.chain([(PLUGIN_LABEL.to_owned(), plugin.clone())]).collect(),
                     metric.clone(),
@@ -59,7 +59,7 @@ pub(super) fn encode(
                 MetricType::Counter => one.encode_counter::<NoLabelSet, _, f64>(&value, None)?,
                 MetricType::Gauge => one.encode_gauge(&value)?,
                 MetricType::Histogram => {
-                    let bounds = metric.buckets().iter().copied().chain([f64::MAX]);
+                    let bounds = metric.buckets().iter().copied().chain([f64::INFINITY]);
                     let buckets: Vec<_> = bounds.zip(counts.iter().copied()).collect();
                     one.encode_histogram::<NoLabelSet>(value, counts.iter().sum(), &buckets, None)?;
                 }
