@@ -73,6 +73,27 @@ pub(super) fn tree(object: &Object) -> Result<Value, Failure> {
     object.value().map_err(|_| too_deep(object))
 }
 
+/// A strategic patch of `pod`, less each list of containers that would change nothing. Those lists merge
+/// by name, so one that names only some containers or fields does not replace the pod's.
+fn without_settled_containers(patch: &Value, pod: &Value) -> Value {
+    let mut patch = patch.clone();
+    let Some(spec) = patch.get_mut("spec").and_then(Value::as_object_mut) else { return patch };
+    for list in ["containers", "initContainers", "ephemeralContainers"] {
+        let is_settled = |wanted: &Value| {
+            let mut containers = pod["spec"][list].as_array().into_iter().flatten();
+            containers.find(|live| live["name"] == wanted["name"]).is_some_and(|live| {
+                let mut patched = live.clone();
+                json_patch::merge(&mut patched, wanted);
+                fields::same(&patched, live)
+            })
+        };
+        if spec.get(list).and_then(Value::as_array).is_some_and(|wanted| wanted.iter().all(is_settled)) {
+            spec.remove(list);
+        }
+    }
+    patch
+}
+
 impl Write {
     /// A write to the object itself, which must still be as `current`.
     pub fn to(resource: &Arc<Resource>, current: &Arc<Object>, manager: &str, operation: Operation) -> Write {
@@ -190,6 +211,15 @@ impl Write {
             (Operation::Patch(PatchType::Json, patch), _) => {
                 let live = tree(object)?;
                 json_patched(&live, patch).is_some_and(|patched| fields::same(&patched, &live))
+            }
+            (
+                Operation::Patch(PatchType::Strategic, patch),
+                Some(Subresource::Resize | Subresource::Ephemeralcontainers),
+            ) => {
+                let live = tree(object)?;
+                let mut patched = live.clone();
+                json_patch::merge(&mut patched, &without_settled_containers(patch, &live));
+                fields::same(&patched, &live)
             }
             (Operation::Patch(_, patch), _) => {
                 // What changes nothing as a merge patch changes nothing as a strategic one.
