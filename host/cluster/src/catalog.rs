@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use http::{HeaderValue, Method};
+use http::{HeaderValue, Method, header};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use tholepin_model::object::Kind;
@@ -129,12 +129,12 @@ impl Looker {
         for (path, known) in ["/api", "/apis"].into_iter().zip(&mut self.known) {
             let call =
                 Call { accept: AGGREGATED, unless: known.0.as_ref(), ..Call::new(Method::GET, path.into()) };
-            let (body, tag) = match self.cluster.send_tagged(call).await {
+            let (mut head, body) = match self.cluster.read(call).await {
                 Err(error) if error.code() == Some(304) => continue,
                 other => other?,
             };
             let Some(groups) = self.cluster.decode::<Groups>(&body)?.items else { return Ok(None) };
-            *known = (tag, groups.into_iter().flat_map(versions_of).collect());
+            *known = (head.headers.remove(header::ETAG), groups.into_iter().flat_map(versions_of).collect());
         }
         Ok(Some(self.known.iter().flat_map(|(_, versions)| versions).cloned().collect()))
     }

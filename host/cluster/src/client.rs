@@ -288,13 +288,10 @@ impl Cluster {
         Ok(body)
     }
 
-    /// Sends a GET, and gives the body of a successful answer with its `ETag`.
-    pub(crate) async fn send_tagged(
-        &self,
-        call: Call<'_>,
-    ) -> Result<(Bytes, Option<header::HeaderValue>), Error> {
-        let (mut head, body) = self.request(&call).await?;
-        Ok((self.in_time(body.collect_bytes()).await?, head.headers.remove(header::ETAG)))
+    /// Sends a GET, and gives the head and the whole body of a successful answer.
+    pub(crate) async fn read(&self, call: Call<'_>) -> Result<(Parts, Bytes), Error> {
+        let (head, body) = self.request(&call).await?;
+        Ok((head, self.in_time(body.collect_bytes()).await?))
     }
 
     /// Lets lookups of one API version share their requests.

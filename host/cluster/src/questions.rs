@@ -1,6 +1,6 @@
 //! Puts a plugin's questions to the API server. None of them stores anything, so a standby may ask too.
 
-use http::Method;
+use http::{Method, StatusCode};
 use serde_json::{Map, Value, json};
 use tholepin_model::built_in;
 use tholepin_model::object::{Kind, Resource};
@@ -77,9 +77,11 @@ impl Cluster {
                     .iter()
                     .any(|words| error.says(words))
         };
-        match self.send(call).await {
+        match self.read(call).await {
+            // The pod has no node yet.
+            Ok((head, _)) if head.status == StatusCode::NO_CONTENT => Ok(Value::Null),
             Err(error) if is_absent(&error, name) || has_not_run(&error) => Ok(Value::Null),
-            other => other.map(|log| String::from_utf8_lossy(&log).into()),
+            other => other.map(|(_, log)| String::from_utf8_lossy(&log).into()),
         }
     }
 }

@@ -68,6 +68,7 @@ fn confined_plugin_reviews_access_in_its_namespaces_and_reads_logs_and_both_repl
     let _kubelet = kubelet::serve_logs(&world, &node);
     let containers = ["main", "waiting"].map(|name| json!({"name": name, "image": "nginx"}));
     world.create(&pod("web", json!({"spec": {"nodeName": node, "containers": containers}})));
+    world.create(&pod("unscheduled", json!({})));
     let controller = for_things(json!({"questions": {"accessReviews": true, "podLogs": true}}));
     let spec = confined(&world, script_spec(controller, json!([])));
     let host = start_with_roles(&world, world.host().switch("--record-http-bodies"), "script", spec);
@@ -78,12 +79,13 @@ fn confined_plugin_reviews_access_in_its_namespaces_and_reads_logs_and_both_repl
         {"podLog": {"name": "web", "container": "main", "tailLines": 7}, "as": "log"},
         {"podLog": {"name": "web", "container": "waiting"}, "as": "waiting"},
         {"podLog": {"name": "absent"}, "as": "absent"},
-        {"let": ["${log}", "${admin.allowed} ${nobody.allowed} ${waiting ?? 0} ${absent ?? 0}"], "as": "result"},
+        {"podLog": {"name": "unscheduled"}, "as": "unscheduled"},
+        {"let": ["${log}", "${admin.allowed} ${nobody.allowed} ${waiting ?? 0} ${absent ?? 0} ${unscheduled ?? 0}"], "as": "result"},
     ]);
     let result = carry_out(&world, "a", steps);
 
     assert_has(&result[0], &["the log of /containerLogs/", "/web/main?", "tailLines=7"]);
-    assert_eq!(result[1], "true false 0 0");
+    assert_eq!(result[1], "true false 0 0 0");
     host.settle();
     assert_has(replay(&host, "thing/a").0, &["identical", "The replay is exact.", "tailLines=7"]);
     for (name, namespace) in [("cluster-wide", None), ("elsewhere", Some("default"))] {

@@ -1,6 +1,7 @@
-//! What users keep must go on working. The files in `tests/frozen` were made for version 0.1 and are
+//! What users keep must go on working. The files in `tests/frozen/0.1` were made for that version and are
 //! never made again: if a test here fails, mend the host. A new version's files go beside them.
 
+mod capabilities;
 mod wit;
 
 use std::path::PathBuf;

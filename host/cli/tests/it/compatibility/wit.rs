@@ -92,6 +92,8 @@ fn first_version() -> String {
 #[test]
 fn contract_has_only_grown() {
     assert_eq!(breaks(&first_version(), TODAY), [] as [&str; 0]);
+    let second_version = String::from_utf8(super::capabilities::frozen("controller.wit")).unwrap();
+    assert_eq!(breaks(&second_version, TODAY), [] as [&str; 0]);
 }
 
 #[test]

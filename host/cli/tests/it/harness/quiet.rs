@@ -62,17 +62,20 @@ impl Host {
 
     fn work_done_if_idle(&self) -> Option<[f64; 3]> {
         let metrics = self.metrics();
+        // A host with patterns keeps asking whether the cluster's kinds have changed.
+        let unchanged: f64 = metrics.values("rest_client_requests_total", &[("code", "304")]).iter().sum();
+        let requests = metrics.sum("rest_client_requests_total", &[]) - unchanged;
         // A host that runs no controller has none of their series.
         if metrics.values("tholepin_plugin_ready", &[]).iter().all(|ready| *ready == 0.0)
             && metrics.values("workqueue_depth", &[]).is_empty()
         {
-            return Some([0.0, 0.0, metrics.sum("rest_client_requests_total", &[])]);
+            return Some([0.0, 0.0, requests]);
         }
         let busy =
             metrics.sum("workqueue_depth", &[]) + metrics.sum("controller_runtime_active_workers", &[]);
-        let counters =
-            ["controller_runtime_reconcile_total", "workqueue_adds_total", "rest_client_requests_total"];
-        (busy == 0.0).then(|| counters.map(|name| metrics.sum(name, &[])))
+        let [reconciles, adds] =
+            ["controller_runtime_reconcile_total", "workqueue_adds_total"].map(|name| metrics.sum(name, &[]));
+        (busy == 0.0).then_some([reconciles, adds, requests])
     }
 
     /// A real write, to an object that no host under test watches.

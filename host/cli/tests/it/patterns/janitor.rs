@@ -139,7 +139,8 @@ fn with_no_limits_it_serves_every_kind_with_one_list_each() {
     host.start();
 
     objects.iter().for_each(|kind| world.wait_until_gone(*kind, "old"));
-    host.settle();
+    // `settle` would never end, since the janitor sees the writes with which it keeps time.
+    eventually("an empty queue", || status(&host)["queued"] == 0);
     let status = status(&host);
     assert!(status["warnings"][0].is_null() && status["failing"] == 0, "{status}");
     let watched = BTreeSet::from_iter(watched(world.audit()));

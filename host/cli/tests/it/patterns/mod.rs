@@ -69,7 +69,7 @@ fn held(host: &Host, module: &Module, spec: Value) -> Value {
     host.causing(json!({"message": "plugin held"}), || host.add("it", module, spec))
 }
 
-/// Asserts that each recording of `object` replays exactly, and that one of them wrote something.
+/// Asserts that each recording of `object` gives the same plan in a replay, and that one of them wrote something.
 #[track_caller]
 fn assert_replays(host: &Host, object: &str) {
     host.settle();
@@ -78,11 +78,11 @@ fn assert_replays(host: &Host, object: &str) {
         run(&[&["explain", object, "--addr", line["address"].as_str().unwrap()], more].concat())
     };
     let recordings: Vec<Value> = serde_json::from_str(&explain(&["-o", "json", "--last", "100"])).unwrap();
-    assert!(recordings.iter().any(|recording| recording["writes"][0].is_object()), "{recordings:?}");
+    assert!(recordings.iter().any(|recording| recording["writes"][0].is_string()), "{recordings:?}");
     let file = host.home().join("recording.json");
     for recording in recordings {
         explain(&["--id", &recording["id"].to_string(), "--save", file.to_str().unwrap()]);
-        assert_has(&run(&["replay", file.to_str().unwrap()]), &["The replay is exact."]);
+        assert_has(&run(&["replay", file.to_str().unwrap()]), &["identical to the recorded one"]);
     }
 }
 

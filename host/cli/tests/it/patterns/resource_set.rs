@@ -131,7 +131,7 @@ fn children_survive_a_change_of_version_and_are_found_after_theirs_is_retired() 
     host.start();
     world.wait_for_field(SET, "set", KINDS, Value::Null);
     assert_eq!(world.names(new), [""; 0]);
-    assert_eq!(world.audit().with_verb("delete", "widgets").len(), 2);
+    assert_eq!(world.audit().writes_to("widgets").iter().filter(|write| write.verb == "delete").count(), 2);
 }
 
 #[test]

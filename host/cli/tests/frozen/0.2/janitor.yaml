@@ -1,0 +1,7 @@
+apiVersion: tholepin.dev/v1alpha1
+kind: Plugin
+metadata: {name: janitor}
+spec:
+  kinds:
+    - {group: "", kind: ConfigMap}
+    - {group: "*.frozen.tholepin.dev"}

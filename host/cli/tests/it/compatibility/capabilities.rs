@@ -1,0 +1,83 @@
+//! The files in `tests/frozen/0.2`, which use what contract 1.1.0 added.
+
+use std::path::PathBuf;
+
+use tholepin_model::spec::{Plugin, Spec};
+
+use crate::harness::*;
+
+const DIGESTS: [(&str, &str); 8] = [
+    ("case.yaml", "c25526c81aecae8fba1629d6d99ae4cfe41b9c76246850abaa5c2b1a1f0f1f3e"),
+    ("controller.wit", "57ab5c449737b4ce4bd233b1093f4adc7db94b25d2b5a607a71157b79f4e83bf"),
+    ("janitor.wasm", "da5300a94aa211cb9984ddc241e875cd69c28f7db8e2fc0d3d67f796b57c6d55"),
+    ("janitor.yaml", "c17efd71ecfa15518f6fa9ce6d10178cf34c6e6ebf0f9cbc184bb899bf00cd8e"),
+    ("last-good.json", "a7a01e5b7329f7dcde0bdb5cd7ea888e8aaecb0e23b9423e3fa0af916d3c0525"),
+    ("recording.json", "400d7537d3569316c2c76724dcd1556b445cbcf38c29960570166f0b952d62fb"),
+    ("script.wasm", "ed975b8adf75aae5f3997ed1631b3e297b27992a3ee6e44ef122253219bb9b6b"),
+    ("script.yaml", "8d21d425d86048d2005639e5b24eca91375f0e4c3cafa4ef7e3aa665049050e6"),
+];
+
+fn path_of(name: &str) -> PathBuf {
+    repository().join("host/cli/tests/frozen/0.2").join(name)
+}
+
+pub(super) fn frozen(name: &str) -> Vec<u8> {
+    std::fs::read(path_of(name)).unwrap()
+}
+
+/// Runs a command on two frozen files, of which the second follows `flag`.
+#[track_caller]
+fn run(command: &str, file: &str, flag: &str, other: &str) -> String {
+    let output = tholepin().arg(command).arg(path_of(file)).arg(flag).arg(path_of(other)).output().unwrap();
+    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert!(output.status.success(), "{text}");
+    text
+}
+
+#[test]
+fn frozen_files_are_as_they_were_made() {
+    for (name, digest) in DIGESTS {
+        assert_eq!(Module::from_bytes(frozen(name)).digest(), format!("sha256:{digest}"), "{name}");
+    }
+}
+
+#[test]
+fn frozen_case_passes_and_the_frozen_recording_replays() {
+    assert!(run("test", "case.yaml", "--module", "script.wasm").contains("1 passed"));
+    assert!(
+        run("replay", "recording.json", "--module", "script.wasm").contains("identical to the recorded one")
+    );
+}
+
+#[test]
+fn frozen_plugin_file_and_its_last_good_version_are_read_whole() {
+    let roles = run("rbac", "script.wasm", "--config", "script.yaml");
+    assert!(
+        ["serviceaccounts/token", "pods/eviction", "pods/log", "bind"]
+            .iter()
+            .all(|rule| roles.contains(rule)),
+        "{roles}"
+    );
+
+    let plugin = Plugin::parse_file(&frozen("script.yaml"), "script").unwrap().remove(0);
+    let mut record: Value = serde_json::from_slice(&frozen("last-good.json")).unwrap();
+    assert_eq!(serde_json::from_value::<Spec>(record["spec"].take()).unwrap(), plugin.spec);
+    assert_eq!(plugin.spec.endpoints["hooks"].allow.len(), 2);
+}
+
+#[test]
+fn frozen_janitor_runs_under_its_frozen_plugin_file() {
+    let world = World::new();
+    let due = json!({"metadata": {"annotations": {"janitor/expires": "2020-01-01"}}});
+    world.create_all([CONFIG_MAP, SECRET].map(|kind| kind.object("due", due.clone())));
+    let mut host = world.host();
+    for name in ["janitor.wasm", "janitor.yaml"] {
+        host.plugins.put(name, frozen(name));
+    }
+
+    host.start();
+
+    world.wait_until_gone(CONFIG_MAP, "due");
+    host.settle();
+    assert!(world.exists(SECRET, "due"));
+}
