@@ -70,13 +70,15 @@ pub(crate) struct Call<'a> {
     pub accept: &'a str,
     /// The `ETag` of an earlier answer. The server sends a 304 if that still holds.
     pub unless: Option<&'a header::HeaderValue>,
+    /// Its connection is not to be used again.
+    pub closes: bool,
     /// Its media type and its bytes.
     pub body: Option<(&'a str, Vec<u8>)>,
 }
 
 impl Call<'_> {
     pub fn new(method: Method, path: String) -> Self {
-        Call { method, path, query: Vec::new(), accept: JSON, unless: None, body: None }
+        Call { method, path, query: Vec::new(), accept: JSON, unless: None, closes: false, body: None }
     }
 }
 
@@ -217,6 +219,9 @@ impl Cluster {
             .header(header::USER_AGENT, concat!("tholepin/", env!("CARGO_PKG_VERSION")));
         if let Some(authorization) = &ticket.authorization {
             request = request.header(header::AUTHORIZATION, authorization);
+        }
+        if call.closes {
+            request = request.header(header::CONNECTION, "close");
         }
         if let Some(tag) = call.unless {
             request = request.header(header::IF_NONE_MATCH, tag);

@@ -46,6 +46,8 @@ pub(crate) struct Collection<'a> {
     pub namespace: Option<&'a str>,
     pub selector: &'a Selector,
     pub metadata_only: bool,
+    /// The list fills a cache, and a watch follows it.
+    pub is_watched: bool,
 }
 
 impl Cluster {
@@ -76,7 +78,13 @@ impl Cluster {
     /// The objects that match `query`.
     pub async fn list(&self, resource: &Resource, query: &Query) -> Result<Vec<Arc<Object>>, Error> {
         let namespace = query.namespace.as_deref();
-        let collection = Collection { resource, namespace, selector: &query.labels, metadata_only: false };
+        let collection = Collection {
+            resource,
+            namespace,
+            selector: &query.labels,
+            metadata_only: false,
+            is_watched: false,
+        };
         let mut objects = Vec::new();
         let collect = |object| {
             objects.extend(query.matches(&object).then(|| Arc::new(object)));
@@ -150,6 +158,8 @@ impl Cluster {
         let mut call = Call::new(Method::GET, path(collection.resource, collection.namespace, &[]));
         call.query = vec![("limit", limit), ("continue", token), ("labelSelector", &selector)];
         call.query.retain(|(_, value)| !value.is_empty());
+        // The watch would take this connection next, and keep the buffers that the list has made large.
+        call.closes = collection.is_watched && token.is_empty();
         if collection.metadata_only {
             call.accept = METADATA_LIST;
         }

@@ -1,7 +1,9 @@
 //! The cached objects of one kind, sorted by namespace and name, which serves as the namespace index.
 //! Owners are always indexed. A label or a field is indexed from the first list that selects by it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::borrow::Borrow;
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
@@ -29,9 +31,38 @@ pub(crate) fn alternatives(query: &Query) -> impl Iterator<Item = Vec<Term<'_>>>
     query.owner.iter().map(|uid| vec![Term::Owner(uid)]).chain(fields).chain(labels)
 }
 
+/// An object that is ordered and found by its key, which a map would hold a second time.
+struct ByKey(Arc<Object>);
+
+impl Borrow<Key> for ByKey {
+    fn borrow(&self) -> &Key {
+        self.0.key()
+    }
+}
+
+impl Ord for ByKey {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.key().cmp(other.0.key())
+    }
+}
+
+impl PartialOrd for ByKey {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for ByKey {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.key() == other.0.key()
+    }
+}
+
+impl Eq for ByKey {}
+
 #[derive(Default)]
 pub(crate) struct Store {
-    objects: BTreeMap<Key, Arc<Object>>,
+    objects: BTreeSet<ByKey>,
     /// By the hash of a term. A collision only adds a candidate, and each candidate is checked.
     index: BTreeSet<(u64, Key)>,
     hasher: RandomState,
@@ -46,11 +77,11 @@ fn first_key(namespace: Option<&str>) -> Key {
 
 impl Store {
     pub fn get(&self, key: &Key) -> Option<&Arc<Object>> {
-        self.objects.get(key)
+        self.objects.get(key).map(|found| &found.0)
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Arc<Object>> {
-        self.objects.values()
+        self.objects.iter().map(|object| &object.0)
     }
 
     pub fn bytes(&self) -> usize {
@@ -72,12 +103,12 @@ impl Store {
         let old = self.remove(object.key());
         self.index.extend(self.hashes(&object).into_iter().map(|hash| (hash, object.key().clone())));
         self.bytes += object.size();
-        self.objects.insert(object.key().clone(), object);
+        self.objects.insert(ByKey(object));
         old
     }
 
     pub fn remove(&mut self, key: &Key) -> Option<Arc<Object>> {
-        let old = self.objects.remove(key)?;
+        let old = self.objects.take(key)?.0;
         for hash in self.hashes(&old) {
             self.index.remove(&(hash, key.clone()));
         }
@@ -111,7 +142,7 @@ impl Store {
             let key = object.key().clone();
             self.hashes(object).into_iter().map(move |hash| (hash, key.clone()))
         };
-        self.index = self.objects.values().flat_map(entries).collect();
+        self.index = self.iter().flat_map(entries).collect();
     }
 
     fn with_any<'a>(
@@ -143,12 +174,16 @@ impl Store {
         let candidates: Box<dyn Iterator<Item = &Arc<Object>>> = match narrowest {
             Some(terms) => {
                 let keys: BTreeSet<&Key> = self.with_any(terms, namespace).collect();
-                Box::new(keys.into_iter().filter_map(|key| self.objects.get(key)))
+                Box::new(keys.into_iter().filter_map(|key| self.get(key)))
             }
             None => {
-                let within = |(key, _): &(&Key, _)| namespace.is_none() || key.namespace() == namespace;
+                let within =
+                    |object: &&Arc<Object>| namespace.is_none() || object.key().namespace() == namespace;
                 Box::new(
-                    self.objects.range(first_key(namespace)..).take_while(within).map(|(_, object)| object),
+                    self.objects
+                        .range::<Key, _>(first_key(namespace)..)
+                        .map(|object| &object.0)
+                        .take_while(within),
                 )
             }
         };

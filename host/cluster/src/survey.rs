@@ -35,7 +35,13 @@ impl Cluster {
         max_bytes: usize,
     ) -> Result<Vec<Arc<Object>>, Error> {
         let namespace = query.namespace.as_deref();
-        let collection = Collection { resource, namespace, selector: &query.labels, metadata_only: false };
+        let collection = Collection {
+            resource,
+            namespace,
+            selector: &query.labels,
+            metadata_only: false,
+            is_watched: false,
+        };
         let (mut objects, mut bytes) = (Vec::new(), 0);
         let collect = |object: Object| {
             if query.matches(&object) {
@@ -50,8 +56,13 @@ impl Cluster {
 
     /// Shows `visit` each whole object of a kind, a page at a time.
     pub async fn visit(&self, resource: &Resource, mut visit: impl FnMut(Object)) -> Result<(), Error> {
-        let collection =
-            Collection { resource, namespace: None, selector: &Selector::default(), metadata_only: false };
+        let collection = Collection {
+            resource,
+            namespace: None,
+            selector: &Selector::default(),
+            metadata_only: false,
+            is_watched: false,
+        };
         let each = |object| {
             visit(object);
             true
@@ -66,8 +77,13 @@ impl Cluster {
         namespace: Option<&str>,
         mut visit: impl FnMut(Object),
     ) -> Result<(), Error> {
-        let collection =
-            Collection { resource, namespace, selector: &Selector::default(), metadata_only: true };
+        let collection = Collection {
+            resource,
+            namespace,
+            selector: &Selector::default(),
+            metadata_only: true,
+            is_watched: false,
+        };
         let each = |object| {
             visit(object);
             true

@@ -90,7 +90,8 @@ struct Due {
 
 #[derive(Default)]
 struct KeyState {
-    due: Option<Due>,
+    /// Boxed, since most keys only wait for a timer.
+    due: Option<Box<Due>>,
     busy: bool,
     timer: Option<Instant>,
 }
@@ -122,11 +123,8 @@ impl State {
     fn add(&mut self, key: &Key, lane: Lane, cause: Cause) {
         let entry = self.entries.entry(key.clone()).or_default();
         let was = entry.due.as_ref().map(|due| due.lane);
-        let due = entry.due.get_or_insert_with(|| Due {
-            lane,
-            causes: Vec::new(),
-            since: Instant::now(),
-            ticket: 0,
+        let due = entry.due.get_or_insert_with(|| {
+            Box::new(Due { lane, causes: Vec::new(), since: Instant::now(), ticket: 0 })
         });
         let cause =
             if due.causes.len() < MAX_CAUSES || due.causes.contains(&cause) { cause } else { Cause::Others };
@@ -277,9 +275,10 @@ impl Queue {
         } else if entry.timer.is_none() {
             state.entries.remove(key);
         }
-        if state.entries.is_empty() && state.entries.capacity() > 1024 {
+        if state.stats.depth == 0 && state.lanes.iter().any(|lane| lane.capacity() > 32) {
             // Frees the memory that a start-up backlog used.
-            (state.entries, state.lanes) = Default::default();
+            state.lanes = Default::default();
+            state.entries.shrink_to_fit();
         }
         self.changed.notify_waiters();
     }

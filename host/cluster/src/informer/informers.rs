@@ -14,6 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::readers::Shape;
 use super::state::{Availability, Informer, Running};
 use super::sync;
+use super::turns::Turns;
 use super::watch::Watch;
 use crate::client::Cluster;
 use crate::subscriptions::Subscriptions;
@@ -43,13 +44,19 @@ struct Scopes {
 pub struct Informers {
     cluster: Cluster,
     max_bytes: usize,
+    list_turns: Arc<Turns>,
     running: Arc<Mutex<HashMap<Kind, Scopes>>>,
 }
 
 impl Informers {
     /// Informers that read as `cluster`. One whose store grows past `max_bytes` stalls.
     pub fn new(cluster: Cluster, max_bytes: Option<usize>) -> Self {
-        Informers { cluster, max_bytes: max_bytes.unwrap_or(usize::MAX), running: Arc::default() }
+        Informers {
+            cluster,
+            max_bytes: max_bytes.unwrap_or(usize::MAX),
+            list_turns: Arc::default(),
+            running: Arc::default(),
+        }
     }
 
     /// Joins the informer for this kind and namespace, starting it if need be. With no cache, the
@@ -86,6 +93,7 @@ impl Informers {
                 kind: kind.clone(),
                 namespace: namespace.map(str::to_owned),
                 max_bytes: self.max_bytes,
+                list_turns: self.list_turns.clone(),
                 readers: Mutex::default(),
                 subscriptions: subscriptions.clone(),
                 state: RwLock::default(),

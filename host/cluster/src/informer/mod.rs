@@ -12,6 +12,7 @@ mod readers;
 mod state;
 mod stream;
 mod sync;
+mod turns;
 mod watch;
 
 pub use expectation::Expectation;

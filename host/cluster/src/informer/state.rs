@@ -10,6 +10,7 @@ use tokio::sync::{Notify, oneshot, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::readers::{Change, Readers, Shape};
+use super::turns::Turns;
 use crate::store::Store;
 use crate::subscriptions::Subscriptions;
 
@@ -52,6 +53,8 @@ pub(super) struct Informer {
     pub kind: Kind,
     pub namespace: Option<String>,
     pub max_bytes: usize,
+    /// Shared with all of the host's informers.
+    pub list_turns: Arc<Turns>,
     pub readers: Mutex<Readers>,
     /// Shared with the kind's informers in other namespaces.
     pub subscriptions: Arc<Mutex<Subscriptions>>,

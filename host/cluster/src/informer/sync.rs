@@ -199,6 +199,7 @@ impl Informer {
             namespace: self.namespace.as_deref(),
             selector: &shape.selector,
             metadata_only,
+            is_watched: true,
         }
     }
 
@@ -295,7 +296,7 @@ impl Informer {
             store.insert(known.unwrap_or_else(|| Arc::new(object)));
             store.bytes() <= self.max_bytes
         };
-        let version = cluster.list_each(collection, take).await?;
+        let version = Box::pin(self.list_turns.during(cluster.list_each(collection, take))).await?;
         if store.bytes() > self.max_bytes {
             return Err(Break::Overflow);
         }

@@ -2,12 +2,14 @@
 //! the other managers.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::outline::Outline;
+use super::repeated::Repeated;
 use crate::names;
 
 #[derive(Deserialize)]
@@ -26,7 +28,7 @@ pub(super) struct ManagedFieldsEntry<'a> {
 /// of ours, fields, between tabs. One string takes a fraction of the memory of a list of records.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Managers {
-    lines: Box<str>,
+    lines: Arc<str>,
     keyed_conditions: bool,
 }
 
@@ -77,7 +79,8 @@ impl Managers {
             lines.extend(["\t", &entry.subresource, "\t", &entry.manager, "\t"]);
             lines.extend([if ours { fields } else { "" }, "\n"]);
         }
-        Managers { lines: lines.as_str().into(), keyed_conditions }
+        thread_local!(static LINES: Repeated = Repeated::default());
+        Managers { lines: LINES.with(|last| last.share(&lines)), keyed_conditions }
     }
 
     /// Every entry.

@@ -6,6 +6,7 @@ mod managers;
 mod members;
 mod outline;
 mod parsed;
+mod repeated;
 mod selector;
 
 pub use kind::{Key, Kind, Reference, Resource};

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::kind::{Key, Kind};
 use super::managers::Managers;
 use super::members::{Members, Metadata, unquoted};
+use super::repeated::Repeated;
 use crate::names;
 
 /// A stretch of an object's JSON text.
@@ -66,6 +67,10 @@ impl Object {
         let name =
             metadata.string("name")?.ok_or_else(|| serde::de::Error::missing_field("metadata.name"))?;
 
+        thread_local!(static NAMESPACE: Repeated = Repeated::default());
+        let namespace = metadata.string("namespace")?.filter(|namespace| !namespace.is_empty());
+        let namespace = namespace.map(|namespace| NAMESPACE.with(|last| last.share(&namespace)));
+
         let start =
             [r#"{"apiVersion":""#, &kind.api_version, r#"","kind":""#, &kind.kind, r#"","metadata":{"#];
         // The exact length is allocated, because shrinking a buffer would fragment the heap around a
@@ -75,7 +80,7 @@ impl Object {
         json.extend(start);
         let mut object = Object {
             json: Box::default(),
-            key: Key::new(metadata.string("namespace")?.as_deref(), &name),
+            key: Key { namespace, name: (*name).into() },
             managers: Managers::default(),
             generation: metadata.get("generation").and_then(|number| number.parse().ok()).unwrap_or(0),
             head: Stretch::default(),

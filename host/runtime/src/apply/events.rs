@@ -48,6 +48,11 @@ pub struct EventLog {
 }
 
 impl EventLog {
+    /// Whether the object has had no event.
+    pub fn is_empty(&self) -> bool {
+        self.known.is_empty() && self.rested_at.is_none()
+    }
+
     fn take_from_budget(&mut self) -> bool {
         let now = Instant::now();
         let rested_at = self.rested_at.map_or(now, |moment| moment.max(now)) + REFILL;

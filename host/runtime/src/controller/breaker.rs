@@ -102,6 +102,11 @@ pub(super) struct Breaker {
 }
 
 impl Breaker {
+    /// Whether it follows nothing, and so acts as a new one would.
+    pub fn is_idle(&self) -> bool {
+        self.streaks.is_empty() && (self.churn, self.hasty, self.steps, self.not_before) == (0, 0, 0, None)
+    }
+
     /// How long the reconcile of `object` must still wait, if it is being slowed.
     pub fn delay(&mut self, object: &Object, manager: &str) -> Option<Duration> {
         // A change to a field that we own comes from a competing writer, so it does not reset the breaker.

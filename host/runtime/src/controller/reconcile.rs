@@ -9,7 +9,7 @@ use tholepin_model::plan::{StatusChange, Writes};
 
 use super::context::Controller;
 use super::reconciliation::Reconciliation;
-use super::state::{ObjectState, Tombstone};
+use super::state::{ObjectState, Tombstone, Uid};
 use crate::apply::Stop;
 use crate::evaluate::evaluate;
 use crate::queue::{Cause, Item, Lane, Timer};
@@ -145,7 +145,7 @@ fn target(controller: &Controller, item: &Item, object_state: &mut ObjectState) 
     if object.is_paused() {
         return Err(Timer::Clear);
     }
-    if *object_state.uid == *object.uid()
+    if object_state.uid == Uid::of(&object)
         && let Some(delay) = object_state.breaker.delay(&object, &config.manager)
     {
         return Err(Timer::Set(delay));

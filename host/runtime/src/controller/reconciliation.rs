@@ -14,7 +14,7 @@ use tholepin_model::plan::{Plan, Writes};
 use tholepin_model::reads::Reads;
 
 use super::context::Controller;
-use super::state::ObjectState;
+use super::state::{ObjectState, Uid};
 use crate::apply::{Applier, Stop, WriteLog};
 use crate::conflicts::Conflict;
 use crate::evaluate::{Evaluation, evaluate};
@@ -72,8 +72,8 @@ impl<'a> Reconciliation<'a> {
         object_state: &'a mut ObjectState,
         object: &Object,
     ) -> Self {
-        if *object_state.uid != *object.uid() {
-            *object_state = ObjectState { uid: object.uid().into(), ..ObjectState::default() };
+        if object_state.uid != Uid::of(object) {
+            *object_state = ObjectState { uid: Uid::of(object), ..ObjectState::default() };
             controller.state.failures.lock().remove(&item.key);
         }
         let (plugin, view) = (&controller.plugin, &controller.view);

@@ -1,6 +1,7 @@
 //! A controller's workqueue and its state for each object. Both survive a reload of the plugin.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -18,11 +19,21 @@ use crate::queue::Queue;
 /// The most tombstones that wait under one name.
 const MAX_TOMBSTONES: usize = 16;
 
+/// A hash of an object's uid, which tells it from earlier objects of its name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Uid(u64);
+
+impl Uid {
+    pub fn of(object: &Object) -> Option<Uid> {
+        Some(Uid(BuildHasherDefault::<DefaultHasher>::default().hash_one(object.uid())))
+    }
+}
+
 /// What is remembered of one object between its reconciles.
 #[derive(Default)]
 pub(super) struct ObjectState {
-    /// The uid of the object that the other fields describe. Empty while there is no object.
-    pub uid: Box<str>,
+    /// The object that the other fields describe. None while there is no object.
+    pub uid: Option<Uid>,
     /// Whether the plugin has been called about it.
     pub called: bool,
     /// Failures or retries in a row.
@@ -52,6 +63,63 @@ pub(super) struct ObjectState {
     pub expectations: Vec<Expectation>,
 }
 
+/// An [`ObjectState`] between reconciles. Most objects are at rest, and then need a fraction of its memory.
+enum Remembered {
+    AtRest { uid: Uid, called: bool, marks_checked: bool },
+    Whole(Box<ObjectState>),
+}
+
+impl Remembered {
+    fn new(mut state: Box<ObjectState>) -> Remembered {
+        // Every field is named, so that a new one cannot be forgotten here.
+        match &*state {
+            ObjectState {
+                uid: Some(uid),
+                called,
+                marks_checked,
+                attempts: 0,
+                conflicts: 0,
+                echo: None,
+                awaits_watch: false,
+                in_conflict: false,
+                previous: None,
+                gauges: None,
+                unrepairable,
+                failed_writes,
+                noop_fingerprints,
+                unsettled,
+                unconfirmed,
+                events,
+                breaker,
+                expectations,
+            } if unrepairable.is_empty()
+                && failed_writes.is_empty()
+                && noop_fingerprints.is_empty()
+                && unsettled.is_empty()
+                && unconfirmed.is_empty()
+                && events.is_empty()
+                && breaker.is_idle()
+                && expectations.is_empty() =>
+            {
+                Remembered::AtRest { uid: *uid, called: *called, marks_checked: *marks_checked }
+            }
+            _ => {
+                state.expectations.shrink_to_fit();
+                Remembered::Whole(state)
+            }
+        }
+    }
+
+    fn whole(self) -> Box<ObjectState> {
+        match self {
+            Remembered::AtRest { uid, called, marks_checked } => {
+                Box::new(ObjectState { uid: Some(uid), called, marks_checked, ..ObjectState::default() })
+            }
+            Remembered::Whole(state) => state,
+        }
+    }
+}
+
 /// The last state of an object that is gone, or no longer selected.
 #[derive(Clone)]
 pub(super) struct Tombstone {
@@ -68,7 +136,7 @@ pub struct ControllerState {
     /// Its plugin is being deleted, so live objects are left as they are.
     pub cleans_up_only: AtomicBool,
     pub(super) metrics: Arc<ControllerMetrics>,
-    objects: Mutex<HashMap<Key, Box<ObjectState>>>,
+    objects: Mutex<HashMap<Key, Remembered>>,
     tombstones: Mutex<HashMap<Key, VecDeque<Tombstone>>>,
     /// Objects that were seen being deleted with their dependents orphaned. The garbage collector removes
     /// the `orphan` finalizer at once, often before the object is reconciled.
@@ -114,13 +182,12 @@ impl ControllerState {
     }
 
     pub(super) fn recall(&self, key: &Key) -> Box<ObjectState> {
-        self.objects.lock().remove(key).unwrap_or_default()
+        self.objects.lock().remove(key).map(Remembered::whole).unwrap_or_default()
     }
 
-    pub(super) fn remember(&self, key: &Key, mut object_state: Box<ObjectState>) {
-        if !object_state.uid.is_empty() || !object_state.expectations.is_empty() {
-            object_state.expectations.shrink_to_fit();
-            self.objects.lock().insert(key.clone(), object_state);
+    pub(super) fn remember(&self, key: &Key, object_state: Box<ObjectState>) {
+        if object_state.uid.is_some() || !object_state.expectations.is_empty() {
+            self.objects.lock().insert(key.clone(), Remembered::new(object_state));
         }
     }
 
@@ -157,7 +224,8 @@ impl ControllerState {
         }
         let mut objects = self.objects.lock();
         match objects.get_mut(key) {
-            Some(known) => known.previous = None,
+            Some(Remembered::Whole(known)) => known.previous = None,
+            Some(Remembered::AtRest { .. }) => {}
             None => return !self.queue.cancel(key),
         }
         true

@@ -101,7 +101,10 @@ impl Tape {
 
     /// What has been observed so far.
     pub fn take(&self) -> Taped {
-        std::mem::take(&mut self.taped.lock())
+        let mut taped: Taped = std::mem::take(&mut self.taped.lock());
+        taped.kinds.shrink_to_fit();
+        taped.reads.shrink_to_fit();
+        taped
     }
 }
 
