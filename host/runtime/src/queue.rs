@@ -124,7 +124,7 @@ impl State {
         let entry = self.entries.entry(key.clone()).or_default();
         let was = entry.due.as_ref().map(|due| due.lane);
         let due = entry.due.get_or_insert_with(|| {
-            Box::new(Due { lane, causes: Vec::new(), since: Instant::now(), ticket: 0 })
+            Box::new(Due { lane, causes: Vec::with_capacity(1), since: Instant::now(), ticket: 0 })
         });
         let cause =
             if due.causes.len() < MAX_CAUSES || due.causes.contains(&cause) { cause } else { Cause::Others };
