@@ -77,6 +77,16 @@ impl Cluster {
 
     /// The objects that match `query`.
     pub async fn list(&self, resource: &Resource, query: &Query) -> Result<Vec<Arc<Object>>, Error> {
+        self.list_up_to(resource, query, usize::MAX).await
+    }
+
+    /// As [`Cluster::list`], but it stops with the first object that takes the result past `max_bytes`.
+    pub async fn list_up_to(
+        &self,
+        resource: &Resource,
+        query: &Query,
+        max_bytes: usize,
+    ) -> Result<Vec<Arc<Object>>, Error> {
         let namespace = query.namespace.as_deref();
         let collection = Collection {
             resource,
@@ -85,10 +95,13 @@ impl Cluster {
             metadata_only: false,
             is_watched: false,
         };
-        let mut objects = Vec::new();
-        let collect = |object| {
-            objects.extend(query.matches(&object).then(|| Arc::new(object)));
-            true
+        let (mut objects, mut bytes) = (Vec::new(), 0);
+        let collect = |object: Object| {
+            if query.matches(&object) {
+                bytes += object.size();
+                objects.push(Arc::new(object));
+            }
+            bytes <= max_bytes
         };
         self.list_each(collection, collect).await?;
         Ok(objects)

@@ -193,6 +193,8 @@ impl Store {
 
 #[cfg(test)]
 pub(crate) mod tests {
+    use std::collections::BTreeMap;
+
     use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};
     use serde_json::json;

@@ -1,9 +1,7 @@
 //! Lists every kind and object in a cluster, for a command that cannot know which kinds matter.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use tholepin_model::object::Query;
 use tholepin_model::object::{Object, Resource, Selector};
 
 use crate::client::Cluster;
@@ -25,33 +23,6 @@ impl Cluster {
             }
         }
         Ok((resources, silent))
-    }
-
-    /// As [`Cluster::list`], but it stops with the first object that takes the result past `max_bytes`.
-    pub async fn list_up_to(
-        &self,
-        resource: &Resource,
-        query: &Query,
-        max_bytes: usize,
-    ) -> Result<Vec<Arc<Object>>, Error> {
-        let namespace = query.namespace.as_deref();
-        let collection = Collection {
-            resource,
-            namespace,
-            selector: &query.labels,
-            metadata_only: false,
-            is_watched: false,
-        };
-        let (mut objects, mut bytes) = (Vec::new(), 0);
-        let collect = |object: Object| {
-            if query.matches(&object) {
-                bytes += object.size();
-                objects.push(Arc::new(object));
-            }
-            bytes <= max_bytes
-        };
-        self.list_each(collection, collect).await?;
-        Ok(objects)
     }
 
     /// Shows `visit` each whole object of a kind, a page at a time.

@@ -1,6 +1,7 @@
 //! Tholepin's data types and decision logic. Nothing here does I/O: a call reads through
 //! [`inputs::Inputs`], and its result is a [`plan::Writes`].
 
+mod access;
 pub mod built_in;
 pub mod child_kinds;
 pub mod crd;

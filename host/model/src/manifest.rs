@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::access::{Access, Cache, Subresource, Verb};
 use crate::crd::{Crd, CrdText};
 use crate::metric::{self, Metric};
 use crate::object::{FieldSelector, Kind, Object, Selector};
@@ -143,110 +144,6 @@ pub struct Declared {
     verbs: Vec<Verb>,
     #[serde(default, skip_serializing_if = "is_default")]
     subresources: Vec<Subresource>,
-}
-
-/// How much of each object the host caches. A greater value caches more.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Cache {
-    /// Nothing: every read asks the API server.
-    None,
-    /// Only `metadata`.
-    Metadata,
-    /// Whole objects.
-    #[default]
-    Full,
-}
-
-/// A way to change an object that is not one's own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Verb {
-    /// `apply` and `unapply`.
-    Apply,
-    /// `patch`.
-    Patch,
-    /// `delete`.
-    Delete,
-    /// `evict`.
-    Evict,
-}
-
-impl Verb {
-    /// The verb as a manifest spells it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Verb::Apply => "apply",
-            Verb::Patch => "patch",
-            Verb::Delete => "delete",
-            Verb::Evict => "evict",
-        }
-    }
-}
-
-/// A part of an object that is written on its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Subresource {
-    /// `/status`.
-    Status,
-    /// `/scale`.
-    Scale,
-    /// `/approval`, of a CertificateSigningRequest.
-    Approval,
-    /// `/binding`, of a Pod.
-    Binding,
-    /// `/resize`, of a Pod.
-    Resize,
-    /// `/ephemeralcontainers`, of a Pod.
-    Ephemeralcontainers,
-}
-
-impl Subresource {
-    /// The name in URLs and in `managedFields`, where the object itself has the empty one.
-    pub fn name(subresource: Option<Subresource>) -> &'static str {
-        match subresource {
-            None => "",
-            Some(Subresource::Status) => "status",
-            Some(Subresource::Scale) => "scale",
-            Some(Subresource::Approval) => "approval",
-            Some(Subresource::Binding) => "binding",
-            Some(Subresource::Resize) => "resize",
-            Some(Subresource::Ephemeralcontainers) => "ephemeralcontainers",
-        }
-    }
-
-    /// The one kind that has it, unless many have.
-    pub fn only_of(self) -> Option<Kind> {
-        match self {
-            Subresource::Status | Subresource::Scale => None,
-            Subresource::Approval => Some(Kind::new("certificates.k8s.io/v1", "CertificateSigningRequest")),
-            _ => Some(Kind::new("v1", "Pod")),
-        }
-    }
-}
-
-/// All that one controller declares about one kind.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Access {
-    /// The kind.
-    pub kind: Kind,
-    /// It is the controller's own kind.
-    pub reconciled: bool,
-    /// It is under `owns`.
-    pub owned: bool,
-    /// Only a pattern declares it, so it is watched only while it is used.
-    pub by_pattern: bool,
-    /// The kind need not exist.
-    pub optional: bool,
-    /// The objects that the controller sees.
-    pub selector: Selector,
-    /// How much of them the host keeps.
-    pub cache: Cache,
-    /// Its verbs under `writes`.
-    pub verbs: Vec<Verb>,
-    /// Its subresources under `writes`.
-    pub subresources: Vec<Subresource>,
 }
 
 impl Default for Parents {
@@ -428,17 +325,6 @@ impl Controller {
             return Err("resync must be at least 100ms: leave it out for none".into());
         }
         Ok(())
-    }
-}
-
-impl Access {
-    pub(crate) fn widen(&mut self, other: Access) {
-        self.owned |= other.owned;
-        self.optional &= other.optional;
-        self.selector = self.selector.shared_with(&other.selector);
-        self.cache = self.cache.max(other.cache);
-        self.verbs.extend(other.verbs);
-        self.subresources.extend(other.subresources);
     }
 }
 

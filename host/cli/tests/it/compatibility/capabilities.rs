@@ -9,11 +9,11 @@ use crate::harness::*;
 const DIGESTS: [(&str, &str); 8] = [
     ("case.yaml", "c25526c81aecae8fba1629d6d99ae4cfe41b9c76246850abaa5c2b1a1f0f1f3e"),
     ("controller.wit", "57ab5c449737b4ce4bd233b1093f4adc7db94b25d2b5a607a71157b79f4e83bf"),
-    ("janitor.wasm", "da5300a94aa211cb9984ddc241e875cd69c28f7db8e2fc0d3d67f796b57c6d55"),
+    ("janitor.wasm", "19e686eff19e1847aa1dc33b27a48eb3e435049dbc55b1210c4f1b75fdb10f50"),
     ("janitor.yaml", "c17efd71ecfa15518f6fa9ce6d10178cf34c6e6ebf0f9cbc184bb899bf00cd8e"),
-    ("last-good.json", "a7a01e5b7329f7dcde0bdb5cd7ea888e8aaecb0e23b9423e3fa0af916d3c0525"),
-    ("recording.json", "400d7537d3569316c2c76724dcd1556b445cbcf38c29960570166f0b952d62fb"),
-    ("script.wasm", "ed975b8adf75aae5f3997ed1631b3e297b27992a3ee6e44ef122253219bb9b6b"),
+    ("last-good.json", "ef92757d0d7443cf4d9851e59975997c86c26ec3162cff2edf7ab363e88eeaab"),
+    ("recording.json", "aa1364103b8065f50315073fe07936d99a82c2c1cd8c32261973f9af33b30c7e"),
+    ("script.wasm", "ddd391d0d9fab957a974b0366f6a75ee201cc90cef09b1e40a4857c5aaa7f26f"),
     ("script.yaml", "8d21d425d86048d2005639e5b24eca91375f0e4c3cafa4ef7e3aa665049050e6"),
 ];
 
