@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering;
 use parking_lot::Mutex;
 use tholepin_model::finalizers;
 use tholepin_model::inputs::State;
+use tholepin_model::manifest::Verb;
 use tholepin_model::object::{Key, Object};
 use tholepin_model::plan::StatusSchema;
 use tokio::sync::watch;
@@ -46,6 +47,16 @@ impl Controller {
     /// Whether the object carries a finalizer of this plugin's.
     pub fn is_held(&self, object: &Object) -> bool {
         finalizers::is_held(&self.view.config, object)
+    }
+
+    /// Whether a later reconcile must know that the object at `key`, which is at rest, has had one. That
+    /// matters before a create and for a tombstone, and so that a deleted object's subscriptions are ended.
+    pub fn must_remember(&self, key: &Key) -> bool {
+        let config = &self.view.config;
+        let mut accesses = config.accesses.iter().chain(config.patterns.iter().map(|(_, access)| access));
+        accesses.any(|access| access.owned || access.verbs.contains(&Verb::Apply))
+            || config.controller.tombstones
+            || self.view.has_interests(key)
     }
 
     /// Queues every object that concerns the controller, and every one that it still remembers.

@@ -142,10 +142,9 @@ impl Reconciliation<'_> {
             return;
         };
         let is_news = self.reads.as_ref().is_some_and(|reads| reads.saw_other_failed_writes(&failed));
-        // Writes that fail in another way each time must still back off.
-        let is_retried =
-            matches!(result, Err(Stop::Failed(failure)) if !failure.permanent) || self.applier.log.met_budget;
-        if is_news && !(is_retried && self.item.causes.contains(&Cause::FailedWrites)) {
+        // Writes that fail in another way each time, as those with generated names do, must not make a loop.
+        let are_fewer = failed.len() < self.object_state.failed_writes.len();
+        if is_news && (are_fewer || !self.item.causes.contains(&Cause::FailedWrites)) {
             self.controller.state.queue.add(&self.item.key, Lane::Fresh, Cause::FailedWrites);
         }
         self.object_state.failed_writes = failed.into();

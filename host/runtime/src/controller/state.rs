@@ -185,9 +185,18 @@ impl ControllerState {
         self.objects.lock().remove(key).map(Remembered::whole).unwrap_or_default()
     }
 
-    pub(super) fn remember(&self, key: &Key, object_state: Box<ObjectState>) {
+    /// Keeps `object_state`. For an object at rest, it does so only if that `is_needed`.
+    pub(super) fn remember(
+        &self,
+        key: &Key,
+        object_state: Box<ObjectState>,
+        is_needed: impl FnOnce() -> bool,
+    ) {
         if object_state.uid.is_some() || !object_state.expectations.is_empty() {
-            self.objects.lock().insert(key.clone(), Remembered::new(object_state));
+            let remembered = Remembered::new(object_state);
+            if matches!(remembered, Remembered::Whole(_)) || is_needed() {
+                self.objects.lock().insert(key.clone(), remembered);
+            }
         }
     }
 

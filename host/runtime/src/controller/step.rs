@@ -41,7 +41,7 @@ impl Stepper {
         object_state.expectations.clear();
         // `tholepin test --converge` must report a loop, so the breaker must not slow it.
         object_state.breaker = Default::default();
-        controller.state.remember(key, object_state);
+        controller.state.remember(key, object_state, || true);
         controller.state.failures.lock().get(key).cloned()
     }
 }

@@ -186,7 +186,7 @@ impl Controller {
         if self.is_serial() {
             self.state.share_writes(std::mem::take(&mut object_state.expectations));
         }
-        self.state.remember(&item.key, object_state);
+        self.state.remember(&item.key, object_state, || self.must_remember(&item.key));
         queue.done(&item.key, timer);
     }
 }

@@ -155,6 +155,11 @@ impl View {
         Ok(parents)
     }
 
+    /// Whether `reader` has any subscription.
+    pub fn has_interests(&self, reader: &Key) -> bool {
+        self.interests.lock().contains_key(reader)
+    }
+
     /// Ends one subscription of `reader`.
     pub(super) fn unsubscribe(&self, (index, interest): &SourceRead, reader: &Key) {
         let Some(interest) = interest else { return self.on_demand.release(*index, reader) };

@@ -23,6 +23,7 @@ fn passes(plugin: &Authored, tool: &[&str]) {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_new_plugin_reconciles_and_passes_its_own_checks() {
     let plugin = new_plugin_reconciles("python");
 

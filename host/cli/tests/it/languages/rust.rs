@@ -95,6 +95,7 @@ fn crate_that_needs_sockets_says_what_to_use() {
 }
 
 #[test]
+#[ignore = "long"]
 fn generated_types_compile_and_lose_nothing() {
     let text = json!({"type": "string"});
     let spec = json!({

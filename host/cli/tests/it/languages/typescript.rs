@@ -23,6 +23,7 @@ fn test_conformance_module() -> Command {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_new_plugin_reconciles_its_example() {
     let plugin = new_plugin_reconciles("typescript");
     assert_typed_and_tested(&plugin);

@@ -16,7 +16,10 @@ fn fields_of_spec(path: &[&str]) -> BTreeSet<String> {
 
 fn assert_same_fields(schema: &Value, path: &[&str]) {
     if let Some(properties) = schema["properties"].as_object() {
-        assert_eq!(properties.keys().cloned().collect::<BTreeSet<_>>(), fields_of_spec(path), "at {path:?}");
+        let mut fields = fields_of_spec(path);
+        // A file's check refuses a token as a CA certificate, and the schema has no such field.
+        fields.retain(|field| field != "serviceAccountToken" || path.last() != Some(&"ca"));
+        assert_eq!(properties.keys().cloned().collect::<BTreeSet<_>>(), fields, "at {path:?}");
         properties
             .iter()
             .for_each(|(name, inner)| assert_same_fields(inner, &[path, &[name.as_str()]].concat()));
