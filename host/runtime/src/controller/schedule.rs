@@ -77,7 +77,12 @@ impl Reconciliation<'_> {
             Err(Stop::Conflict) => recorded.conflict = true,
             Err(Stop::Failed(failure)) => recorded.failure = Some(failure.clone()),
         }
-        self.controller.plugin.telemetry.recorder.keep(recorded);
+        // A pattern's first pass can cover the whole cluster, and would only push every other quiet call out.
+        let is_sweep = recorded.config.controller.parents.pattern().is_some()
+            && recorded.causes.iter().all(|cause| matches!(cause, Cause::Start | Cause::Kind));
+        if !(is_sweep && recorded.is_quiet()) {
+            self.controller.plugin.telemetry.recorder.keep(recorded);
+        }
     }
 
     async fn watch_for_loop(&mut self, object: &Arc<Object>) {

@@ -45,6 +45,11 @@ pub struct RecordedCall {
 }
 
 impl RecordedCall {
+    /// Whether it did not fail, wrote nothing and sent no request.
+    pub fn is_quiet(&self) -> bool {
+        self.failure.is_none() && self.writes.is_empty() && !self.taped.has_requests()
+    }
+
     /// Drops the secrets that the call saw, and everything that could not be masked without them. The
     /// failure stays, since it is masked already.
     pub(super) fn drop_secrets(&mut self) {

@@ -72,11 +72,7 @@ impl Recorder {
                 entry.drop_secrets();
             }
         }
-        let sort = if entry.failure.is_some() {
-            0
-        } else {
-            1 + usize::from(entry.writes.is_empty() && !entry.taped.has_requests())
-        };
+        let sort = if entry.failure.is_some() { 0 } else { 1 + usize::from(entry.is_quiet()) };
         let (id, size) = (self.next_id.fetch_add(1, Ordering::Relaxed), entry.size());
         if size > self.ring_bytes {
             return;
