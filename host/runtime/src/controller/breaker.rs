@@ -167,6 +167,8 @@ impl Breaker {
         let by_last_writes = all_caused(&|kind, key| self.written(kind, key).any(|streak| streak.latest))
             && self.streaks.iter().any(|streak| streak.latest);
 
+        // A cache shows a write just before its event queues the key, so that cause can come one reconcile late.
+        let by_recent_writes = by_our_objects && self.streaks.iter().any(|streak| streak.latest);
         let is_new = |sent: &&Sent| {
             let mut earlier = self.written(&sent.write.resource.kind.kind, &sent.write.key);
             sent.write.action.is_some()
@@ -198,7 +200,7 @@ impl Breaker {
             let old = index.map(|index| self.streaks.remove(index));
             let contested = old.as_ref().is_some_and(|old| old.owned != owned(sent, sent.before.as_deref()));
             let needless = contested || if on_status { by_last_writes } else { by_our_objects };
-            let self_made = by_last_writes && matches!(sent.write.operation, Operation::Create { .. });
+            let self_made = by_recent_writes && matches!(sent.write.operation, Operation::Create { .. });
             let added = u32::from(contested || !progresses);
             let count = old.filter(|_| needless).map_or(1, |old| old.count.saturating_add(added));
             let owned = owned(sent, sent.after.as_deref());
@@ -213,7 +215,7 @@ impl Breaker {
 
         let made = sent.iter().find(|sent| matches!(sent.write.operation, Operation::Create { .. }));
         let churned =
-            made.filter(|_| by_last_writes && !deletes_old && sent.iter().any(|sent| sent.write.deletes()));
+            made.filter(|_| by_recent_writes && !deletes_old && sent.iter().any(|sent| sent.write.deletes()));
         self.churn = churned.map_or(0, |_| self.churn.saturating_add(1));
         let mut other_plugin = None;
         let (count, why) = match (worst, churned) {
