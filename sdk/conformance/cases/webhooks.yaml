@@ -4,7 +4,35 @@ kind: TestCase
 name: declares its webhooks
 config: {webhooks: true}
 expect:
-  webhooks:
+  manifest:
+    endpoints: [{name: api}]
+    controllers:
+      - for:
+          apiVersion: conformance.tholepin.dev/v1
+          kind: Probe
+          triggers: [generation, labels, annotations]
+        owns:
+          - {apiVersion: v1, kind: ConfigMap}
+          - {apiVersion: v1, kind: Pod}
+        reads:
+          - {apiVersion: v1, kind: Service, selector: app=web}
+          - {apiVersion: v1, kind: Namespace, cache: metadata}
+          - {apiVersion: v1, kind: Secret, cache: none}
+          - {apiVersion: example.com/v1, kind: Widget, optional: true}
+        writes:
+          - {apiVersion: apps/v1, kind: Deployment, verbs: [apply, patch, delete], subresources: [status, scale]}
+        finalizer: true
+        tombstones: true
+        previous: true
+        failureCondition: Ready
+        resync: 10m
+      - for:
+          apiVersion: v1
+          kind: ServiceAccount
+          labels: app=web
+          annotations: example.com/watch
+          fields: {metadata.namespace: default}
+        tombstones: true
     admission:
       - type: mutating
         for: {apiVersion: v1, kind: Pod, labels: app=web}
