@@ -24,6 +24,9 @@
 //
 //	func main() {}
 //
+// A plugin can also have a [MutatingWebhook], a [ValidatingWebhook] or a [Conversion], with or without
+// a controller.
+//
 // Each call runs in a fresh instance, so no variable outlives it, and packages are initialised anew.
 //
 // Reads and actions return no error. A wrong one, such as a read of an undeclared kind, ends the

@@ -17,6 +17,10 @@ type Plugin struct {
 	Metrics Metrics
 	// Controllers has at most one for each kind, and at most one [Singleton].
 	Controllers Controllers
+	// Admission has at most one [MutatingWebhook] and one [ValidatingWebhook] for each kind.
+	Admission Webhooks
+	// Conversions lead between the versions of the CRDs that it brings.
+	Conversions Conversions
 }
 
 // CRD holds CustomResourceDefinitions, usually from a file under //go:embed.
@@ -63,23 +67,49 @@ func Register[C any](setup func(config C) (Plugin, error)) Registration {
 				return plugin.Controllers[seen.Controller()].run(seen, wanted)
 			}))
 		},
+		Admit: func(request string, seen host.Snapshot) (answer string, failure *host.Failure) {
+			failure = failureOf(catchEnd(func() error {
+				plugin, err := declare(seen.Config())
+				if err == nil {
+					answer, err = plugin.Admission.admit(request, seen)
+				}
+				return err
+			}))
+			return answer, failure
+		},
+		Convert: func(entry int, config string, objects []string) error {
+			plugin, err := declare(config)
+			if err != nil {
+				return err
+			}
+			return catchEnd(func() error { return plugin.Conversions.convert(entry, objects) })
+		},
 		Complete: func(config string, object any) (complete map[string]any, err error) {
 			plugin, err := declare(config)
 			if err != nil {
 				return nil, err
 			}
-			var declared declaredKinds
-			for _, controller := range plugin.Controllers {
-				declared = append(declared, controller.kinds()...)
-			}
 			err = catchEnd(func() error {
-				complete = declared.object(object)
+				complete = plugin.kinds().object(object)
 				return nil
 			})
 			return complete, err
 		},
 	}
 	return host.Registered
+}
+
+func (p Plugin) kinds() (declared declaredKinds) {
+	for _, controller := range p.Controllers {
+		declared = append(declared, controller.kinds()...)
+	}
+	for _, webhook := range p.Admission {
+		declared = append(declared, webhook.kinds()...)
+	}
+	for _, conversion := range p.Conversions {
+		declared = append(declared, conversion.kinds()...)
+	}
+	return declared
 }
 
 func (p Plugin) manifest() (string, error) {
@@ -91,6 +121,8 @@ func (p Plugin) manifest() (string, error) {
 		Endpoints   []endpoint           `json:"endpoints,omitempty"`
 		Metrics     []metricEntry        `json:"metrics,omitempty"`
 		Controllers []controllerManifest `json:"controllers"`
+		Admission   []admissionManifest  `json:"admission,omitempty"`
+		Conversions []conversionManifest `json:"conversions,omitempty"`
 	}{CRDs: p.CRDs, Controllers: []controllerManifest{}}
 	for _, name := range p.Endpoints {
 		manifest.Endpoints = append(manifest.Endpoints, endpoint{name})
@@ -104,6 +136,20 @@ func (p Plugin) manifest() (string, error) {
 			return "", err
 		}
 		manifest.Controllers = append(manifest.Controllers, declared)
+	}
+	for _, webhook := range p.Admission {
+		declared, err := webhook.manifest()
+		if err != nil {
+			return "", err
+		}
+		manifest.Admission = append(manifest.Admission, declared)
+	}
+	for _, conversion := range p.Conversions {
+		declared, err := conversion.manifest()
+		if err != nil {
+			return "", err
+		}
+		manifest.Conversions = append(manifest.Conversions, declared)
 	}
 	return codec.Marshal(manifest)
 }

@@ -33,7 +33,8 @@ const (
 func (s *Snapshot) State() State { return State(s.host.State()) }
 
 // Previous gives the object as the last successful reconcile saw it, if the controller sets
-// Previous. It is nil for a new object and after a restart of the host.
+// Previous. It is nil for a new object and after a restart of the host. In an admission webhook, it
+// gives the stored object of an update.
 func Previous[T any](snapshot *Snapshot) *T { return readOption[T](snapshot.host.Previous()) }
 
 // Config gives the operator's config.

@@ -1,6 +1,7 @@
 package tholepin
 
 import (
+	"fmt"
 	"path"
 	"reflect"
 
@@ -54,6 +55,19 @@ func write(value any) string {
 		panic(invalidPlan("cannot write a %T as JSON: %w", value, err))
 	}
 	return text
+}
+
+// members gives a webhook's object as a tree that shares nothing with it.
+func members[T any](object *T) (map[string]any, error) {
+	tree, err := codec.Tree(object)
+	if err != nil {
+		return nil, fmt.Errorf("cannot write a %T as JSON: %w", *object, err)
+	}
+	found, ok := tree.(map[string]any)
+	if !ok {
+		return nil, fmt.Errorf("expected an object, but the %T is nil or is not a struct or a map", *object)
+	}
+	return found, nil
 }
 
 // declaredKinds are a controller's kinds. They say which kind a struct is, so that its author

@@ -7,7 +7,10 @@ import (
 	tholepin "tholepin.dev/sdk"
 )
 
-func (f *fake) questions() tholepin.Questions { return f.manifest.Controllers[f.controller].Questions }
+func (f *fake) questions() tholepin.Questions {
+	f.refuseWebhook("ask a question")
+	return f.declared.Questions
+}
 
 // checkQuestion ends the call unless the question is declared, and the test answers it.
 // The field has the same name in tholepin.Questions and in Snapshot.

@@ -14,10 +14,12 @@ import (
 
 // fake answers reads from a Snapshot.
 type fake struct {
-	given             Snapshot
-	config            string
-	manifest          declarations
-	controller        int
+	given    Snapshot
+	config   string
+	manifest declarations
+	// entry counts the manifest's controllers or its webhooks, and declared is the one that is called.
+	entry             int
+	declared          controller
 	object, previous  tholepin.Object
 	children, objects []tholepin.Object
 	random            *rand.Rand
@@ -27,9 +29,16 @@ type fake struct {
 type declarations struct {
 	Endpoints   []tholepin.Object
 	Controllers []controller
+	Admission   []controller
+	Conversions []conversion
 }
 
+type conversion struct{ Kind, From, To string }
+
+// controller is what a controller or an admission webhook declares.
 type controller struct {
+	// Type is mutating or validating, and empty for a controller.
+	Type                string
 	For                 tholepin.Object
 	Owns, Reads, Writes []tholepin.Object
 	Questions           tholepin.Questions
@@ -42,7 +51,24 @@ func refuse(format string, arguments ...any) refusal {
 	return refusal{tholepin.Permanent(format, arguments...).WithReason("InvalidRead")}
 }
 
-func (f *fake) Controller() int { return f.controller }
+func (f *fake) refuseWebhook(action string) {
+	if f.declared.Type != "" {
+		panic(refuse("a webhook cannot %s: do that in a controller", action))
+	}
+}
+
+// catchRefusal, when deferred, turns a refusal into the call's error.
+func catchRefusal(err *error) {
+	switch value := recover().(type) {
+	case nil:
+	case refusal:
+		*err = value.error
+	default:
+		panic(value)
+	}
+}
+
+func (f *fake) Controller() int { return f.entry }
 func (f *fake) Object() string  { return text(f.object) }
 func (f *fake) Config() string  { return f.config }
 
@@ -68,7 +94,7 @@ func (f *fake) Children(kindText string) []string {
 	}
 	var found []tholepin.Object
 	for _, child := range f.children {
-		entry := declaration(f.manifest.Controllers[f.controller].Owns, child)
+		entry := declaration(f.declared.Owns, child)
 		if entry != nil && matches(kind, child) && selects(entry["selector"], child) {
 			found = append(found, cached(entry, child))
 		}
@@ -78,19 +104,23 @@ func (f *fake) Children(kindText string) []string {
 }
 
 func (f *fake) childrenOf(kind tholepin.Object) []tholepin.Object {
-	return visible(f.children, kind, f.manifest.Controllers[f.controller].Owns, "Owns")
+	f.refuseWebhook("read children")
+	return visible(f.children, kind, f.declared.Owns, "controller's Owns")
 }
 
 func (f *fake) objectsOf(kind tholepin.Object) []tholepin.Object {
-	c := f.manifest.Controllers[f.controller]
-	return visible(f.objects, kind, slices.Concat(c.Reads, c.Owns, c.Writes, []tholepin.Object{c.For}), "Reads")
+	c := f.declared
+	if c.Type != "" {
+		return visible(f.objects, kind, c.Reads, "webhook's Reads")
+	}
+	return visible(f.objects, kind, slices.Concat(c.Reads, c.Owns, c.Writes, []tholepin.Object{c.For}), "controller's Reads")
 }
 
 // visible gives the objects of a kind as its declaration lets the plugin see them.
 func visible(objects []tholepin.Object, kind tholepin.Object, declared []tholepin.Object, list string) (found []tholepin.Object) {
 	entry := declaration(declared, kind)
 	if entry == nil {
-		panic(refuse("cannot read %s: add it to the controller's %s", kindName(kind), list))
+		panic(refuse("cannot read %s: add it to the %s", kindName(kind), list))
 	}
 	for _, object := range objects {
 		if sameKind(object, kind) && selects(entry["selector"], object) {
@@ -153,6 +183,7 @@ func (f *fake) List(kind, optionsText string) []string {
 }
 
 func (f *fake) Fetch(endpoint, requestText string, body []byte) (host.Response, error) {
+	f.refuseWebhook("call an endpoint")
 	if !slices.ContainsFunc(f.manifest.Endpoints, func(e tholepin.Object) bool { return e["name"] == endpoint }) {
 		panic(refuse("cannot call %s: add it to the plugin's Endpoints", endpoint))
 	}

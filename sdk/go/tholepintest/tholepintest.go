@@ -3,6 +3,8 @@
 //	plan, err := tholepintest.Reconcile(plugin, tholepintest.Snapshot{Object: site})
 //	maps := tholepintest.Children(plan, corev1.ConfigMapKind)
 //
+// [Mutate], [Validate] and [Convert] call its webhooks.
+//
 // The fake refuses an undeclared kind, endpoint or question, as the host does. It does not check the
 // plan: tholepin test does that.
 package tholepintest
@@ -19,7 +21,7 @@ import (
 	"tholepin.dev/sdk/internal/codec"
 )
 
-// Snapshot is the world that one reconcile will see. Only Object is required.
+// Snapshot is the world that one reconcile or admission webhook will see. Only Object is required.
 //
 // An object is a struct of a declared kind, a pointer to one, or a [tholepin.Object]. One with no
 // namespace is found in every namespace, as a cluster-scoped one is.
@@ -67,22 +69,19 @@ func Manifest(plugin tholepin.Registration, config any) (tholepin.Object, error)
 // [*tholepin.Failure] if the error was one.
 func Reconcile(plugin tholepin.Registration, snapshot Snapshot) (plan *Plan, err error) {
 	seen, err := newFake(plugin, snapshot)
+	if err == nil {
+		err = seen.pickController()
+	}
 	if err != nil {
 		return &Plan{}, err
 	}
 	defer func() {
-		switch value := recover().(type) {
-		case nil:
-		case refusal:
-			err = value.error
-		default:
-			panic(value)
-		}
 		if err != nil {
 			plan = &Plan{}
 		}
 		plan.Log = seen.log
 	}()
+	defer catchRefusal(&err)
 	plan = &Plan{Conditions: map[string]Condition{}}
 	if failure := plugin.Reconcile(seen, &recorder{plan: plan, parent: seen.object.Name()}); failure != nil {
 		err = failure.Err
@@ -111,9 +110,7 @@ func newFake(plugin tholepin.Registration, given Snapshot) (*fake, error) {
 		}
 		return objects
 	}
-	seen.controller = slices.IndexFunc(seen.manifest.Controllers, func(c controller) bool { return c.For == nil })
-	isSingleton := given.Object == nil && seen.controller >= 0
-	if isSingleton {
+	if given.Object == nil && slices.ContainsFunc(seen.manifest.Controllers, isSingleton) {
 		seen.object = tholepin.Object{"apiVersion": "tholepin.dev/v1alpha1", "kind": "Singleton", "metadata": tholepin.Object{"name": "test"}}
 	} else {
 		seen.object = complete("Object", given.Object)[0]
@@ -122,28 +119,34 @@ func newFake(plugin tholepin.Registration, given Snapshot) (*fake, error) {
 		seen.previous = complete("Previous", given.Previous)[0]
 	}
 	seen.children = complete("Children", given.Children...)
-	seen.objects = slices.Concat(complete("Objects", given.Objects...), seen.children, []tholepin.Object{seen.object})
-	if len(problems) > 0 {
-		return nil, errors.Join(problems...)
-	}
-	for _, objects := range [][]tholepin.Object{seen.children, seen.objects} {
-		slices.SortStableFunc(objects, func(a, b tholepin.Object) int {
-			return cmp.Or(cmp.Compare(a.Namespace(), b.Namespace()), cmp.Compare(a.Name(), b.Name()))
-		})
-	}
-	if isSingleton {
-		return seen, nil
-	}
+	seen.objects = complete("Objects", given.Objects...)
+	slices.SortStableFunc(seen.children, byNamespaceAndName)
+	slices.SortStableFunc(seen.objects, byNamespaceAndName)
+	return seen, errors.Join(problems...)
+}
+
+func byNamespaceAndName(a, b tholepin.Object) int {
+	return cmp.Or(cmp.Compare(a.Namespace(), b.Namespace()), cmp.Compare(a.Name(), b.Name()))
+}
+
+func isSingleton(c controller) bool { return c.For == nil }
+
+// pickController finds the object's controller, for which the object and its children are in the cluster.
+func (f *fake) pickController() error {
+	f.objects = slices.Concat(f.objects, f.children, []tholepin.Object{f.object})
+	slices.SortStableFunc(f.objects, byNamespaceAndName)
 	var subjects []tholepin.Object
-	for _, controller := range seen.manifest.Controllers {
+	for _, controller := range f.manifest.Controllers {
 		subjects = append(subjects, controller.For)
 	}
-	if seen.controller = indexOfKind(subjects, seen.object); seen.controller < 0 {
-		return nil, fmt.Errorf("tholepintest: the plugin has no controller for %s", kindName(seen.object))
+	if f.given.Object == nil {
+		f.entry = slices.IndexFunc(f.manifest.Controllers, isSingleton)
+	} else if f.entry = indexOfKind(subjects, f.object); f.entry < 0 {
+		return fmt.Errorf("tholepintest: the plugin has no controller for %s", kindName(f.object))
 	}
-	subject := subjects[seen.controller]
-	seen.object, seen.previous = cached(subject, seen.object), cached(subject, seen.previous)
-	return seen, nil
+	f.declared = f.manifest.Controllers[f.entry]
+	f.object, f.previous = cached(f.declared.For, f.object), cached(f.declared.For, f.previous)
+	return nil
 }
 
 func configText(config any) (string, error) {

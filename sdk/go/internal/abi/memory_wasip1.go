@@ -126,6 +126,21 @@ func returnString(failed bool, text string) *[6]uint32 {
 	return returnResult(failed, address(unsafe.StringData(returned)), uint32(len(returned)))
 }
 
+// returnedList does the same for a list: its texts, and the table of their addresses and lengths.
+var returnedList struct {
+	texts []string
+	table []uint32
+}
+
+func returnStrings(texts []string) *[6]uint32 {
+	table := make([]uint32, 0, 2*len(texts))
+	for _, text := range texts {
+		table = append(table, address(unsafe.StringData(text)), uint32(len(text)))
+	}
+	returnedList.texts, returnedList.table = texts, table
+	return returnResult(false, address(unsafe.SliceData(table)), uint32(len(texts)))
+}
+
 func returnResult(failed bool, first, second uint32) *[6]uint32 {
 	results = [6]uint32{0, first, second}
 	if failed {

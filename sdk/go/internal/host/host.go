@@ -68,7 +68,7 @@ type Plan interface {
 	Observe(name, labels string, value float64)
 }
 
-// Failure is why a reconcile gave no plan.
+// Failure is why a reconcile gave no plan, or an admission webhook no answer.
 type Failure struct {
 	Err     error
 	Options string
@@ -78,6 +78,9 @@ type Failure struct {
 type Guest struct {
 	Describe  func(config string) (manifest string, err error)
 	Reconcile func(Snapshot, Plan) *Failure
+	Admit     func(request string, seen Snapshot) (answer string, failure *Failure)
+	// Convert replaces each of objects with its converted form.
+	Convert func(entry int, config string, objects []string) error
 	// Complete gives a value as a JSON object with apiVersion and kind. Only the fake host needs it.
 	Complete func(config string, object any) (map[string]any, error)
 }
