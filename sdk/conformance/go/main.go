@@ -25,6 +25,7 @@ type config struct {
 	Group        string  `json:"group"`
 	Greeting     *string `json:"greeting"`
 	Capabilities bool    `json:"capabilities"`
+	Webhooks     bool    `json:"webhooks"`
 }
 
 type object = tholepin.Object
@@ -79,6 +80,9 @@ func setup(config config) (tholepin.Plugin, error) {
 	if config.Capabilities {
 		plugin.Metrics = tholepin.Metrics{runs, size, seconds}
 		plugin.Controllers = tholepin.Controllers{withCapabilities(probes), accounts, matched, alone}
+	}
+	if config.Webhooks {
+		plugin = withWebhooks(plugin, probes.For)
 	}
 	return plugin, nil
 }
