@@ -26,6 +26,43 @@ pub fn reconcile<C: DeserializeOwned>(
     describe: impl FnOnce(&C) -> Result<Plugin<C>>,
     borrowed: &bindings::Snapshot,
 ) -> Result<bindings::Plan, bindings::Failure> {
+    let plan = with_snapshot(describe, borrowed, |plugin, snapshot| {
+        declared(&plugin.handlers, borrowed.controller(), "controllers")?.run(snapshot)
+    })?;
+    Ok(plan.host.finish(&plan.actions))
+}
+
+pub fn admit<C: DeserializeOwned>(
+    describe: impl FnOnce(&C) -> Result<Plugin<C>>,
+    request: String,
+    borrowed: &bindings::Snapshot,
+) -> Result<String, bindings::Failure> {
+    with_snapshot(describe, borrowed, |plugin, snapshot| {
+        (declared(&plugin.admission, borrowed.controller(), "webhooks")?.handler)(request, snapshot)
+    })
+}
+
+pub fn convert<C: DeserializeOwned>(
+    describe: impl FnOnce(&C) -> Result<Plugin<C>>,
+    entry: u32,
+    config: &str,
+    objects: Vec<String>,
+) -> Result<Vec<String>, String> {
+    runtime::install();
+    let run = || -> Result<_> {
+        let plugin = describe(&read_config(config)?)?;
+        let conversion = declared(&plugin.conversions, entry, "conversions")?;
+        // Each object is freed once it is converted, so a long list is not held twice.
+        objects.into_iter().map(|object| (conversion.handler)(&object)).collect()
+    };
+    run().map_err(|failure| failure.message)
+}
+
+fn with_snapshot<C: DeserializeOwned, T>(
+    describe: impl FnOnce(&C) -> Result<Plugin<C>>,
+    borrowed: &bindings::Snapshot,
+    call: impl FnOnce(&Plugin<C>, &Snapshot<C>) -> Result<T>,
+) -> Result<T, bindings::Failure> {
     runtime::install();
     let run = || {
         let config = read_config(&borrowed.config())?;
@@ -33,14 +70,17 @@ pub fn reconcile<C: DeserializeOwned>(
         // SAFETY: handlers only borrow the snapshot, within this call.
         #[allow(unsafe_code)]
         let host = unsafe { HostSnapshot::borrowing(borrowed) };
-        let handlers = plugin.handlers.get(borrowed.controller() as usize).ok_or_else(|| {
-            Failure::permanent(
-                "the plugin declared other controllers at load: let them depend only on the config",
-            )
-        })?;
-        handlers.run(&Snapshot { host, config })
+        call(&plugin, &Snapshot { host, config })
     };
-    run().map(|plan| plan.host.finish(&plan.actions)).map_err(fail)
+    run().map_err(fail)
+}
+
+fn declared<'a, T>(entries: &'a [T], index: u32, plural: &str) -> Result<&'a T> {
+    entries.get(index as usize).ok_or_else(|| {
+        Failure::permanent(format!(
+            "the plugin declared other {plural} at load: let them depend only on the config"
+        ))
+    })
 }
 
 fn fail(failure: Failure) -> bindings::Failure {

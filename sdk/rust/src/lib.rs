@@ -34,8 +34,10 @@
 
 mod access;
 mod action;
+mod admission;
 mod config;
 mod controller;
+mod conversion;
 mod failure;
 mod fetch;
 mod host;
@@ -53,6 +55,7 @@ mod roll;
 mod snapshot;
 mod state;
 mod time;
+mod webhook;
 
 #[cfg(target_arch = "wasm32")]
 #[doc(hidden)]
@@ -66,6 +69,7 @@ pub use action::{
     IfAbsent, MetricAction, OnError, PatchAction, PatchType, Propagation, PruneAction, Strategy, Subresource,
     UnapplyAction,
 };
+pub use admission::{Admission, Denial, Operation, User};
 pub use config::NoConfig;
 pub use controller::{Controller, Trigger};
 pub use failure::{Failure, Result};
@@ -84,6 +88,7 @@ pub use question::{AccessReview, PodLogRequest, Token, TokenRequest};
 pub use serde_json::{self, Value, json};
 pub use snapshot::{FailedWrite, LastFailure, Snapshot};
 pub use state::State;
+pub use webhook::Webhook;
 
 /// What a plugin usually needs: `use tholepin_sdk::prelude::*;`.
 // It gains no names, because one could clash with another glob import of an existing plugin.

@@ -27,6 +27,25 @@ macro_rules! plugin {
                 }
             }
 
+            impl __bindings::exports::tholepin::controller::admission::Guest for __Exports {
+                fn admit(
+                    request: ::std::string::String,
+                    snapshot: &__bindings::Snapshot,
+                ) -> $crate::Result<::std::string::String, __bindings::Failure> {
+                    $crate::guest::admit($describe, request, snapshot)
+                }
+            }
+
+            impl __bindings::exports::tholepin::controller::conversion::Guest for __Exports {
+                fn convert(
+                    entry: u32,
+                    config: ::std::string::String,
+                    objects: ::std::vec::Vec<::std::string::String>,
+                ) -> $crate::Result<::std::vec::Vec<::std::string::String>, ::std::string::String> {
+                    $crate::guest::convert($describe, entry, &config, objects)
+                }
+            }
+
     __bindings::export!(__Exports with_types_in __bindings);
         };
     };

@@ -79,6 +79,15 @@ impl<Spec: ObjectSpec, Status> Object<Spec, Status> {
     }
 }
 
+impl<Spec, Status> Object<Spec, Status> {
+    /// The same object in the version of another spec, for a [conversion](crate::Plugin::conversion).
+    pub fn map_spec<New: ObjectSpec>(self, convert: impl FnOnce(Spec) -> New) -> Object<New, Status> {
+        let Self { metadata, spec, status, other, .. } = self;
+        let (api_version, kind) = (New::API_VERSION.into(), New::KIND.into());
+        Object { api_version, kind, metadata, spec: convert(spec), status, other }
+    }
+}
+
 impl<Spec: ObjectSpec + DeserializeOwned, Status: DeserializeOwned> Resource for Object<Spec, Status> {
     fn kind() -> Kind<Self> {
         Kind::from_static(Spec::API_VERSION, Spec::KIND)

@@ -1,15 +1,20 @@
-//! A plugin: its controllers, CRDs, endpoints and metrics, built from the operator's config.
+//! A plugin: its controllers, webhooks, CRDs, endpoints and metrics, built from the operator's config.
 
 use std::borrow::Cow;
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::config::NoConfig;
 use crate::controller::{Controller, Declaration, Handlers};
+use crate::conversion::Conversion;
+use crate::failure::Result;
+use crate::kind::Kind;
 use crate::metric::Metric;
+use crate::webhook::Webhook;
 
-/// Controllers that are loaded together, under a config of type `C`. It serialises as its manifest.
+/// Controllers and webhooks that are loaded together, under a config of type `C`. It serialises as its manifest.
 #[derive(Serialize)]
 #[serde(bound = "")]
 #[must_use]
@@ -23,6 +28,10 @@ pub struct Plugin<C = NoConfig> {
     pub(crate) controllers: Vec<Declaration>,
     #[serde(skip)]
     pub(crate) handlers: Vec<Handlers<C>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) admission: Vec<Webhook<C>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) conversions: Vec<Conversion>,
 }
 
 #[derive(Serialize)]
@@ -40,13 +49,47 @@ pub(crate) struct Endpoint {
 impl<C> Plugin<C> {
     /// A plugin with nothing in it yet.
     pub fn new() -> Self {
-        Self { crds: vec![], endpoints: vec![], metrics: vec![], controllers: vec![], handlers: vec![] }
+        Self {
+            crds: vec![],
+            endpoints: vec![],
+            metrics: vec![],
+            controllers: vec![],
+            handlers: vec![],
+            admission: vec![],
+            conversions: vec![],
+        }
     }
 
     /// Adds a controller. There is at most one for each kind.
     pub fn controller<T>(mut self, controller: Controller<T, C>) -> Self {
         self.controllers.push(controller.declaration);
         self.handlers.push(controller.handlers);
+        self
+    }
+
+    /// Adds an admission webhook. There is at most one mutating and one validating webhook for each kind.
+    pub fn webhook(mut self, webhook: Webhook<C>) -> Self {
+        self.admission.push(webhook);
+        self
+    }
+
+    /// Adds a conversion from one version of a CRD that it brings to another. The host chains conversions,
+    /// and every version must lead to every other.
+    ///
+    /// The result replaces the object, so a field that the types lack is lost. Of its `metadata`, only the
+    /// labels and annotations count, and a result with no `metadata` keeps those too. The host sets
+    /// `apiVersion` and `kind`.
+    ///
+    /// # Panics
+    /// If `from` and `to` are not versions of one kind.
+    #[track_caller]
+    pub fn conversion<Old: DeserializeOwned, New: Serialize>(
+        mut self,
+        from: Kind<Old>,
+        to: Kind<New>,
+        convert: impl Fn(Old) -> Result<New> + 'static,
+    ) -> Self {
+        self.conversions.push(Conversion::new(from, to, convert));
         self
     }
 

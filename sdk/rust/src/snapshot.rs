@@ -73,6 +73,8 @@ impl FailedWrite {
 /// Whatever is read here, an absence included, brings another reconcile when it changes. A read
 /// returns an error only if an object does not fit its type. One that the host cannot answer, or
 /// that names an undeclared kind, ends the call.
+///
+/// A [`Webhook`](crate::Webhook) gets one too, which has no children, endpoints or questions.
 pub struct Snapshot<C = NoConfig> {
     pub(crate) host: HostSnapshot,
     pub(crate) config: C,
@@ -96,6 +98,7 @@ impl<C> Snapshot<C> {
 
     /// The object as the last successful reconcile saw it. Only with
     /// [`Controller::previous`](crate::Controller::previous); none for a new object and after a restart.
+    /// In a [`Webhook`](crate::Webhook), it is the stored object of an update.
     pub fn previous<T: DeserializeOwned>(&self) -> Result<Option<T>> {
         self.host.previous().as_deref().map(decode_object).transpose()
     }

@@ -2,4 +2,4 @@
 
 #![allow(missing_docs)]
 
-wit_bindgen::generate!({ world: "controller", path: "wit", pub_export_macro: true });
+wit_bindgen::generate!({ world: "controller-with-webhooks", path: "wit", pub_export_macro: true });

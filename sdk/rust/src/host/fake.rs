@@ -23,7 +23,8 @@ thread_local! {
 
 type Answerer<Question, Answer> = RefCell<Box<dyn FnMut(&Question) -> Answer>>;
 
-/// What one controller may use.
+/// What one controller or webhook may use.
+#[derive(Default)]
 pub(crate) struct Declared {
     pub owned: Vec<Kinds>,
     pub readable: Vec<Kinds>,
@@ -47,6 +48,8 @@ pub(crate) struct HostSnapshot {
     pub now: u64,
     pub draws: Cell<u64>,
     pub declared: Option<Declared>,
+    /// Whether `object` comes from a request to the API server, and so is not in the cluster.
+    pub in_admission: bool,
 }
 
 impl HostSnapshot {
@@ -110,9 +113,10 @@ impl HostSnapshot {
     fn readable<T>(&self, kind: &Kind<T>) -> impl Iterator<Item = &Value> {
         if let Some(declared) = &self.declared {
             let known = declared.readable.iter().any(|known| matching::covers(known, kind));
-            assert!(known, "cannot read a {}: add {kind:?} to the controller's `reads`", kind.name());
+            let reader = if self.in_admission { "webhook" } else { "controller" };
+            assert!(known, "cannot read a {}: add {kind:?} to the {reader}'s `reads`", kind.name());
         }
-        let itself = (self.state != State::Gone).then_some(&self.object);
+        let itself = (self.state != State::Gone && !self.in_admission).then_some(&self.object);
         self.children
             .iter()
             .chain(&self.others)

@@ -18,6 +18,7 @@
 //!
 //! The fake answers reads. It does not check or apply the plan: `tholepin test` does that.
 
+mod answer;
 mod inspect;
 
 use std::cell::RefCell;
@@ -27,13 +28,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+pub use self::answer::Answer;
 use crate::access::Cache;
 use crate::config::read_config;
 use crate::failure::Result;
 use crate::fetch::{Request, Response};
 use crate::host::fake::{Declared, HostSnapshot, PARENT};
-use crate::host::matching::{covers, without_nulls};
-use crate::json::encode;
+use crate::host::matching::{covers, parse, without_nulls};
+use crate::json::{decode, encode};
 use crate::kind::{Kind, Reference};
 use crate::pattern::Kinds;
 use crate::plan::Plan;
@@ -41,6 +43,7 @@ use crate::plugin::Plugin;
 use crate::question::{AccessReview, PodLogRequest, Token, TokenRequest};
 use crate::snapshot::Snapshot;
 use crate::state::State;
+use crate::webhook::WebhookType;
 
 /// The kind of the placeholder that a controller with no object gets.
 const SINGLETON: Kind = Kind::from_static("tholepin.dev/v1alpha1", "Singleton");
@@ -53,17 +56,19 @@ pub fn manifest<C: DeserializeOwned>(
     Ok(json!(describe(&read_config(&encode(&config))?)?))
 }
 
-/// A world for one reconcile. Objects are typed or plain JSON; one without a namespace is in any.
+/// A world for one call. Objects are typed or plain JSON; one without a namespace is in any.
 #[must_use]
 pub struct FakeSnapshot {
     host: HostSnapshot,
     config: String,
+    request: Value,
 }
 
 impl FakeSnapshot {
     /// A world with only this object, live, at the start of 1970, and an empty config.
     pub fn new(object: impl Serialize) -> Self {
-        Self { host: HostSnapshot { object: json!(object), ..HostSnapshot::default() }, config: "{}".into() }
+        let host = HostSnapshot { object: json!(object), ..HostSnapshot::default() };
+        Self { host, config: "{}".into(), request: json!({}) }
     }
 
     /// An empty world, for a [`Controller::singleton`](crate::Controller::singleton).
@@ -84,7 +89,13 @@ impl FakeSnapshot {
         self
     }
 
-    /// Sets the object as it was last reconciled.
+    /// Sets the request that a webhook judges: any of `operation`, `subresource`, `dryRun` and `user`. The
+    /// default operation is `UPDATE` if there is a [`previous`](Self::previous) object, and else `CREATE`.
+    pub fn request(self, request: Value) -> Self {
+        Self { request, ..self }
+    }
+
+    /// Sets the object as it was last reconciled or, for a webhook, as it is stored.
     pub fn previous(mut self, object: impl Serialize) -> Self {
         self.host.previous = Some(encode(&object));
         self
@@ -172,6 +183,83 @@ impl FakeSnapshot {
         snapshot.host.declared = Some(declared_by(&plugin, index, object.kind()));
         PARENT.set(object.name().into());
         plugin.handlers[index].run(&snapshot)
+    }
+
+    /// Runs the plugin's mutating webhook for the object's kind, whatever its selectors and operations.
+    ///
+    /// # Panics
+    /// If there is none, or it reads a kind that it does not declare.
+    #[track_caller]
+    pub fn mutate<C: DeserializeOwned>(
+        self,
+        describe: impl FnOnce(&C) -> Result<Plugin<C>>,
+    ) -> Result<Answer> {
+        self.admit(WebhookType::Mutating, describe)
+    }
+
+    /// As [`mutate`](Self::mutate), for the validating webhook.
+    #[track_caller]
+    pub fn validate<C: DeserializeOwned>(
+        self,
+        describe: impl FnOnce(&C) -> Result<Plugin<C>>,
+    ) -> Result<Answer> {
+        self.admit(WebhookType::Validating, describe)
+    }
+
+    #[track_caller]
+    fn admit<C: DeserializeOwned>(
+        mut self,
+        r#type: WebhookType,
+        describe: impl FnOnce(&C) -> Result<Plugin<C>>,
+    ) -> Result<Answer> {
+        let mut request = self.request.take();
+        if request["operation"].is_null() {
+            request["operation"] = if self.host.previous.is_some() { "UPDATE" } else { "CREATE" }.into();
+        }
+        let mut snapshot = self.build()?;
+        let plugin = describe(snapshot.config())?;
+        let object = Reference::of(&snapshot.host.object);
+        let mut webhooks = plugin.admission.iter();
+        let Some(webhook) = webhooks.find(|it| it.r#type == r#type && it.target.kind == *object.kind())
+        else {
+            panic!("the plugin has no webhook of the type {} for {:?}", encode(&r#type), object.kind());
+        };
+        let readable = webhook.reads.iter().map(|entry| entry.kinds.clone()).collect();
+        snapshot.host.declared = Some(Declared { readable, ..Declared::default() });
+        snapshot.host.in_admission = true;
+        let answer = (webhook.handler)(request.to_string(), &snapshot)?;
+        Ok(decode(&answer).expect("the SDK wrote this answer"))
+    }
+
+    /// The object in another version, such as `example.com/v2`, as the host would hand it on.
+    ///
+    /// # Panics
+    /// If no one conversion of the plugin leads there. The fake does not chain them.
+    #[track_caller]
+    pub fn convert<C: DeserializeOwned>(
+        self,
+        describe: impl FnOnce(&C) -> Result<Plugin<C>>,
+        api_version: &str,
+    ) -> Result<Value> {
+        let plugin = describe(&read_config(&self.config)?)?;
+        let object = self.host.object;
+        let Some(conversion) = plugin
+            .conversions
+            .iter()
+            .find(|it| object["kind"] == it.kind && object["apiVersion"] == it.from && it.to == api_version)
+        else {
+            panic!("the plugin has no conversion from {:?} to {api_version}", Reference::of(&object).kind());
+        };
+        let mut converted = parse(&(conversion.handler)(&object.to_string())?);
+        let mut metadata = object["metadata"].clone();
+        if let Some(changed) = converted.get("metadata") {
+            metadata["labels"] = changed["labels"].clone();
+            metadata["annotations"] = changed["annotations"].clone();
+        }
+        converted["metadata"] = without_nulls(metadata);
+        converted["apiVersion"] = api_version.into();
+        converted["kind"] = conversion.kind.as_str().into();
+        Ok(converted)
     }
 
     /// The snapshot itself, for calling a handler or a part of one with a [`Plan::new`].

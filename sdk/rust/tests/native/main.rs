@@ -7,6 +7,7 @@ mod plans;
 mod questions;
 mod reads;
 mod roll;
+mod webhooks;
 
 use tholepin_sdk::prelude::*;
 use tholepin_sdk::testing::FakeSnapshot;
