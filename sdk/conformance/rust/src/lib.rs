@@ -2,47 +2,27 @@
 
 mod capabilities;
 mod objects;
+mod probe;
+mod webhooks;
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use serde::{Deserialize, Serialize};
 use tholepin_sdk::k8s::api::apps::v1::Deployment;
 use tholepin_sdk::k8s::api::core::v1::{ConfigMap, Namespace, Node, Pod, Secret, Service};
 use tholepin_sdk::k8s::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use tholepin_sdk::prelude::*;
-use tholepin_sdk::serde_json::Map;
 
 use objects::{config_map, key, matching, names, or_absent, pod};
+use probe::{Config, Probe};
 
 const WIDGET: Kind = Kind::from_static("example.com/v1", "Widget");
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Config {
-    group: Option<String>,
-    greeting: Option<String>,
-    #[serde(default)]
-    capabilities: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Spec {
-    scenario: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    count: Option<i64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    payload: Option<Value>,
-    #[serde(flatten)]
-    other: Map<String, Value>,
-}
-
 type Seen = Snapshot<Config>;
 
-resource!(Probe, "conformance.tholepin.dev/v1", spec: Spec);
 plugin!(describe);
 
 fn describe(config: &Config) -> Result<Plugin<Config>> {
-    if config.greeting.as_deref() == Some("") {
+    if config.greeting().is_empty() {
         return Err("greeting is empty".into());
     }
     let group = config.group.as_deref();
@@ -75,7 +55,10 @@ fn describe(config: &Config) -> Result<Plugin<Config>> {
     .annotations("example.com/watch")
     .field("metadata.namespace", "default")
     .tombstone(move |account, snapshot, _| announce("tombstone", snapshot, &name(&account)));
-    let plugin = Plugin::new().crd_in_group(include_str!("../../crd.yaml"), group).endpoint("api");
+    let mut plugin = Plugin::new().crd_in_group(include_str!("../../crd.yaml"), group).endpoint("api");
+    if config.webhooks {
+        plugin = webhooks::extend(plugin, group);
+    }
     if config.capabilities {
         return Ok(capabilities::extend(plugin.controller(capabilities::widen(probes)).controller(accounts)));
     }
@@ -154,7 +137,7 @@ fn surroundings(snapshot: &Seen) -> Result<Value> {
     });
     Ok(json!({
         "state": snapshot.state().as_str(),
-        "greeting": snapshot.config().greeting.as_deref().unwrap_or("hello"),
+        "greeting": snapshot.config().greeting(),
         "previous": or_absent(snapshot.previous::<Probe>()?.map(|probe| probe.spec.scenario)),
         "lastFailure": or_absent(last_failure),
     }))
