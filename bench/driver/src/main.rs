@@ -11,6 +11,7 @@ mod meter;
 mod replay;
 mod rows;
 mod sides;
+mod webhooks;
 mod workload;
 
 use std::{path::PathBuf, process::ExitCode, time::Instant};

@@ -1,6 +1,10 @@
-//! A process's CPU time and memory, as `/proc` tells them.
+//! The time that something takes, and a process's CPU time and memory as `/proc` tells them.
 
-use std::{iter::Sum, path::Path, time::Duration};
+use std::{
+    iter::Sum,
+    path::Path,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result};
 use tholepin_devkit::disk;
@@ -29,6 +33,11 @@ impl Sum for Memory {
             peak: a.peak + b.peak,
         })
     }
+}
+
+pub fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, Duration)> {
+    let began = Instant::now();
+    work().map(|outcome| (outcome, began.elapsed()))
 }
 
 pub fn memory(pid: u32) -> Result<Memory> {

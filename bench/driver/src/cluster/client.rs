@@ -19,6 +19,11 @@ impl Client {
         self.send("POST", collection, "application/json", object.to_string()).map(drop)
     }
 
+    /// A create that is admitted but not stored. Returns the object as it would be.
+    pub fn dry_run(&self, collection: &str, object: &Value) -> Result<String> {
+        self.send("POST", &format!("{collection}?dryRun=All"), "application/json", object.to_string())
+    }
+
     /// A JSON merge patch. Returns the object as it is then.
     pub fn patch(&self, path: &str, patch: &Value) -> Result<String> {
         self.send("PATCH", path, "application/merge-patch+json", patch.to_string())

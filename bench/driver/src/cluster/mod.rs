@@ -4,7 +4,7 @@ mod audit;
 mod client;
 
 use std::{
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::Command,
     thread,
     time::{Duration, Instant},
@@ -12,7 +12,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use tholepin_devkit::{
-    control_plane::{ControlPlane, Options, Part, User},
+    control_plane::{ControlPlane, KeyedCertificate, Options, Part, User},
     disk,
     process::{run, wait_until},
 };
@@ -36,11 +36,15 @@ pub struct Cluster {
 impl Cluster {
     /// Without a controller manager, so that nothing but the measured side reacts to a write.
     pub fn start(bench: &Bench) -> Result<Self> {
+        Self::start_with(bench, &[])
+    }
+
+    pub fn start_with(bench: &Bench, apiserver_flags: &[&str]) -> Result<Self> {
         let plane = ControlPlane::start(&Options {
             controllers: Vec::new(),
             audit: true,
             token_users: vec![User::admin(CONTROLLER)],
-            apiserver_flags: Vec::new(),
+            apiserver_flags: apiserver_flags.iter().map(|&flag| flag.into()).collect(),
         })?;
         let version = plane.api().get("/version")?.unwrap_or_default();
         bench.programs.set_version("kube-apiserver", version["gitVersion"].as_str().unwrap_or("unknown"));
@@ -50,6 +54,21 @@ impl Cluster {
             admin: Client::new(&plane, "admin")?,
             plane,
         })
+    }
+
+    /// A folder that lasts as long as the cluster.
+    pub fn dir(&self) -> &Path {
+        self.plane.dir()
+    }
+
+    /// As PEM.
+    pub fn ca_certificate(&self) -> &str {
+        self.plane.ca_certificate()
+    }
+
+    /// A new certificate from that CA, for a server on loopback.
+    pub fn serving_certificate(&self) -> Result<KeyedCertificate> {
+        self.plane.serving_certificate()
     }
 
     /// The sides' requests from now on.

@@ -1,9 +1,11 @@
 //! The rows of the benchmark, in the order in which they run.
 
+mod admission;
 mod call;
 mod ceiling;
 mod compile;
 mod converge;
+mod conversion;
 mod density;
 mod edit;
 mod idle;
@@ -34,6 +36,12 @@ pub const ALL: &[Row] = &[
     Row { name: "edit", about: "One edit, quiet and behind a start-up backlog", run: edit::run },
     Row { name: "neighbours", about: "One edit, beside ten plugins that misbehave", run: neighbours::run },
     Row { name: "kinds", about: "The janitor on many kinds", run: kinds::run },
+    Row {
+        name: "admission",
+        about: "Admission webhooks, idle and while objects converge",
+        run: admission::run,
+    },
+    Row { name: "conversion", about: "A list that a conversion webhook converts", run: conversion::run },
     Row {
         name: "ceiling",
         about: "Objects a second and CPU for each, on a replayed server",

@@ -9,12 +9,11 @@ use std::path::Path;
 
 use anyhow::Result;
 use tholepin_devkit::process::Scratch;
-use xtask::repository;
 
 pub use self::{
     plugins::PluginFolder,
     programs::Programs,
-    running::{Running, total},
+    running::{Running, total, unused_port},
     side::{GROUP, Side, WORKERS, controller_name},
 };
 
@@ -35,11 +34,7 @@ impl Programs {
                 &[&["--groups", &groups, "--workers", &workers], flags].concat(),
             );
         }
-        let (module, folder) = (repository::plugin("app-service")?, PluginFolder::new()?);
-        for group in groups {
-            folder.add(controller_name(group), &module, serde_json::json!({"config": {"group": group}}))?;
-        }
-        self.start_tholepin(kubeconfig, folder, flags)
+        self.start_tholepin(kubeconfig, PluginFolder::app_services(groups)?, flags)
     }
 
     /// The daemon. All daemons of a run share their compiled modules, as restarts of one daemon do.

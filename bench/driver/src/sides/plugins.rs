@@ -8,8 +8,9 @@ use std::{
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use tholepin_devkit::{disk, process::Scratch};
+use xtask::repository;
 
-use super::side::WORKERS;
+use super::side::{WORKERS, controller_name};
 
 /// More than any API server takes, which turns the limit off.
 const WRITES_PER_SECOND: u32 = 1_000_000;
@@ -20,6 +21,15 @@ impl PluginFolder {
     pub fn new() -> Result<Self> {
         let folder = Self(Scratch::new("tholepin-bench-")?);
         disk::create_dir(&folder.path())?;
+        Ok(folder)
+    }
+
+    /// A folder with an app-service for each of `groups`.
+    pub fn app_services(groups: &[String]) -> Result<Self> {
+        let (module, folder) = (repository::plugin("app-service")?, Self::new()?);
+        for group in groups {
+            folder.add(controller_name(group), &module, json!({"config": {"group": group}}))?;
+        }
         Ok(folder)
     }
 

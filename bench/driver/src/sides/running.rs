@@ -105,7 +105,7 @@ impl Running {
 }
 
 /// A port that is free may still be meant for a process that has not yet bound it.
-fn unused_port() -> Result<u16> {
+pub fn unused_port() -> Result<u16> {
     static GIVEN: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
     loop {
         let port = free_port()?;
