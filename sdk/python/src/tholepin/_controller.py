@@ -1,55 +1,22 @@
 """A controller: its handlers, what it declares, and which handler a call goes to."""
 
 import copy
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, Generic, Literal, Self, TypeAlias, TypedDict, TypeVar, Unpack
 
+from tholepin._declaration import Access, access_list, check_handler, check_keywords, present
 from tholepin._failure import milliseconds
 from tholepin._host import Environment, HostPlan, HostSnapshot, listed
 from tholepin._kind import Kind, KindLike, Kinds, Singleton, kind_of
 from tholepin._model import Json
-from tholepin._plan import Plan, Subresource
-from tholepin._snapshot import Selector, Snapshot, selector
+from tholepin._plan import Plan
+from tholepin._reader import Selector, selector
+from tholepin._snapshot import Snapshot
 
 T = TypeVar("T")
 
 Handler: TypeAlias = Callable[[T, Snapshot, Plan], None]
-
-
-class Access:
-    """An entry of `owns`, `reads` or `writes`, where the kind alone does not say enough.
-
-    `optional`: the kind need not exist. `selector`: see only objects with these labels. `cache`:
-    keep whole objects, only their metadata, or nothing. Only `writes` has the last two.
-    """
-
-    def __init__(
-        self,
-        kind: KindLike[Any],
-        *,
-        optional: bool = False,
-        selector: Selector | None = None,
-        cache: Literal["full", "metadata", "none"] = "full",
-        verbs: Sequence[Literal["apply", "patch", "delete", "evict"]] = ("apply",),
-        subresources: Sequence[Subresource] = (),
-    ) -> None:
-        self.kind = kind_of(kind)
-        self.optional = optional
-        self.selector = selector
-        self.cache = cache
-        self.verbs = list(verbs)
-        self.subresources = list(subresources)
-
-    def _manifest(self) -> Json:
-        return self.kind._wire() | _given(
-            optional=self.optional,
-            selector=selector(self.selector),
-            cache=self.cache != "full" and self.cache,
-            verbs=self.verbs != ["apply"] and self.verbs,
-            subresources=self.subresources,
-        )
 
 
 class SpecialVerb:
@@ -67,7 +34,7 @@ class SpecialVerb:
         self.names = listed("names", names)
 
     def _manifest(self) -> Json:
-        return _given(verb=self.verb, resource=self.resource, names=self.names)
+        return present(verb=self.verb, resource=self.resource, names=self.names)
 
 
 class Declarations(TypedDict, total=False):
@@ -117,16 +84,13 @@ class Controller(Generic[T]):
         self.__doc__ = reconcile.__doc__
 
     def _declare(self, kind: Kind[T], declared: Declarations) -> None:
-        for keyword in declared:
-            if keyword not in _KEYWORDS:
-                known = ", ".join(_KEYWORDS)
-                raise TypeError(f"a controller has no option {keyword!r}; it has {known}")
+        check_keywords("a controller", declared, _KEYWORDS)
         self.kind = kind
         self._declared = declared
         self._access = {
-            "owns": _entries("owns", declared.get("owns", ())),
-            "reads": _entries("reads", declared.get("reads", ())),
-            "writes": _entries("writes", declared.get("writes", ())),
+            "owns": access_list("owns", declared.get("owns", ())),
+            "reads": access_list("reads", declared.get("reads", ())),
+            "writes": access_list("writes", declared.get("writes", ())),
         }
         others = [entry.kind for entries in self._access.values() for entry in entries]
         self._kinds = Kinds([kind, *others])
@@ -164,7 +128,7 @@ class Controller(Generic[T]):
     def _manifest(self) -> Json:
         declared = self._declared
         resync = declared.get("resync")
-        selection = _given(
+        selection = present(
             labels=selector(declared.get("labels")),
             annotations=selector(declared.get("annotations")),
             fields=declared.get("fields"),
@@ -177,9 +141,9 @@ class Controller(Generic[T]):
             raise TypeError(f"a controller of Singleton has no objects, and so no {min(selection)}")
         else:
             subject = {}
-        return subject | _given(
+        return subject | present(
             **{role: [e._manifest() for e in entries] for role, entries in self._access.items()},
-            questions=_given(
+            questions=present(
                 tokens=listed("tokens", declared.get("tokens", ())),
                 accessReviews=declared.get("access_reviews"),
                 podLogs=declared.get("pod_logs"),
@@ -222,24 +186,8 @@ def controller(
 
 
 def _checked(handler: Handler[T]) -> Handler[T]:
-    name = getattr(handler, "__name__", "the handler")
-    if inspect.iscoroutinefunction(handler) or inspect.isgeneratorfunction(handler):
-        raise TypeError(f"{name} must be a plain function, without async or yield")
-    try:
-        inspect.signature(handler).bind(None, None, None)  # type: ignore[arg-type,unused-ignore]
-    except TypeError:
-        raise TypeError(f"{name} must take three arguments: object, snapshot and plan") from None
+    check_handler(handler, "three arguments: object, snapshot and plan", 3)
     return handler
-
-
-def _entries(role: str, given: Sequence[KindLike[Any] | Access]) -> list[Access]:
-    if isinstance(given, (type, Kind, Access, str)):
-        raise TypeError(f"{role} takes a list of kinds, such as {role}=[ConfigMap]")
-    return [entry if isinstance(entry, Access) else Access(entry) for entry in given]
-
-
-def _given(**values: Any) -> Json:
-    return {name: value for name, value in values.items() if value}
 
 
 def _period(period: timedelta) -> str:

@@ -88,9 +88,7 @@ class Kind(Generic[T]):
             # The API server has checked it against the schema that its class comes from.
             read = self.model._view(data)
         elif self.model:
-            metadata = data.get("metadata", {})
-            name = "/".join(metadata[part] for part in ("namespace", "name") if part in metadata)
-            read = self.model._read(data, f"{self.kind} {name}")
+            read = self.model._read(data, f"{self.kind} {full_name(data)}")
         typed: T = read
         return typed
 
@@ -162,8 +160,15 @@ def metadata_of(obj: Object) -> Json:
     return metadata._entries() if isinstance(metadata, Model) else metadata
 
 
+def full_name(obj: Json) -> str:
+    """NAMESPACE/NAME, for a message. An object under admission may have only a `generateName`."""
+    metadata = obj.get("metadata", {})
+    parts = metadata.get("namespace"), metadata.get("name") or metadata.get("generateName")
+    return "/".join(part for part in parts if part)
+
+
 class Kinds:
-    """One controller's kinds. A class that it declares under another group means that group."""
+    """One handler's kinds. A class that it declares under another group means that group."""
 
     def __init__(self, declared: Iterable[Kind[Any]] = ()) -> None:
         self._by_model: dict[Any, Kind[Any]] = {}

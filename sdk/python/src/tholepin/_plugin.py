@@ -1,4 +1,4 @@
-"""A plugin: controllers, with their CRDs, the endpoints that they call and their metrics."""
+"""A plugin: controllers and webhooks, with their CRDs, endpoints and metrics."""
 
 import inspect
 import os
@@ -8,10 +8,16 @@ from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any, Self, TypeAlias
 
+from tholepin._admission import Webhook
 from tholepin._controller import Controller
+from tholepin._conversion import Conversion
 from tholepin._host import listed
 from tholepin._metrics import Metric
 from tholepin._model import Json, Model
+
+Part: TypeAlias = Controller[Any] | Webhook[Any] | Conversion[Any, Any]
+_PARTS = (Controller, Webhook, Conversion)
+_DECORATORS = "@controller, @mutating, @validating or @conversion"
 
 
 class Crd:
@@ -41,18 +47,20 @@ class Plugin:
 
     def __init__(
         self,
-        *controllers: Controller[Any],
+        *parts: Part,
         crds: Sequence[Crd] = (),
         endpoints: Sequence[str] = (),
         metrics: Sequence[Metric] = (),
     ) -> None:
-        if not all(isinstance(item, Controller) for item in controllers):
-            raise TypeError("Plugin takes functions that are decorated with @controller")
+        if not all(isinstance(item, _PARTS) for item in parts):
+            raise TypeError(f"Plugin takes functions that are decorated with {_DECORATORS}")
         if isinstance(crds, (Crd, str)) or not all(isinstance(item, Crd) for item in crds):
             raise TypeError('crds takes a list: crds=[Crd.read("crd.yaml")]')
         if isinstance(metrics, Metric) or not all(isinstance(item, Metric) for item in metrics):
             raise TypeError('metrics takes a list: metrics=[Counter("runs_total", "Runs.")]')
-        self.controllers = controllers
+        self.controllers = tuple(item for item in parts if isinstance(item, Controller))
+        self.admission = tuple(item for item in parts if isinstance(item, Webhook))
+        self.conversions = tuple(item for item in parts if isinstance(item, Conversion))
         self.crds = tuple(crds)
         self.endpoints = tuple(listed("endpoints", endpoints))
         self.metrics = tuple(metrics)
@@ -69,15 +77,19 @@ class Plugin:
         if self.metrics:
             manifest["metrics"] = [metric._manifest() for metric in self.metrics]
         manifest["controllers"] = [item._manifest() for item in self.controllers]
+        if self.admission:
+            manifest["admission"] = [item._manifest() for item in self.admission]
+        if self.conversions:
+            manifest["conversions"] = [item._manifest() for item in self.conversions]
         return manifest
 
 
-PluginLike: TypeAlias = Plugin | Controller[Any] | Callable[[Any], Plugin]
+PluginLike: TypeAlias = Plugin | Part | Callable[[Any], Plugin]
 
 
 def configurable(source: PluginLike) -> Callable[[Json], Plugin]:
     """A function from the config's JSON to the plugin, however the author gave it."""
-    if isinstance(source, (Plugin, Controller)):
+    if isinstance(source, (Plugin, *_PARTS)):
         fixed = source if isinstance(source, Plugin) else Plugin(source)
         return lambda _: fixed
     if not callable(source) or len(parameters := inspect.signature(source).parameters) != 1:
@@ -95,14 +107,15 @@ def configurable(source: PluginLike) -> Callable[[Json], Plugin]:
 
 
 def find(module: ModuleType) -> PluginLike:
-    """A module's `plugin`, or else all its controllers and metrics."""
+    """A module's `plugin`, or else all its controllers, webhooks and metrics."""
     source: PluginLike | None = getattr(module, "plugin", None)
     if source is not None and not isinstance(source, ModuleType):
         return source
-    found = dict.fromkeys(item for item in vars(module).values() if isinstance(item, Controller))
+    found = dict.fromkeys(item for item in vars(module).values() if isinstance(item, _PARTS))
     if not found:
         raise TypeError(
-            f"{module.__name__} has no controller; decorate a function with @controller(Kind)"
+            f"{module.__name__} has no controller or webhook; "
+            "decorate a function with @controller(Kind), @mutating(Kind) or @validating(Kind)"
         )
     metrics = dict.fromkeys(item for item in vars(module).values() if isinstance(item, Metric))
     return Plugin(*found, metrics=list(metrics))

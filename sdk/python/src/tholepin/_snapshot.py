@@ -3,44 +3,30 @@
 import builtins
 import json as jsonlib
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, cast
 
 from tholepin._answers import AccessDecision, Token
 from tholepin._failure import Duration, whole_seconds
 from tholepin._host import (
     Environment,
     HostSnapshot,
-    Level,
     Strategy,
     child_options,
     listed,
     options,
 )
 from tholepin._http import Pairs, Response, host_of, pairs
-from tholepin._kind import Kind, KindLike, Kinds, Object, Ref
+from tholepin._kind import Kind, KindLike, Kinds, Object
 from tholepin._model import Json, Model, dumps
-from tholepin.k8s.meta.v1 import LabelSelector
+from tholepin._reader import Reader
 
 if TYPE_CHECKING:
     # Only a plugin that uses these classes pays for them.
     from tholepin.k8s.authorization.v1 import SubjectAccessReviewSpec
 
 T = TypeVar("T")
-M = TypeVar("M", bound=Model)
 
 State: TypeAlias = Literal["live", "deleting", "unselected", "gone"]
-
-Selector: TypeAlias = str | LabelSelector | Mapping[str, str]
-"""Text as `kubectl -l` takes it, a `LabelSelector`, or a dict of the labels that must match."""
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-
-
-def selector(given: Selector | None) -> Any:
-    if not isinstance(given, Mapping) or not all(isinstance(v, str) for v in given.values()):
-        return given
-    return {"matchLabels": dict(given)}
 
 
 class LastFailure(Model):
@@ -70,16 +56,17 @@ class FailedWrite(Model):
     """The HTTP status, if the API server refused it."""
 
 
-class Snapshot:
+class Snapshot(Reader):
     """What a handler can see. A read of an undeclared kind ends the call, and cannot be caught."""
+
+    _host: HostSnapshot
+    _environment: Environment
 
     def __init__(
         self, host: HostSnapshot, environment: Environment, kind: Kind[Any], kinds: Kinds
     ) -> None:
-        self._host = host
-        self._environment = environment
+        super().__init__(host, environment, kinds)
         self._kind = kind
-        self._kinds = kinds
         self._namespace: str | None = None
 
     def _object(self) -> Any:
@@ -93,11 +80,6 @@ class Snapshot:
         return cast(State, self._host.state())
 
     @property
-    def now(self) -> datetime:
-        """The time of this call, in UTC. It stands still."""
-        return _EPOCH + timedelta(milliseconds=self._environment.now())
-
-    @property
     def last_failure(self) -> LastFailure | None:
         """Why the last reconcile of this object failed, if it did."""
         text = self._host.last_failure()
@@ -107,20 +89,6 @@ class Snapshot:
     def failed_writes(self) -> builtins.list[FailedWrite]:
         """The writes of this object's last plan that failed."""
         return [FailedWrite._view(jsonlib.loads(text)) for text in self._host.failed_writes()]
-
-    @overload
-    def config(self) -> Json: ...
-    @overload
-    def config(self, model: type[M]) -> M: ...
-    def config(self, model: type[Model] | None = None) -> Any:
-        """The operator's config, as plain JSON or as `model`."""
-        data = jsonlib.loads(self._host.config())
-        return model._read(data, "the config", "InvalidConfig") if model else data
-
-    def previous(self, kind: KindLike[T]) -> T | None:
-        """The object as the last successful reconcile saw it. Needs `previous=True`."""
-        text = self._host.previous()
-        return None if text is None else self._kinds.resolve(kind)._parse(text)
 
     def children(self, kind: KindLike[T]) -> builtins.list[T]:
         """This object's children of a kind or pattern under `owns`, terminating ones included."""
@@ -148,42 +116,6 @@ class Snapshot:
         """Whether this child exists, and `plan.child(wanted)` would change or recreate it."""
         text = dumps(self._kinds.object(wanted))
         return self._host.outdated(text, child_options(strategy, adopt))
-
-    def get(self, kind: KindLike[T], name: str, *, namespace: str | None = None) -> T | None:
-        """One object from the cache, or `None` if it does not exist."""
-        return self._get(kind, name, namespace, "{}")
-
-    def get_live(self, kind: KindLike[T], name: str, *, namespace: str | None = None) -> T | None:
-        """As `get`, but asks the API server."""
-        return self._get(kind, name, namespace, '{"live":true}')
-
-    def _get(self, kind: KindLike[T], name: str, namespace: str | None, how: str) -> T | None:
-        known = self._kinds.resolve(kind)
-        reference = self._kinds.reference(Ref(known, name, namespace=namespace))
-        text = self._host.get(dumps(reference), how)
-        return None if text is None else known._parse(text)
-
-    def list(
-        self,
-        kind: KindLike[T],
-        *,
-        namespace: str | None = None,
-        all_namespaces: bool = False,
-        labels: Selector | None = None,
-        fields: Mapping[str, Any] | None = None,
-    ) -> builtins.list[T]:
-        """Objects ordered by namespace and name; by default, in the reconciled object's namespace.
-
-        `fields` maps dotted paths to the values that they must have: `{"spec.nodeName": "n1"}`.
-        """
-        known = self._kinds.resolve(kind)
-        how = {
-            "namespace": namespace,
-            "allNamespaces": all_namespaces,
-            "labels": selector(labels),
-            "fields": fields or None,
-        }
-        return [known._parse(text) for text in self._host.list(dumps(known._wire()), options(how))]
 
     def token(
         self,
@@ -281,11 +213,3 @@ class Snapshot:
         response = Response(status, content, headers=received)
         response._request = f"{method} {path if url is None else host_of(url)} on {endpoint}"
         return response
-
-    def random(self, length: int) -> bytes:
-        """Cryptographically strong bytes. `random`, `secrets` and `uuid` draw on the same seed."""
-        return self._environment.random(length)
-
-    def log(self, message: str, *, level: Level = "info") -> None:
-        """Writes a line to the host's log, as `logging` and `print` do too."""
-        self._environment.log(level, message)

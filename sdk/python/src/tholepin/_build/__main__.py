@@ -18,11 +18,12 @@ _ENTRY = """\
 import sys
 
 sys.dont_write_bytecode = True
-from tholepin._guest.exports import Exports as WitWorld
+from tholepin._guest.exports import Admission, Conversion, Exports as WitWorld
 
 sys.path.insert(sys.path.index("/1"), "/1/src")
 WitWorld.prepare({module!r}, "/1/", "/2", {native!r})
 """
+_WORLD = "controller-with-webhooks"
 _COMPONENTIZE = "import sys, componentize_py; sys.exit(componentize_py.script())"
 
 
@@ -43,7 +44,7 @@ def build(folder: Path, wit: Path, work: Path, output: Path) -> None:
         result = subprocess.run(
             [
                 *(sys.executable, "-I", "-c", _COMPONENTIZE),
-                *("--quiet", "--wit-path", wit, "--world", "controller", "componentize"),
+                *("--quiet", "--wit-path", wit, "--world", _WORLD, "componentize"),
                 *(f"--python-path={path}" for path in paths),
                 *("--output", output, "_tholepin_entry"),
             ],

@@ -1,10 +1,10 @@
-"""The contract's two exports, and its imports as the SDK's `Environment`."""
+"""The contract's exports, and its imports as the SDK's `Environment`."""
 
 import json
 import sys
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from componentize_py_types import Err
 from wit_world.imports import environment, reconciling
@@ -13,8 +13,11 @@ from tholepin._failure import Failure
 from tholepin._guest import heap, load, report
 from tholepin._host import Level
 from tholepin._http import FetchError
+from tholepin._kind import full_name
 from tholepin._model import Json, dumps
 from tholepin._plugin import Plugin
+
+T = TypeVar("T")
 
 _LEVELS = {level.name.lower(): level for level in environment.Level}
 
@@ -80,13 +83,15 @@ class Exports:
         weakref.finalize(cls, int).detach()
         heap.settle()
 
-    def _plugin(self, config: str) -> Plugin:
+    @classmethod
+    def _plugin(cls, config: str) -> Plugin:
         for generator in load.unseeded:
             generator.seed()
-        return self._configure(json.loads(config))
+        return cls._configure(json.loads(config))
 
-    def _explain(self, error: BaseException) -> str:
-        text = report.describe(error, self._project)
+    @classmethod
+    def _explain(cls, error: BaseException) -> str:
+        text = report.describe(error, cls._project)
         if isinstance(error, FileNotFoundError):
             return f"{text}; a call has no files, so read it at the top level of a module"
         return text
@@ -101,16 +106,57 @@ class Exports:
         raise Err(_text(message))
 
     def reconcile(self, snapshot: Any) -> Any:
-        _borrowed.append(snapshot)
+        def run(plugin: Plugin) -> Any:
+            plan = reconciling.Plan()
+            plugin.controllers[snapshot.controller()]._run(snapshot, _Environment(snapshot), plan)
+            return plan
+
+        return _with_snapshot(snapshot, run)
+
+
+class Admission:
+    """The interface `admission`. componentize-py finds it by the name of the class."""
+
+    def admit(self, request: str, snapshot: Any) -> str:
+        def run(plugin: Plugin) -> str:
+            index: int = snapshot.controller()
+            return plugin.admission[index]._run(request, snapshot, _Environment(snapshot))
+
+        return _with_snapshot(snapshot, run)
+
+
+class Conversion:
+    """The interface `conversion`."""
+
+    def convert(self, entry: int, config: str, objects: Sequence[str]) -> list[str]:
+        converted: list[str] = []
+        current: str | None = None
+
+        def naming(problem: str) -> str:
+            return _text(f"{full_name(json.loads(current))}: {problem}" if current else problem)
+
         try:
-            try:
-                plan = reconciling.Plan()
-                controller = self._plugin(snapshot.config()).controllers[snapshot.controller()]
-                controller._run(snapshot, _Environment(snapshot), plan)
-                return plan
-            except Failure as failure:
-                refusal = reconciling.Failure(_text(failure.message), dumps(failure._options()))
+            conversion = Exports._plugin(config).conversions[entry]
+            for current in objects:
+                converted.append(conversion._run(current))
+            return converted
+        except Failure as failure:
+            message = naming(failure.message)
         except BaseException as error:
-            environment.crash(_text(self._explain(error)))
+            environment.crash(naming(Exports._explain(error)))
             raise
-        raise Err(refusal)
+        raise Err(message)
+
+
+def _with_snapshot(snapshot: Any, run: Callable[[Plugin], T]) -> T:
+    """A `Failure` becomes the contract's failure, and any other exception a crash."""
+    _borrowed.append(snapshot)
+    try:
+        try:
+            return run(Exports._plugin(snapshot.config()))
+        except Failure as failure:
+            refusal = reconciling.Failure(_text(failure.message), dumps(failure._options()))
+    except BaseException as error:
+        environment.crash(_text(Exports._explain(error)))
+        raise
+    raise Err(refusal)

@@ -3,36 +3,25 @@
 import builtins
 import json
 import random
-import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from tholepin._answers import AccessDecision, Token
-from tholepin._controller import Access, Controller
+from tholepin._controller import Controller
+from tholepin._declaration import Access
 from tholepin._host import Level
 from tholepin._http import Response
 from tholepin._kind import Object, Pattern, Singleton
 from tholepin._model import Json, Model, camel_case, dumps
 from tholepin._plugin import PluginLike, configurable
 from tholepin._snapshot import FailedWrite, LastFailure, State
-from tholepin.testing._matching import has_fields, has_labels, is_current, is_of
+from tholepin.testing._cluster import Cluster, plain, visible
+from tholepin.testing._matching import is_current, is_of
 from tholepin.testing._recorded import RecordedPlan, Recorder
 
 T = TypeVar("T")
-
-# The stable built-in kinds that have no namespace. For any other, see `cluster_scoped`.
-_CLUSTER_SCOPED = frozenset(
-    """
-    APIService CSIDriver CSINode CertificateSigningRequest ClusterRole ClusterRoleBinding
-    CustomResourceDefinition DeviceClass FlowSchema IPAddress IngressClass
-    MutatingWebhookConfiguration Namespace Node PersistentVolume PriorityClass
-    PriorityLevelConfiguration ResourceSlice RuntimeClass ServiceCIDR StorageClass
-    ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration
-    VolumeAttachment VolumeAttributesClass
-    """.split()  # noqa: SIM905
-)
 
 
 @dataclass(frozen=True)
@@ -55,12 +44,8 @@ class Request:
 
 def manifest(plugin: PluginLike, config: Model | Mapping[str, Any] | None = None) -> Json:
     """What a controller, a `Plugin` or a function that makes one declares, given this config."""
-    declared: Json = _plain(configurable(plugin)(_plain(config or {}))._manifest())
+    declared: Json = plain(configurable(plugin)(plain(config or {}))._manifest())
     return declared
-
-
-def _plain(value: Any) -> Any:
-    return json.loads(dumps(value))
 
 
 class FakeSnapshot:
@@ -102,7 +87,7 @@ class FakeSnapshot:
         self._endpoints = endpoints or {}
         self._now = now
         self._seed = seed
-        self._cluster_scoped = _CLUSTER_SCOPED.union(cluster_scoped)
+        self._cluster_scoped = list(cluster_scoped)
         self._failed_writes = list(failed_writes)
         self._token = token
         self._review_access = review_access
@@ -131,18 +116,18 @@ class FakeSnapshot:
         return plan
 
 
-class _World:
+class _World(Cluster):
     """The host's side of a snapshot."""
 
     def __init__(
         self, given: FakeSnapshot, controller: Controller[Any], endpoints: list[str]
     ) -> None:
+        super().__init__(controller._kinds, given._cluster_scoped)
         self._given = given
         self._controller = controller
         self._endpoints = endpoints
         self._own_kind = Access(controller.kind, cache=controller._declared.get("cache", "full"))
         self._random = random.Random(given._seed)
-        self._namespace: str | None = None
         self._has_object = controller.kind.model is not Singleton
         placeholder = controller.kind._wire() | {"metadata": {"name": "plugin"}}
         self._object = self._stored(given._obj) if self._has_object else placeholder
@@ -151,58 +136,14 @@ class _World:
         self._all = [self._object, *self._children, *map(self._stored, given._objects)]
         self.name: str = self._object["metadata"]["name"]
 
-    def _stored(self, obj: Object) -> Json:
-        """With what the API server would add."""
-        data: Json = _plain(self._controller._kinds.object(obj))
-        metadata = data.setdefault("metadata", {})
-        if not metadata.get("name"):
-            raise AssertionError(f"a {data.get('kind')} in the snapshot has no metadata.name")
-        if namespace := self._place(data["kind"], metadata.get("namespace")):
-            metadata["namespace"] = namespace
-        identity = f"{data['kind']}/{namespace}/{metadata['name']}"
-        metadata.setdefault("uid", str(uuid.uuid5(uuid.NAMESPACE_URL, identity)))
-        metadata.setdefault("resourceVersion", "1")
-        return data
-
-    def _place(self, kind: str, namespace: str | None) -> str | None:
-        if kind in self._given._cluster_scoped:
-            return None
-        return namespace or self._namespace or "default"
-
     def _visible(self, objects: Sequence[Json], kind: Json, *roles: str) -> builtins.list[Json]:
-        wire = {"apiVersion": kind.get("apiVersion", ""), "kind": kind.get("kind")}
         entries = [entry for role in roles for entry in self._controller._access[role]]
         if "reads" in roles:
             entries.append(self._own_kind)
-        entries.sort(key=lambda entry: isinstance(entry.kind, Pattern))
-        declared = [_plain(e._manifest()) for e in entries if is_of(wire, e.kind._wire())]
-        if not declared:
-            raise AssertionError(f'cannot read {wire["kind"]}: add it to "{roles[0]}"')
-        found = [
-            obj
-            for obj in objects
-            if wire.items() <= obj.items() and has_labels(obj, declared[0].get("selector"))
-        ]
-        if declared[0].get("cache") == "metadata":
-            found = [wire | {"metadata": obj["metadata"]} for obj in found]
-        return sorted(
-            found, key=lambda o: (o["metadata"].get("namespace", ""), o["metadata"]["name"])
-        )
+        return visible(objects, kind, entries, roles[0])
 
     def _readable(self, kind: Json) -> builtins.list[Json]:
-        if "group" in kind:
-            raise AssertionError("get and list take one kind, not a pattern")
         return self._visible(self._all, kind, "reads", "owns", "writes")
-
-    def _named(self, objects: Sequence[Json], name: Json) -> Json | None:
-        for obj in objects:
-            place = self._place(obj["kind"], name.get("namespace"))
-            if (obj["metadata"].get("namespace"), obj["metadata"]["name"]) == (
-                place,
-                name.get("name"),
-            ):
-                return obj
-        return None
 
     def state(self) -> str:
         dying = "deletionTimestamp" in self._object["metadata"]
@@ -247,24 +188,12 @@ class _World:
 
     def get(self, reference: str, options: str) -> str | None:
         target = json.loads(reference)
-        objects = self._readable(target)
+        found = super().get(reference, options)
         if not (self._has_object or "namespace" in target) and self._place(target["kind"], None):
             raise AssertionError(
                 f"a controller of Singleton must name a {target['kind']}'s namespace"
             )
-        found = self._named(objects, target)
-        return None if found is None else dumps(found)
-
-    def list(self, kind: str, options: str) -> Sequence[str]:
-        how = json.loads(options)
-        namespace = None if how.get("allNamespaces") else how.get("namespace", self._namespace)
-        return [
-            dumps(obj)
-            for obj in self._readable(json.loads(kind))
-            if (namespace is None or obj["metadata"].get("namespace", namespace) == namespace)
-            and has_labels(obj, how.get("labels"))
-            and has_fields(obj, how.get("fields", {}))
-        ]
+        return found
 
     def last_failure(self) -> str | None:
         failure = self._given._last_failure
