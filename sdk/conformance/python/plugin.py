@@ -24,6 +24,7 @@ from tholepin.k8s.core.v1 import ConfigMap, Namespace, Pod, Secret, Service
 from tholepin.k8s.meta.v1 import LabelSelector
 
 import capabilities
+import webhooks
 from probe_types import Probe
 from scenarios import SCENARIOS, WIDGET, Config, config_map
 
@@ -49,7 +50,8 @@ def plugin(config: Config) -> Plugin:
         controllers = [with_capabilities(first), accounts, matched, alone]
     return Plugin(
         *controllers,
-        crds=[CRD.in_group(config.group)],
+        *(webhooks.WEBHOOKS if config.webhooks else ()),
+        crds=[CRD.in_group(config.group), *([webhooks.CRD] if config.webhooks else [])],
         endpoints=["api"],
         metrics=capabilities.METRICS if config.capabilities else [],
     )

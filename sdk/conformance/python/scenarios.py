@@ -22,6 +22,7 @@ class Config(Model, strict=True):
     group: str | None = None
     greeting: str = "hello"
     capabilities: bool = False
+    webhooks: bool = False
 
 
 def config_map(name: str | None) -> ConfigMap:
