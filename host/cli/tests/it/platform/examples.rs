@@ -16,7 +16,7 @@ const OTHERS: [&str; 6] =
 /// These would touch the others' objects. The areas `patterns` and `capabilities` prove their roles.
 const TESTED_APART: [&str; 3] = ["janitor", "node-drain", "resource-set"];
 /// These need a webhook server that the API server can reach.
-const WITH_WEBHOOKS: &[&str] = &["cron-job"];
+const WITH_WEBHOOKS: &[&str] = &["cron-job", "pod-policy"];
 /// The chart's own is too short for a machine that also compiles and runs other tests.
 const LEASE_DURATION: &str = "leaseDuration=10m";
 
