@@ -1,4 +1,4 @@
-// The AppService controller on controller-runtime. ../README.md describes its flags.
+// The AppService controller and the CronJob webhooks on controller-runtime. ../README.md describes its flags.
 package main
 
 import (
@@ -22,14 +22,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
 )
 
 var (
-	groupList   = flag.String("groups", "", "the API groups to run a controller for, separated by commas")
-	workers     = flag.Int("workers", 4, "reconciles at once, for each controller")
-	filtered    = flag.Bool("filtered", false, "label its Deployments, and cache only those")
-	cachePods   = flag.Bool("cache-pods", false, "hold every Pod in a cache with default settings")
-	metricsAddr = flag.String("metrics-addr", "127.0.0.1:8080", "where to serve /readyz, /reconciles and /metrics")
+	groupList      = flag.String("groups", "", "the API groups to run a controller for, separated by commas")
+	workers        = flag.Int("workers", 4, "reconciles at once, for each controller")
+	filtered       = flag.Bool("filtered", false, "label its Deployments, and cache only those")
+	cachePods      = flag.Bool("cache-pods", false, "hold every Pod in a cache with default settings")
+	metricsAddr    = flag.String("metrics-addr", "127.0.0.1:8080", "where to serve /readyz, /reconciles and /metrics")
+	webhookAddr    = flag.String("webhook-addr", "", "where to serve the CronJob webhooks, as IP:PORT")
+	webhookCertDir = flag.String("webhook-cert-dir", "", "the folder of tls.crt and tls.key for the webhooks")
 )
 
 // progress is what the driver polls, since a page of all metrics would cost this side more than the others.
@@ -62,8 +65,8 @@ func main() {
 
 func run(ctx context.Context) error {
 	groups := strings.FieldsFunc(*groupList, func(r rune) bool { return r == ',' })
-	if len(groups) == 0 && !*cachePods {
-		return errors.New("there is nothing to do: give --groups or --cache-pods")
+	if len(groups) == 0 && !*cachePods && *webhookAddr == "" {
+		return errors.New("there is nothing to do: give --groups, --cache-pods or --webhook-addr")
 	}
 	if *filtered && len(groups) != 1 {
 		return errors.New("--filtered takes exactly one group")
@@ -81,6 +84,14 @@ func run(ctx context.Context) error {
 		addAppService(scheme, group)
 	}
 
+	var webhooks webhook.Server
+	if *webhookAddr != "" {
+		addCronJob(scheme)
+		if webhooks, err = newWebhookServer(*webhookAddr, *webhookCertDir); err != nil {
+			return fmt.Errorf("--webhook-addr: %w", err)
+		}
+	}
+
 	var caching cache.Options
 	if !*cachePods {
 		caching.DefaultTransform = cache.TransformStripManagedFields()
@@ -91,14 +102,20 @@ func run(ctx context.Context) error {
 	}
 	var state progress
 	mgr, err := ctrl.NewManager(config, ctrl.Options{
-		Scheme:  scheme,
-		Cache:   caching,
-		Metrics: metricsserver.Options{BindAddress: *metricsAddr, ExtraHandlers: state.pages()},
+		Scheme:        scheme,
+		Cache:         caching,
+		Metrics:       metricsserver.Options{BindAddress: *metricsAddr, ExtraHandlers: state.pages()},
+		WebhookServer: webhooks,
 	})
 	if err != nil {
 		return err
 	}
 
+	if webhooks != nil {
+		if err := (cronJobWebhook{}).register(mgr); err != nil {
+			return err
+		}
+	}
 	if *cachePods {
 		if _, err := mgr.GetCache().GetInformer(ctx, &corev1.Pod{}); err != nil {
 			return err

@@ -11,10 +11,14 @@ use crate::{
     sides::{GROUP, Side},
 };
 
+fn name(side: Side) -> String {
+    format!("{}-cron-job", side.name())
+}
+
 /// `webhook_type` is `Mutating` or `Validating`.
 fn configuration(side: Side, webhook_type: &str) -> String {
     let resource = format!("{}webhookconfigurations", webhook_type.to_lowercase());
-    format!("/apis/admissionregistration.k8s.io/v1/{resource}/{}-cron-job", side.name())
+    format!("/apis/admissionregistration.k8s.io/v1/{resource}/{}", name(side))
 }
 
 /// `origin` is the peer's URL without a path.
@@ -36,6 +40,7 @@ pub fn register_peer(cluster: &Cluster, side: Side, origin: &str) -> Result<()> 
         let object = json!({
             "apiVersion": "admissionregistration.k8s.io/v1",
             "kind": format!("{webhook_type}WebhookConfiguration"),
+            "metadata": {"name": name(side)},
             "webhooks": [webhook],
         });
         cluster.admin.apply(&configuration(side, webhook_type), "bench", &object)?;
