@@ -1,6 +1,7 @@
 // A controller: the kind that it reconciles, what it may touch, and a handler for each state.
 // `reconcile` never sees a dying object.
 
+import { describeEntry, type Watched, type Written } from "./access.js";
 import { type Duration, milliseconds } from "./duration.js";
 import type { HostEnvironment, HostPlan, HostSnapshot } from "./host.js";
 import type { Json } from "./json.js";
@@ -13,7 +14,7 @@ import {
   type Stored,
   type Untyped,
 } from "./kind.js";
-import { type Subresource, withoutDefaults } from "./options.js";
+import { withoutDefaults } from "./options.js";
 import { kindOrPattern, type KindPattern } from "./pattern.js";
 import { Plan } from "./plan.js";
 import type { Questions } from "./question.js";
@@ -27,24 +28,6 @@ export type Handler<T extends KubernetesObject, C = unknown> = (
 ) => void | Promise<void>;
 
 export type Trigger = "generation" | "labels" | "annotations";
-
-/** A kind or a pattern under `owns` or `reads`, with options. */
-export interface Watched {
-  kind: KindName;
-  /** The kind need not exist. Until it does, reads find nothing and writes fail. */
-  optional?: boolean;
-  /** The plugin sees only objects whose labels match, and its children must match. */
-  selector?: Selector;
-  /** `metadata`: reads give only that. `none`: every read asks the API server. Default: `full`. */
-  cache?: "full" | "metadata" | "none";
-}
-
-/** A kind or a pattern under `writes`, with options. */
-export interface Written extends Watched {
-  /** Default: `apply`, which covers `unapply`. */
-  verbs?: readonly ("apply" | "patch" | "delete" | "evict")[];
-  subresources?: readonly Subresource[];
-}
 
 /** An RBAC verb that Kubernetes asks for before some writes, such as `bind` on `clusterroles`. */
 export interface SpecialVerb {
@@ -176,16 +159,5 @@ function describe<T extends KubernetesObject, C>(
     // A misspelt option stays in, so that the host refuses it even where no compiler has looked.
     ...rest,
     reconcile: undefined,
-  });
-}
-
-function describeEntry(entry: KindName | Written): Record<string, unknown> {
-  if ("apiVersion" in entry) return { ...kindOrPattern(entry) };
-  const { kind, verbs, ...rest } = entry;
-  const onlyApply = verbs?.length === 1 && verbs[0] === "apply";
-  return withoutDefaults({
-    ...kindOrPattern(kind),
-    ...rest,
-    verbs: onlyApply ? undefined : verbs,
   });
 }

@@ -27,15 +27,19 @@ export interface HostResponse {
   body: Uint8Array;
 }
 
-export interface HostSnapshot {
+/** The part of a snapshot that an admission webhook can use. */
+export interface HostReader {
   object(): string;
-  state(): string;
   previous(): string | undefined;
   config(): string;
-  children(kind: string): string[];
-  outdated(wanted: string, options: string): boolean;
   get(reference: string, options: string): string | undefined;
   list(kind: string, options: string): string[];
+}
+
+export interface HostSnapshot extends HostReader {
+  state(): string;
+  children(kind: string): string[];
+  outdated(wanted: string, options: string): boolean;
   lastFailure(): string | undefined;
   /** When no reply comes, throws an error whose `payload` says why. */
   fetch(endpoint: string, request: string, body: Uint8Array): HostResponse;

@@ -3,6 +3,9 @@
 // eslint-disable-next-line @typescript-eslint/triple-slash-reference -- ambient modules cannot be imported
 /// <reference path="../yaml.d.ts" preserve="true" />
 
+export type { Watched, Written } from "./access.js";
+export { mutating, validating } from "./admission.js";
+export type { AdmissionHandler, Webhook, WebhookOptions } from "./admission.js";
 export { controller } from "./controller.js";
 export type {
   Controller,
@@ -10,9 +13,9 @@ export type {
   Handler,
   SpecialVerb,
   Trigger,
-  Watched,
-  Written,
 } from "./controller.js";
+export { conversion } from "./conversion.js";
+export type { Conversion } from "./conversion.js";
 export type { Duration } from "./duration.js";
 export { Failure, Permanent, Transient } from "./failure.js";
 export type { FailureOptions, TransientOptions } from "./failure.js";
@@ -36,6 +39,7 @@ export type {
   Target,
   Untyped,
 } from "./kind.js";
+export type { Log } from "./log.js";
 export { counter, gauge, histogram } from "./metric.js";
 export type {
   HistogramOptions,
@@ -70,14 +74,16 @@ export type {
   Token,
   TokenOptions,
 } from "./question.js";
+export type { ListOptions, Reader } from "./reader.js";
+export type {
+  AdmissionRequest,
+  Denial,
+  Incoming,
+  Operation,
+  User,
+  Verdict,
+} from "./review.js";
 export type { Schema } from "./schema.js";
 export { singleton } from "./singleton.js";
 export type { SingletonOptions } from "./singleton.js";
-export type {
-  FailedWrite,
-  LastFailure,
-  ListOptions,
-  Log,
-  Snapshot,
-  State,
-} from "./snapshot.js";
+export type { FailedWrite, LastFailure, Snapshot, State } from "./snapshot.js";

@@ -128,23 +128,29 @@ export function referenceTo(target: Target): Reference {
   return kind(target.apiVersion, target.kind).ref(named.name, named.namespace);
 }
 
+/** `NAMESPACE/NAME`, for a message. An object under admission may have only a `generateName`. */
+export function fullName({ metadata }: KubernetesObject): string {
+  return [metadata?.namespace, metadata?.name || metadata?.generateName]
+    .filter(Boolean)
+    .join("/");
+}
+
 /** Reads an object from the host. With `cache: "metadata"`, one that was looked up has no body. */
 export function decode<T extends KubernetesObject>(
   kind: Kind<T> | KindName,
   text: string,
-  role: "reconciled" | "looked up",
+  role: "handled" | "looked up",
 ): Stored<T> {
   const object = parseJson(text) as Stored<T>;
   if (!("schema" in kind && kind.schema)) return object;
 
   const problem = misfit(
-    role === "reconciled" ? kind.schema : { ...kind.schema, required: [] },
+    role === "handled" ? kind.schema : { ...kind.schema, required: [] },
     object,
   );
   if (problem) {
-    const { name, namespace } = object.metadata;
     throw new Permanent(
-      `${kind.kind} ${namespace ? `${namespace}/` : ""}${name} does not fit the plugin's types: ${problem}`,
+      `${kind.kind} ${fullName(object)} does not fit the plugin's types: ${problem}`,
       { reason: "InvalidObject" },
     );
   }

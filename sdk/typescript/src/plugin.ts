@@ -1,8 +1,11 @@
-// A plugin: controllers, CRDs, endpoints and metrics, each of which may depend on the operator's config.
+// A plugin: controllers, webhooks, CRDs, endpoints and metrics, each of which may depend on the
+// operator's config.
 
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 
+import type { Webhook } from "./admission.js";
 import type { Controller } from "./controller.js";
+import type { Conversion } from "./conversion.js";
 import { Permanent } from "./failure.js";
 import { parseJson } from "./json.js";
 import type { Metric } from "./metric.js";
@@ -29,9 +32,16 @@ export interface Plugin<C = unknown> {
   readonly endpoints?: FromConfig<readonly string[], NoInfer<C>>;
   /** What `counter`, `gauge` and `histogram` return. The host serves them at `/metrics`. */
   readonly metrics?: FromConfig<readonly Metric[], NoInfer<C>>;
-  /** At most one for each kind. */
-  readonly controllers: FromConfig<
+  /** At most one for each kind. A plugin that has webhooks needs none. */
+  readonly controllers?: FromConfig<
     readonly Controller<NoInfer<C>>[],
+    NoInfer<C>
+  >;
+  /** What `mutating` and `validating` return: at most one of each for a kind. */
+  readonly admission?: FromConfig<readonly Webhook<NoInfer<C>>[], NoInfer<C>>;
+  /** What `conversion` returns. Every version of a CRD must lead to every other. */
+  readonly conversions?: FromConfig<
+    readonly Conversion<NoInfer<C>>[],
     NoInfer<C>
   >;
 }
@@ -55,7 +65,21 @@ export function controllersOf<C>(
   plugin: Plugin<C>,
   config: () => C,
 ): readonly Controller<C>[] {
-  return resolve(plugin.controllers, config);
+  return resolve(plugin.controllers ?? [], config);
+}
+
+export function admissionOf<C>(
+  plugin: Plugin<C>,
+  config: () => C,
+): readonly Webhook<C>[] {
+  return resolve(plugin.admission ?? [], config);
+}
+
+export function conversionsOf<C>(
+  plugin: Plugin<C>,
+  config: () => C,
+): readonly Conversion<C>[] {
+  return resolve(plugin.conversions ?? [], config);
 }
 
 /** The manifest for this config. Throws `Permanent` if the config is refused. */
@@ -75,6 +99,10 @@ export function describe<C>(
     metrics: resolve(plugin.metrics ?? [], config).map(withoutDefaults),
     controllers: controllersOf(plugin, config).map((controller) =>
       controller.describe(),
+    ),
+    admission: admissionOf(plugin, config).map((webhook) => webhook.describe()),
+    conversions: conversionsOf(plugin, config).map((conversion) =>
+      conversion.describe(),
     ),
   });
 }

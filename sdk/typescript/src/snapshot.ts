@@ -2,23 +2,16 @@
 // reconcile when it changes. A read that the host cannot answer ends the call: it is never an absence.
 
 import { Transient } from "./failure.js";
-import {
-  type HostEnvironment,
-  type HostSnapshot,
-  isError,
-  type Level,
-} from "./host.js";
+import { type HostEnvironment, type HostSnapshot, isError } from "./host.js";
 import { encodeRequest, Reply, type RequestOptions } from "./http.js";
-import { type Json, parseJson, stringifyJson } from "./json.js";
+import { parseJson, stringifyJson } from "./json.js";
 import {
   type AnyObject,
   decode,
   type Kind,
   type KindName,
-  kindName,
   type KubernetesObject,
   type Reference,
-  type Selector,
   type Stored,
   type Untyped,
 } from "./kind.js";
@@ -31,19 +24,10 @@ import type {
   Token,
   TokenOptions,
 } from "./question.js";
+import { Reader } from "./reader.js";
 
 /** `unselected`: it no longer matches the controller's selectors. `gone`: it was deleted. */
 export type State = "live" | "deleting" | "unselected" | "gone";
-
-export interface ListOptions {
-  /** Default: the reconciled object's, or all if it has none. */
-  namespace?: string;
-  /** Every namespace that the plugin is granted. */
-  allNamespaces?: boolean;
-  labels?: Selector;
-  /** Dotted paths and the values that they must have: `{"spec.nodeName": "n1"}`. */
-  fields?: Record<string, Json>;
-}
 
 /** Why the last reconcile of an object failed. */
 export interface LastFailure {
@@ -66,20 +50,15 @@ export interface FailedWrite extends Reference {
   code?: number;
 }
 
-/** Writes to the host's log, which adds the plugin's name and the object's. */
-export type Log = Record<Level, (...values: unknown[]) => void>;
-
 /** What a reconcile of a `T` sees, in a plugin whose config is a `C`. */
 export class Snapshot<
   T extends KubernetesObject = KubernetesObject,
   C = unknown,
-> {
+> extends Reader<C> {
   /** The object to reconcile. When it is gone, its last known state. */
   readonly object: Stored<T>;
   readonly #kind: Kind<T> | KindName;
   readonly #host: HostSnapshot;
-  readonly #environment: HostEnvironment;
-  readonly #config: () => C;
 
   constructor(
     kind: Kind<T> | KindName,
@@ -87,11 +66,10 @@ export class Snapshot<
     environment: HostEnvironment,
     config: () => C,
   ) {
+    super(host, environment, config);
     this.#kind = kind;
     this.#host = host;
-    this.#environment = environment;
-    this.#config = config;
-    this.object = decode(kind, host.object(), "reconciled");
+    this.object = decode(kind, host.object(), "handled");
   }
 
   get state(): State {
@@ -101,14 +79,7 @@ export class Snapshot<
   /** The object as the last successful reconcile saw it. Needs `previous: true`; a restart forgets it. */
   get previous(): Stored<T> | undefined {
     const text = this.#host.previous();
-    return text === undefined
-      ? undefined
-      : decode(this.#kind, text, "reconciled");
-  }
-
-  /** The operator's config, as the plugin's `config` schema gives it. */
-  get config(): C {
-    return this.#config();
+    return text === undefined ? undefined : decode(this.#kind, text, "handled");
   }
 
   /** Why the last reconcile of this object failed, if it did. */
@@ -123,21 +94,6 @@ export class Snapshot<
       this.#host.failedWrites(),
       (text) => parseJson(text) as FailedWrite,
     );
-  }
-
-  /** The time of this call. It stands still, and in the sandbox `new Date()` gives the same. */
-  get now(): Date {
-    return new Date(Number(this.#environment.now()));
-  }
-
-  /** In the sandbox, `console` writes here too. */
-  get log(): Log {
-    return logTo(this.#environment);
-  }
-
-  /** Cryptographically strong bytes, new for each call. */
-  random(length: number): Uint8Array {
-    return new Uint8Array(this.#environment.random(length));
   }
 
   /**
@@ -167,44 +123,6 @@ export class Snapshot<
   /** Whether the child that `wanted` names exists, and `plan.child(wanted, options)` would change it. */
   outdated(wanted: AnyObject, options?: ChildOptions): boolean {
     return this.#host.outdated(stringifyJson(wanted), encodeOptions(options));
-  }
-
-  /** One object of a declared kind, if it exists. The namespace defaults to the reconciled object's. */
-  get<O extends KubernetesObject>(
-    kind: Kind<O>,
-    name: string,
-    namespace?: string,
-  ): Stored<O> | undefined {
-    const text = this.#host.get(
-      JSON.stringify(kind.ref(name, namespace)),
-      "{}",
-    );
-    return text === undefined ? undefined : decode(kind, text, "looked up");
-  }
-
-  /** Like `get`, but asks the API server and not the cache. */
-  getLive<O extends KubernetesObject>(
-    kind: Kind<O>,
-    name: string,
-    namespace?: string,
-  ): Stored<O> | undefined {
-    const text = this.#host.get(
-      JSON.stringify(kind.ref(name, namespace)),
-      '{"live":true}',
-    );
-    return text === undefined ? undefined : decode(kind, text, "looked up");
-  }
-
-  /** Objects of a declared kind, by namespace and name. */
-  list<O extends KubernetesObject>(
-    kind: Kind<O>,
-    options?: ListOptions,
-  ): Stored<O>[] {
-    const texts = this.#host.list(
-      JSON.stringify(kindName(kind)),
-      encodeOptions(options),
-    );
-    return Array.from(texts, (text) => decode(kind, text, "looked up"));
   }
 
   /** A new token for a ServiceAccount under `questions.tokens`, if that ServiceAccount exists. */
@@ -271,30 +189,4 @@ export function named<O extends KubernetesObject>(
       metadata.name === name &&
       (!namespace || !metadata.namespace || metadata.namespace === namespace),
   );
-}
-
-export function logTo(environment: Pick<HostEnvironment, "log">): Log {
-  const at =
-    (level: Level) =>
-    (...values: unknown[]): void => {
-      environment.log(level, values.map(show).join(" "));
-    };
-  return {
-    debug: at("debug"),
-    info: at("info"),
-    warn: at("warn"),
-    error: at("error"),
-  };
-}
-
-/** A value as text for a person. It never throws. */
-export function show(value: unknown): string {
-  if (typeof value === "string") return value;
-  if (value === undefined) return "undefined";
-  if (typeof value === "number" || isError(value)) return value.toString();
-  try {
-    return stringifyJson(value);
-  } catch {
-    return Object.prototype.toString.call(value);
-  }
 }

@@ -3,7 +3,7 @@
 
 import * as environment from "tholepin:controller/environment@1.1.0";
 
-import { logTo } from "../snapshot.js";
+import { logTo } from "../log.js";
 
 function replace(
   owner: object,

@@ -21,6 +21,7 @@ import {
   type LogLine,
 } from "./snapshot.js";
 
+export { admit, type Admitted, type GivenRequest } from "./admission.js";
 export { type Action, type Condition, FakePlan, type Sample } from "./plan.js";
 export type { FakeReply, FakeRequest, Given, LogLine } from "./snapshot.js";
 

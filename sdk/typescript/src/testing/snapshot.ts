@@ -21,10 +21,10 @@ import type {
   Token,
   TokenOptions,
 } from "../question.js";
+import type { ListOptions } from "../reader.js";
 import {
   type FailedWrite,
   type LastFailure,
-  type ListOptions,
   named,
   type State,
 } from "../snapshot.js";

@@ -78,7 +78,7 @@ async function freeze(
       sourcePath: BUNDLE_FILE,
       // Its types know only `witPath`, which fails on Node 20.
       witWorld: wit,
-      worldName: "controller",
+      worldName: "controller-with-webhooks",
       // The sandbox has no wasi:http.
       disableFeatures: ["http" as const, "fetch-event" as const],
     };

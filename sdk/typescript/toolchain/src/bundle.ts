@@ -30,7 +30,8 @@ export async function bundle(dir: string): Promise<Bundle> {
     import { locate } from ${JSON.stringify(fileURLToPath(new URL("locate.js", import.meta.url)))};
     import plugin from ${JSON.stringify(resolve(dir, entry))};
     const guest = serve(plugin, (stack) => locate(stack, JSON.parse(tholepinPositions())));
-    export const describe = guest.describe, reconcile = guest.reconcile;`;
+    export const describe = guest.describe, reconcile = guest.reconcile;
+    export const admission = guest.admission, conversion = guest.conversion;`;
 
   const { outputFiles } = await esbuild
     .build({
