@@ -23,19 +23,22 @@ import {
 } from "@tholepin/sdk/k8s";
 
 import crd from "../crd.yaml";
+import gaugeCrd from "../gauge.crd.yaml";
 import { capabilityScenarios, metrics } from "./capabilities.js";
 import { engineScenarios } from "./engine.js";
 import { Probe } from "./kinds/probe.js";
 import { type Config, configMap, scenarios, Widget } from "./scenarios.js";
+import { admission, conversions } from "./webhooks.js";
 
 function config(given: unknown): Config {
   const {
     group,
     greeting = "hello",
     capabilities = false,
+    webhooks = false,
   } = given as Partial<Config>;
   if (greeting === "") throw new Permanent("greeting is empty");
-  return { group, greeting, capabilities };
+  return { group, greeting, capabilities, webhooks };
 }
 
 function announce<T extends KubernetesObject>(handler: string): Handler<T> {
@@ -129,7 +132,10 @@ const addedControllers: Controller[] = [
 
 export default plugin({
   config,
-  crds: ({ group }) => [{ text: crd, group }],
+  crds: ({ group, webhooks }) => [
+    { text: crd, group },
+    ...(webhooks ? [gaugeCrd] : []),
+  ],
   endpoints: ["api"],
   metrics: ({ capabilities }) => (capabilities ? metrics : []),
   controllers: ({ group, capabilities }) => [
@@ -143,4 +149,6 @@ export default plugin({
     }),
     ...(capabilities ? addedControllers : []),
   ],
+  admission: ({ webhooks }) => (webhooks ? admission : []),
+  conversions: ({ webhooks }) => (webhooks ? conversions : []),
 });

@@ -17,6 +17,7 @@ export interface Config {
   group?: string;
   greeting: string;
   capabilities: boolean;
+  webhooks: boolean;
 }
 
 export const Widget = kind("example.com/v1", "Widget");

@@ -1,0 +1,1 @@
+../gauge.crd.yaml
