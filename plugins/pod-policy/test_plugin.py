@@ -48,3 +48,11 @@ def test_each_field_that_names_another_pool_is_denied() -> None:
 
     fields = [denial.field for denial in outcome.denials]
     assert fields == [f"spec.nodeSelector[{POOL}]", "spec.tolerations[1].value"]
+
+
+def test_a_pod_is_not_changed_if_its_namespace_has_just_lost_the_label() -> None:
+    always_called = assign_pool.replace(namespace_selector=None)
+
+    outcome = admit(always_called, Pod(), objects=[Namespace(metadata=ObjectMeta(name="default"))])
+
+    assert outcome.allowed and not outcome.changed

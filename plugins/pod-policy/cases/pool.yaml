@@ -59,18 +59,3 @@ expect:
         message: must be "gpu", the pool of the namespace training
       - field: spec.tolerations[0].value
         message: must be "gpu", the pool of the namespace training
----
-apiVersion: tholepin.dev/v1alpha1
-kind: TestCase
-name: a pod is not changed once its namespace has lost the label
-admission: {operation: CREATE}
-object:
-  apiVersion: v1
-  kind: Pod
-  metadata: {name: trainer, namespace: training}
-  spec:
-    containers: [{name: app, image: busybox}]
-objects:
-  - {apiVersion: v1, kind: Namespace, metadata: {name: training}}
-expect:
-  admission: {}
