@@ -12,6 +12,7 @@ use tholepin_model::metric::Sample;
 use tholepin_model::object::Reference;
 use tholepin_model::plan::{Action, Condition, Event, IfAbsent, OnError, PatchType, Propagation, Strategy};
 use tholepin_model::units::Span;
+use tholepin_model::webhook::Denial;
 use tholepin_sandbox::LogLine;
 
 use super::finding::{Difference, Verdict};
@@ -22,19 +23,29 @@ pub(super) struct Observed {
     /// None if the plugin refused its config.
     pub manifest: Option<Manifest>,
     /// None if the case has no object and the plugin took its config.
-    pub result: Option<Result<Vec<Action>, Failure>>,
+    pub result: Option<Result<Answered, Failure>>,
     pub log: Vec<LogLine>,
     pub requests: Vec<Request>,
+    /// Why a webhook is wrong whatever the case expects, as lines.
+    pub flaws: Vec<String>,
+}
+
+/// What a call that did not fail has given.
+pub(super) enum Answered {
+    Actions(Vec<Action>),
+    Admission(Admitted),
+    /// The object, without what a conversion cannot change.
+    Converted(Value),
 }
 
 /// Declares a map whose every field may be left out, and is not shown when it is.
 macro_rules! sparse {
-    ($(#[$doc:meta])* $visibility:vis $name:ident { $($field:ident: $type:ty),* $(,)? }) => {
+    ($(#[$doc:meta])* $visibility:vis $name:ident { $($shown:vis $field:ident: $type:ty),* $(,)? }) => {
         $(#[$doc])*
         #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
         #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
         $visibility struct $name {
-            $(#[serde(skip_serializing_if = "is_default")] $field: $type),*
+            $(#[serde(skip_serializing_if = "is_default")] $shown $field: $type),*
         }
     };
 }
@@ -43,10 +54,21 @@ sparse! {
     /// A case's `expect`.
     pub(super) Expect {
         actions: Option<Vec<ExpectedAction>>,
+        admission: Option<Admitted>,
+        converted: Option<Map<String, Value>>,
         failure: Option<ExpectedFailure>,
         log: Option<Vec<ExpectedLine>>,
         requests: Option<Vec<ExpectedRequest>>,
         manifest: Option<Value>,
+    }
+}
+
+sparse! {
+    /// What the webhooks have made of a request. `changes` is a merge patch.
+    pub(super) Admitted {
+        pub denials: Vec<Denial>,
+        pub warnings: Vec<String>,
+        pub changes: Map<String, Value>,
     }
 }
 
@@ -99,6 +121,17 @@ impl Expect {
     /// Whether the manifest is all that it is about.
     pub fn is_about_the_manifest(&self) -> bool {
         self.manifest.is_some() && *self == Expect { manifest: self.manifest.clone(), ..Expect::default() }
+    }
+
+    /// Refuses what only a case that calls a webhook can expect.
+    pub fn check_without_webhook(&self) -> Result<(), String> {
+        match (&self.admission, &self.converted) {
+            (Some(_), _) => {
+                Err("it expects an admission: add `admission: {operation: CREATE}` beside `object`".into())
+            }
+            (_, Some(_)) => Err("it expects a conversion: add `convertTo`, with an API version".into()),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -155,9 +188,14 @@ impl Texts {
 }
 
 pub(super) fn judge(expect: &Expect, observed: &Observed) -> Verdict {
+    if !observed.flaws.is_empty() {
+        return Verdict::Unsettled(observed.flaws.clone());
+    }
     let mut actual = json!({});
     match &observed.result {
-        Some(Ok(actions)) => actual["actions"] = json!(actions),
+        Some(Ok(Answered::Actions(actions))) => actual["actions"] = json!(actions),
+        Some(Ok(Answered::Admission(admitted))) => actual["admission"] = json!(admitted),
+        Some(Ok(Answered::Converted(object))) => actual["converted"] = object.clone(),
         Some(Err(failure)) => actual["failure"] = json!(failure_like(expect.failure.as_ref(), failure)),
         None if expect.actions.is_some() => {
             return Verdict::Broken("it expects actions: give it an `object`".into());

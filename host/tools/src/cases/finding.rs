@@ -22,7 +22,7 @@ pub enum Verdict {
     Updated(Difference),
     /// It passed, and so did these trials on a control plane.
     Converged(String),
-    /// It passed, and failed a trial as these lines say.
+    /// It failed a trial that needs no expectation, as these lines say.
     Unsettled(Vec<String>),
     /// It passed, and cannot be put on a control plane, for this reason.
     Skipped(String),

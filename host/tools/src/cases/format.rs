@@ -1,13 +1,16 @@
 //! The file format of a case. An unknown field is refused with its line and the nearest valid name.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use tholepin_model::inputs::{FailedWrite, LastFailure, State};
-use tholepin_model::manifest::Manifest;
-use tholepin_model::object::Kind;
+use sha2::{Digest, Sha256};
+use tholepin_model::inputs::{FailedWrite, LastFailure, State, Subject};
+use tholepin_model::manifest::{Manifest, Subresource};
+use tholepin_model::object::{Kind, Object};
 use tholepin_model::spec::{API_VERSION, Limits, Spec, or_default};
+use tholepin_model::webhook::{Operation, Request, User};
 use tholepin_model::{document, singleton};
 
 use super::expect::Expect;
@@ -27,6 +30,8 @@ pub(super) struct Case {
     api_version: String,
     kind: String,
     pub name: Option<String>,
+    pub admission: Option<AdmissionRequest>,
+    pub convert_to: Option<String>,
     pub object: Option<Given>,
     pub state: Option<State>,
     pub previous: Option<Given>,
@@ -50,6 +55,34 @@ pub(super) struct Case {
     pub kinds: Vec<KindFacts>,
     #[serde(deserialize_with = "or_default")]
     pub expect: Expect,
+}
+
+/// The request of an admission case. Unlike [`Request`], it refuses unknown fields.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct AdmissionRequest {
+    operation: Operation,
+    #[serde(deserialize_with = "or_default")]
+    user: Sender,
+    subresource: Option<Subresource>,
+    dry_run: bool,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Sender {
+    username: String,
+    groups: Vec<String>,
+    uid: Option<String>,
+    extra: BTreeMap<String, Vec<String>>,
+}
+
+impl AdmissionRequest {
+    pub fn request(&self) -> Request {
+        let Sender { username, groups, uid, extra } = self.user.clone();
+        let user = User { username, groups, uid, extra };
+        Request { operation: self.operation, dry_run: self.dry_run, user, subresource: self.subresource }
+    }
 }
 
 /// What discovery would say about a kind.
@@ -145,6 +178,41 @@ impl Case {
         };
         spec.check().map_err(|cause| cause.replace("spec.", ""))?;
         Ok(spec)
+    }
+
+    /// Refuses the fields that its sort of call would not look at.
+    pub fn check(&self) -> Result<(), String> {
+        let sort = match (&self.admission, &self.convert_to) {
+            (Some(_), Some(_)) => {
+                return Err("it has both `admission` and `convertTo`: make it two cases".into());
+            }
+            (Some(_), None) => "an admission",
+            (None, Some(_)) => "a conversion",
+            (None, None) => return self.expect.check_without_webhook(),
+        };
+        let converts = self.convert_to.is_some();
+        let unused = [
+            ("state", self.state.is_some()),
+            ("lastFailure", self.last_failure.is_some()),
+            ("failedWrites", !self.failed_writes.is_empty()),
+            ("children", !self.children.is_empty()),
+            ("replies", !self.replies.is_empty()),
+            ("answers", !self.answers.is_empty()),
+            ("previous", converts && self.previous.is_some()),
+            ("objects", converts && !self.objects.is_empty()),
+            ("time", converts && self.time.is_some()),
+            ("seed", converts && self.seed.is_some()),
+        ];
+        match unused.into_iter().find(|(_, is_given)| *is_given) {
+            Some((field, _)) => Err(format!("{sort} does not see `{field}`: leave it out")),
+            None => Ok(()),
+        }
+    }
+
+    /// A call about `object`, with the case's time and seed.
+    pub fn call_about(&self, object: Arc<Object>) -> Result<Subject, String> {
+        let now_ms = u64::try_from(self.time().as_millisecond()).map_err(|_| "time: it is before 1970")?;
+        Ok(Subject::new(object, now_ms, Sha256::digest(self.seed.as_deref().unwrap_or_default()).into()))
     }
 
     pub fn time(&self) -> jiff::Timestamp {

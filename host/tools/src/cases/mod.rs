@@ -1,10 +1,12 @@
-//! Test cases: one reconcile each, written in YAML and run on a compiled plugin with no cluster.
+//! Test cases: one reconcile, admission or conversion each, written in YAML and run on a compiled plugin with no cluster.
 //!
 //! A case goes through the daemon's own sandbox and [`tholepin_runtime::evaluate`]; only its inputs differ.
 //! `docs/testing.md` describes the format.
 
+mod admission;
 mod answers;
 pub mod converge;
+mod conversion;
 mod expect;
 mod finding;
 mod format;
@@ -14,6 +16,7 @@ mod rewrite;
 mod run;
 mod runner;
 mod scene;
+mod server;
 mod world;
 
 pub use finding::{Difference, Finding, Verdict};

@@ -1,4 +1,4 @@
-//! Loads the plugin with a case's config and makes its one call.
+//! Loads the plugin with a case's config and makes its call.
 
 use std::sync::Arc;
 
@@ -8,9 +8,10 @@ use tholepin_model::reads::Reads;
 use tholepin_runtime::evaluate::{Described, Evaluation, describe, evaluate_with_actions};
 use tholepin_sandbox::{Module, Sandbox};
 
-use super::expect::Observed;
+use super::expect::{Answered, Observed};
 use super::format::{Case, PLUGIN_NAME};
 use super::scene::Scene;
+use super::{admission, conversion};
 
 /// An error says why the case cannot be judged.
 pub(super) async fn observe(
@@ -18,6 +19,7 @@ pub(super) async fn observe(
     module: &Arc<Module>,
     case: &Case,
 ) -> Result<Observed, String> {
+    case.check()?;
     let spec = case.spec()?;
     let Described { guest, manifest, log } = match describe(sandbox, module.clone(), &spec).await {
         Ok(described) => described,
@@ -26,6 +28,14 @@ pub(super) async fn observe(
             return Ok(Observed { result: Some(Err(failure)), ..Observed::default() });
         }
     };
+    if let Some(asked) = &case.admission {
+        let observed = admission::observe(case, &asked.request(), &manifest, &spec, &guest).await?;
+        return Ok(Observed { manifest: Some(manifest), ..observed });
+    }
+    if let Some(to) = &case.convert_to {
+        let observed = conversion::observe(case, to, &manifest, &spec, &guest).await?;
+        return Ok(Observed { manifest: Some(manifest), ..observed });
+    }
     let Some(object) = &case.subject(&manifest) else {
         return Ok(Observed { manifest: Some(manifest), log, ..Observed::default() });
     };
@@ -42,7 +52,8 @@ pub(super) async fn observe(
     match endpoints.unanswered.or(unanswered) {
         Some(cause) => Err(cause),
         None => {
-            Ok(Observed { manifest: Some(manifest), result: Some(result), log, requests: endpoints.requests })
+            let (result, requests) = (Some(result.map(Answered::Actions)), endpoints.requests);
+            Ok(Observed { manifest: Some(manifest), result, log, requests, flaws: Vec::new() })
         }
     }
 }

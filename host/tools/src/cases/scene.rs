@@ -4,13 +4,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 use tholepin_model::inputs::{ControllerConfig, State, Subject};
 use tholepin_model::manifest::Manifest;
-use tholepin_model::object::{Key, Kind, Object};
+use tholepin_model::object::{Kind, Object};
 use tholepin_model::plan::{self, Operation, Plan};
 use tholepin_model::reads::Reads;
 use tholepin_model::{child_kinds, finalizers, names, ownership, singleton};
@@ -18,7 +16,8 @@ use tholepin_model::{child_kinds, finalizers, names, ownership, singleton};
 use super::answers::Answers;
 use super::format::{Case, Given};
 use super::replies::Endpoints;
-use super::world::{Kinds, World};
+use super::server::{Server, fill, stored};
+use super::world::World;
 
 /// A case, made ready for its call.
 pub(super) struct Scene {
@@ -34,7 +33,7 @@ impl Scene {
         manifest: &Manifest,
         controllers: &[Arc<ControllerConfig>],
     ) -> Result<Scene, String> {
-        let server = Server { kinds: Kinds::new(case, manifest)?, time: case.time().to_string() };
+        let server = Server::new(case, manifest)?;
         let (config, subject) = server.subject(case, object, controllers)?;
         let mut world = World::empty(&server.kinds);
         world.endpoints = Mutex::new(Endpoints::new(&case.replies)?);
@@ -43,12 +42,7 @@ impl Scene {
             world.insert(subject.object.clone())?;
         }
         let namespace = subject.object.key().namespace().unwrap_or("default");
-        for (index, given) in case.objects.iter().enumerate() {
-            let object = server.admit(given, namespace).and_then(|value| stored(&value));
-            object
-                .and_then(|object| world.insert(object))
-                .map_err(|cause| format!("objects[{index}]: {cause}"))?;
-        }
+        server.store(&case.objects, namespace, &mut world)?;
         for (index, given) in case.children.iter().enumerate() {
             let child = server.child(given, namespace, &config, &subject.object).await;
             child
@@ -59,44 +53,8 @@ impl Scene {
     }
 }
 
-/// Does to a case's objects what the API server and the host would have done.
-struct Server {
-    kinds: Kinds,
-    time: String,
-}
-
+/// What the host would have done to a case's objects.
 impl Server {
-    fn admit(&self, given: &Given, namespace: &str) -> Result<Value, String> {
-        let mut value = Value::Object(given.clone());
-        let object = stored(&value)?;
-        let (kind, key) = (object.kind(), object.key());
-        let resource =
-            self.kinds.get(&kind).ok_or_else(|| format!("`kinds` says that {kind} is not installed"))?;
-        let namespace = key.namespace().or(Some(namespace)).filter(|_| resource.namespaced);
-        for map in ["labels", "annotations"] {
-            let mut entries = value["metadata"].get(map).and_then(Value::as_object).into_iter().flatten();
-            if let Some((name, _)) = entries.find(|(_, entry)| !entry.is_string()) {
-                return Err(format!("metadata.{map}.{name} must be text: put it in quotes"));
-            }
-        }
-        let uid = uid(&kind, &Key::new(namespace, &key.name));
-        fill(&mut value, json!({"uid": uid, "resourceVersion": "1", "creationTimestamp": self.time}));
-        let mut change = json!({"metadata": {"namespace": namespace}});
-        if let Some(plain) =
-            value.get("stringData").and_then(Value::as_object).filter(|_| kind.is_core("Secret"))
-        {
-            change["stringData"] = Value::Null;
-            for (name, text) in plain {
-                let text = text
-                    .as_str()
-                    .ok_or_else(|| format!("stringData.{name} must be text: put it in quotes"))?;
-                change["data"][name] = BASE64_STANDARD.encode(text).into();
-            }
-        }
-        json_patch::merge(&mut value, &change);
-        Ok(value)
-    }
-
     fn subject(
         &self,
         case: &Case,
@@ -114,6 +72,9 @@ impl Server {
                     .map_or_else(|| config.kind().as_entry(), |pattern| pattern.to_string())
             };
             let kinds: Vec<_> = controllers.iter().map(entry).collect();
+            if kinds.is_empty() {
+                return "the plugin has no controller: give the case `admission` or `convertTo`".to_owned();
+            }
             format!("object: the plugin reconciles {}, not {}", kinds.join(" and "), plain.kind().as_entry())
         })?;
         let state = case.state.unwrap_or(if plain.is_deleting() { State::Deleting } else { State::Live });
@@ -143,18 +104,10 @@ impl Server {
             json_patch::merge(&mut value, &child_kinds::patch(config, &listed));
         }
 
-        let now_ms = u64::try_from(case.time().as_millisecond()).map_err(|_| "time: it is before 1970")?;
-        let seed = Sha256::digest(case.seed.as_deref().unwrap_or_default()).into();
         let (last_failure, failed_writes) = (case.last_failure.clone(), case.failed_writes.clone());
         Ok((
             config.clone(),
-            Subject {
-                state,
-                previous,
-                last_failure,
-                failed_writes,
-                ..Subject::new(stored(&value)?, now_ms, seed)
-            },
+            Subject { state, previous, last_failure, failed_writes, ..case.call_about(stored(&value)?)? },
         ))
     }
 
@@ -265,27 +218,4 @@ fn field_set(value: &Value) -> Value {
         (format!("f:{name}"), set)
     };
     value.as_object().into_iter().flatten().map(member).collect()
-}
-
-/// Gives an object each of these fields of `metadata` that it lacks.
-fn fill(object: &mut Value, defaults: Value) {
-    for (name, default) in defaults.as_object().into_iter().flatten() {
-        if object["metadata"][name].is_null() {
-            object["metadata"][name] = default.clone();
-        }
-    }
-}
-
-/// Expectations may hold it, so it can never change.
-fn uid(kind: &Kind, key: &Key) -> String {
-    let hash = hex::encode(Sha256::digest(format!("{}/{}/{key}", kind.group(), kind.kind)));
-    [&hash[..8], &hash[8..12], &hash[12..16], &hash[16..20], &hash[20..32]].join("-")
-}
-
-fn stored(value: &Value) -> Result<Arc<Object>, String> {
-    let texts = ["/apiVersion", "/kind", "/metadata/name"];
-    if let Some(path) = texts.into_iter().find(|path| !value.pointer(path).is_some_and(Value::is_string)) {
-        return Err(format!("it needs {}, as text", path[1..].replace('/', ".")));
-    }
-    Object::from_value(value).map(Arc::new).map_err(|error| error.to_string())
 }

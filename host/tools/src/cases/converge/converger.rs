@@ -16,7 +16,7 @@ use super::bench::Bench;
 use super::settle::{Run, Unsettled};
 use super::stage::{Refused, Stage};
 use super::{endpoints, trials};
-use crate::cases::expect::Observed;
+use crate::cases::expect::{Answered, Observed};
 use crate::cases::finding::Verdict;
 use crate::cases::format::{Case, Given, PLUGIN_NAME};
 use crate::cases::scene::Scene;
@@ -38,14 +38,19 @@ impl Converger {
     pub(in crate::cases) async fn judge(&self, case: &Case, observed: &Observed) -> Verdict {
         let skipped = |why: &str| Verdict::Skipped(why.to_owned());
         let subject = observed.manifest.as_ref().and_then(|manifest| case.subject(manifest));
-        let (manifest, object) = match (&observed.manifest, &subject, &observed.result) {
+        let (manifest, object, actions) = match (&observed.manifest, &subject, &observed.result) {
+            _ if case.admission.is_some() || case.convert_to.is_some() => {
+                return skipped("it calls a webhook, and only a reconcile can converge");
+            }
             (_, _, Some(Err(_))) => return skipped("it expects a failure"),
             _ if case.state == Some(State::Gone) => return skipped("its object is gone"),
             _ if !case.answers.is_empty() => return skipped("a real API server would give other answers"),
             _ if case.replies.iter().any(|reply| reply.url.is_some()) => {
                 return skipped("it names a URL that is not served here");
             }
-            (Some(manifest), Some(object), _) => (manifest, object),
+            (Some(manifest), Some(object), Some(Ok(Answered::Actions(actions)))) => {
+                (manifest, object, actions)
+            }
             _ => return skipped("it has no object"),
         };
         let start = async || Bench::start().await.map_err(|error| format!("{error:#}"));
@@ -55,8 +60,7 @@ impl Converger {
         };
         // An interrupted reconcile fails by design, and its log line would only alarm.
         let unlogged = tracing::subscriber::NoSubscriber::default();
-        let actions = observed.result.iter().flatten().flatten();
-        let written = actions.filter_map(|action| Some(action.target()?.to_kind())).collect();
+        let written = actions.iter().filter_map(|action| Some(action.target()?.to_kind())).collect();
         match self.converge(bench, case, manifest, object, written).with_subscriber(unlogged).await {
             Ok(verdict) => verdict,
             Err(error) if error.is::<Refused>() => Verdict::Skipped(error.to_string()),
