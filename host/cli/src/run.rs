@@ -103,6 +103,7 @@ impl Args {
                 max_cache_size: self.max_cache_size,
                 recorder_size: self.recorder_size,
                 record_http_bodies: self.record_http_bodies,
+                without_admission: true,
             },
         })
     }

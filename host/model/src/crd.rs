@@ -21,7 +21,10 @@ pub struct CrdText {
 
 /// A definition that has the parts that the host relies on.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Crd(Value);
+pub struct Crd {
+    value: Value,
+    converted: bool,
+}
 
 /// The objects of a YAML or JSON file, with each `List` opened. A misspelt field of a definition is refused.
 pub fn documents(bytes: &[u8]) -> Result<Vec<Value>, String> {
@@ -89,33 +92,66 @@ impl Crd {
             }
             json_patch::merge(&mut value, &change);
         }
-        Ok(Crd(value))
+        Ok(Crd { value, converted: false })
+    }
+
+    /// The same for a plugin that converts it. The host writes `spec.conversion`, so any that it has is dropped.
+    pub(crate) fn converted(mut self) -> Crd {
+        json_patch::merge(&mut self.value, &json!({"spec": {"conversion": null}}));
+        Crd { converted: true, ..self }
+    }
+
+    /// Whether the plugin that brings it converts between its versions.
+    pub fn is_converted(&self) -> bool {
+        self.converted
+    }
+
+    /// Its kind at each version, served or not.
+    pub fn kinds(&self) -> impl Iterator<Item = Kind> {
+        self.versions().map(|version| self.kind_at(version))
+    }
+
+    fn kind_at(&self, version: &Value) -> Kind {
+        let spec = &self.value["spec"];
+        let [group, version, kind] = [&spec["group"], &version["name"], &spec["names"]["kind"]]
+            .map(|it| it.as_str().unwrap_or_default());
+        Kind::new(&format!("{group}/{version}"), kind)
+    }
+
+    /// The schema of a version such as `v1`.
+    pub fn schema(&self, version: &str) -> Option<&Value> {
+        Some(&self.versions().find(|known| known["name"] == version)?["schema"]["openAPIV3Schema"])
+    }
+
+    /// Whether it serves, or has stored objects in, more than one version. It must come from a cluster.
+    pub fn has_several_versions(&self) -> bool {
+        let served =
+            self.versions().filter(|version| version["served"] == true).map(|version| &version["name"]);
+        let mut used = served.chain(self.value["status"]["storedVersions"].as_array().into_iter().flatten());
+        used.next().is_some_and(|first| used.any(|other| other != first))
     }
 
     /// Its name: the plural and the group.
     pub fn name(&self) -> &str {
-        self.0["metadata"]["name"].as_str().unwrap_or_default()
+        self.value["metadata"]["name"].as_str().unwrap_or_default()
     }
 
     /// The whole definition.
     pub fn value(&self) -> &Value {
-        &self.0
+        &self.value
     }
 
     /// Its entries under `spec.versions`.
     pub fn versions(&self) -> impl Iterator<Item = &Value> {
-        self.0["spec"]["versions"].as_array().into_iter().flatten()
+        self.value["spec"]["versions"].as_array().into_iter().flatten()
     }
 
     /// What discovery will say once it is installed, for each version that it serves.
     pub fn resources(&self) -> impl Iterator<Item = Resource> {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let spec = &self.0["spec"];
+        let spec = &self.value["spec"];
         self.versions().filter(|version| version["served"] == true).map(move |version| Resource {
-            kind: Kind {
-                api_version: format!("{}/{}", text(&spec["group"]), text(&version["name"])),
-                kind: text(&spec["names"]["kind"]),
-            },
+            kind: self.kind_at(version),
             plural: text(&spec["names"]["plural"]),
             namespaced: spec["scope"] != "Cluster",
             has_status: version["subresources"]["status"].is_object(),

@@ -22,8 +22,10 @@ pub const READ_FAILED: &str = "ReadFailed";
 pub const WRITE_FAILED: &str = "WriteFailed";
 /// A child's name is taken.
 pub const RESOURCE_EXISTS: &str = "ErrResourceExists";
+/// A conversion returned an error.
+pub const CONVERSION_FAILED: &str = "ConversionFailed";
 
-/// Every reason that the host gives by itself.
+/// Every reason that the host gives to a reconcile by itself.
 pub const HOST_REASONS: [&str; 8] = [
     RECONCILE_FAILED,
     PLUGIN_CRASHED,

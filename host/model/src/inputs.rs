@@ -13,12 +13,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::crd::Crd;
 use crate::failure::Failure;
-use crate::manifest::{Access, Controller, Manifest};
+use crate::manifest::{Access, Controller, Manifest, Parents};
 use crate::metric::Metric;
 use crate::object::{Key, Kind, Object, Query, Reference, Resource};
 use crate::pattern::Pattern;
 use crate::question::ApiQuestion;
 use crate::spec::{Spec, TakeOver};
+use crate::webhook::Admission;
 use crate::{names, text};
 
 /// The source of a call's reads and requests. It ignores selectors, granted namespaces and ownership, which
@@ -255,6 +256,8 @@ pub struct ControllerConfig {
     pub index: usize,
     /// What the manifest says of it.
     pub controller: Controller,
+    /// Set if this stands for an admission webhook. `index` is then its place in the manifest's `admission`.
+    pub admission: Option<Admission>,
     /// Each kind that it names, its own first.
     pub accesses: Vec<Access>,
     /// Its patterns under `owns`, `reads` and `writes`.
@@ -278,35 +281,65 @@ pub struct ControllerConfig {
 }
 
 impl ControllerConfig {
+    /// What all the controllers and webhooks of a plugin have in common.
+    fn shared(plugin: &str, manifest: &Manifest, spec: &Spec) -> ControllerConfig {
+        ControllerConfig {
+            plugin: plugin.to_owned(),
+            manager: names::manager(plugin),
+            index: 0,
+            controller: Controller::default(),
+            admission: None,
+            accesses: Vec::new(),
+            patterns: Vec::new(),
+            allowed_kinds: spec.kinds.clone().map(Arc::from),
+            metrics: Arc::from(&*manifest.metrics),
+            endpoints: Vec::new(),
+            plugin_config: spec.config_json(),
+            namespaces: spec.namespaces.as_ref().map(|names| names.iter().cloned().collect()),
+            take_over: spec.take_over.clone(),
+            former_plugins: spec.take_over.former_plugins(plugin),
+            defines_kind: false,
+        }
+    }
+
     /// One for each controller of `manifest`. One with a pattern under `for` runs only through
     /// [`ControllerConfig::for_kind`].
     pub fn all(plugin: &str, manifest: &Manifest, spec: &Spec) -> Vec<Arc<ControllerConfig>> {
         let defined: Vec<Resource> =
             manifest.definitions().iter().flatten().flat_map(Crd::resources).collect();
-        let former =
-            spec.take_over.field_managers.iter().filter_map(|name| name.strip_prefix(names::MANAGER_PREFIX));
-        let former: Vec<String> =
-            former.filter(|name| names::is_dns_label(name) && *name != plugin).map(str::to_owned).collect();
-        let (allowed_kinds, metrics) =
-            (spec.kinds.clone().map(Arc::from), Arc::<[Metric]>::from(&*manifest.metrics));
+        let shared = ControllerConfig::shared(plugin, manifest, spec);
         let config = |(index, controller): (usize, &Controller)| ControllerConfig {
-            plugin: plugin.to_owned(),
-            manager: names::manager(plugin),
             index,
             controller: controller.clone(),
-            accesses: Vec::new(),
             patterns: controller.patterns(),
-            allowed_kinds: allowed_kinds.clone(),
-            metrics: metrics.clone(),
             endpoints: manifest.endpoints.iter().map(|endpoint| endpoint.name.clone()).collect(),
-            plugin_config: spec.config_json(),
-            namespaces: spec.namespaces.as_ref().map(|names| names.iter().cloned().collect()),
-            take_over: spec.take_over.clone(),
-            former_plugins: former.clone(),
             defines_kind: defined.iter().any(|resource| resource.kind == controller.parents.kind()),
+            ..shared.clone()
         };
         let configs = manifest.controllers.iter().enumerate().map(config);
         configs.map(|config| config.reconciling(&config.controller.parents.kind())).collect()
+    }
+
+    /// One for each admission webhook of `manifest`. Such a call reads as a controller that only has `reads`.
+    pub fn of_admission(plugin: &str, manifest: &Manifest, spec: &Spec) -> Vec<Arc<ControllerConfig>> {
+        if manifest.admission.is_empty() {
+            return Vec::new();
+        }
+        let defined: Vec<Kind> = manifest.definitions().iter().flatten().flat_map(Crd::kinds).collect();
+        let shared = ControllerConfig::shared(plugin, manifest, spec);
+        let config = |(index, admission): (usize, &Admission)| ControllerConfig {
+            index,
+            controller: Controller {
+                parents: Parents::of(admission.kind()),
+                previous: true,
+                ..Controller::default()
+            },
+            admission: Some(admission.clone()),
+            accesses: admission.accesses(),
+            defines_kind: defined.contains(&admission.kind()),
+            ..shared.clone()
+        };
+        manifest.admission.iter().enumerate().map(config).map(Arc::new).collect()
     }
 
     fn reconciling(&self, kind: &Kind) -> Arc<ControllerConfig> {

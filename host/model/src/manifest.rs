@@ -1,27 +1,25 @@
-//! The manifest, in which a plugin declares its controllers. Every mistake that can be detected without a
+//! The manifest, in which a plugin declares its controllers and webhooks. Every mistake that can be detected without a
 //! reconcile is refused here, at load.
 
 use serde::{Deserialize, Serialize};
 
 pub use crate::access::{Access, Cache, Subresource, Verb};
 use crate::crd::{Crd, CrdText};
+pub use crate::entry::{Declared, is_default};
+use crate::entry::{check_name, pattern};
 use crate::metric::{self, Metric};
 use crate::object::{FieldSelector, Kind, Object, Selector};
-use crate::pattern::{KindOrPattern, Pattern};
+use crate::pattern::Pattern;
 use crate::question::Questions;
 use crate::special_verb::SpecialVerb;
 use crate::units::Span;
+use crate::webhook::{Admission, Conversion, check_conversions};
 use crate::{document, names, singleton};
 
 /// The largest manifest, definitions included.
 pub const MAX_BYTES: usize = 16 << 20;
 /// The most kinds that one plugin can declare.
 pub const MAX_KINDS: usize = 256;
-
-/// Whether a field is at its default, and so need not be serialised.
-pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
 
 /// What `describe` returns.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,7 +35,14 @@ pub struct Manifest {
     #[serde(default, skip_serializing_if = "is_default")]
     pub metrics: Vec<Metric>,
     /// At most one for each kind.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub controllers: Vec<Controller>,
+    /// At most one of each type for a kind.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub admission: Vec<Admission>,
+    /// The conversions between the versions of its CRDs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub conversions: Vec<Conversion>,
 }
 
 /// An HTTP endpoint, whose address the operator gives.
@@ -49,7 +54,7 @@ pub struct Endpoint {
 }
 
 /// One controller of a plugin.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Controller {
     /// What it reconciles. The default is the [`singleton`].
@@ -125,27 +130,6 @@ pub enum Trigger {
     Annotations,
 }
 
-/// An entry of `owns`, `reads` or `writes`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Declared {
-    #[serde(default, skip_serializing_if = "is_default")]
-    api_version: Option<String>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    group: Option<String>,
-    kind: String,
-    #[serde(default, skip_serializing_if = "is_default")]
-    optional: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
-    selector: Selector,
-    #[serde(default, skip_serializing_if = "is_default")]
-    cache: Cache,
-    #[serde(default, skip_serializing_if = "is_default")]
-    verbs: Vec<Verb>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    subresources: Vec<Subresource>,
-}
-
 impl Default for Parents {
     fn default() -> Self {
         let Kind { api_version, kind } = singleton::kind();
@@ -163,18 +147,12 @@ impl Default for Parents {
     }
 }
 
-fn pattern(group: &Option<String>, kind: &str) -> Option<Pattern> {
-    Some(Pattern { group: group.clone()?, kind: kind.to_owned() })
-}
-
-fn check_name(api_version: &Option<String>, group: &Option<String>, kind: &str) -> Result<(), String> {
-    match KindOrPattern::new(api_version.as_deref(), group.as_deref(), kind)? {
-        KindOrPattern::Kind(kind) => kind.check(),
-        KindOrPattern::Pattern(_) => Ok(()),
-    }
-}
-
 impl Parents {
+    /// Every object of `kind`.
+    pub(crate) fn of(Kind { api_version, kind }: Kind) -> Parents {
+        Parents { api_version: Some(api_version), kind, ..Parents::default() }
+    }
+
     /// Their kind. For a pattern, it is one that no object has.
     pub fn kind(&self) -> Kind {
         Kind::new(self.api_version.as_deref().unwrap_or_default(), &self.kind)
@@ -222,23 +200,7 @@ impl Controller {
     fn entries(&self) -> impl Iterator<Item = (Option<Pattern>, Access)> {
         let lists = [(&self.owns, true, false), (&self.reads, false, false), (&self.writes, false, true)];
         lists.into_iter().flat_map(|(list, owned, written)| {
-            list.iter().map(move |entry| {
-                let pattern = pattern(&entry.group, &entry.kind);
-                let verbs =
-                    if written && entry.verbs.is_empty() { vec![Verb::Apply] } else { entry.verbs.clone() };
-                let access = Access {
-                    kind: Kind::new(entry.api_version.as_deref().unwrap_or_default(), &entry.kind),
-                    reconciled: false,
-                    owned,
-                    by_pattern: pattern.is_some(),
-                    optional: entry.optional || pattern.is_some(),
-                    selector: entry.selector.clone(),
-                    cache: entry.cache,
-                    verbs,
-                    subresources: entry.subresources.clone(),
-                };
-                (pattern, access)
-            })
+            list.iter().map(move |entry| (entry.pattern(), entry.access(owned, written)))
         })
     }
 
@@ -291,7 +253,7 @@ impl Controller {
             ),
             (
                 !parents.is_singleton()
-                    || (!needs_object && self.owns.iter().all(|entry| entry.group.is_none())),
+                    || (!needs_object && self.owns.iter().all(|entry| entry.pattern().is_none())),
                 "it has no \"for\", so it can have no finalizer, tombstones, previous, failureCondition or pattern under \"owns\"",
             ),
         ];
@@ -301,10 +263,7 @@ impl Controller {
     fn check(&self) -> Result<(), String> {
         self.check_parents()?;
         self.parents.labels.check_for_labels()?;
-        for entry in self.owns.iter().chain(&self.reads).chain(&self.writes) {
-            check_name(&entry.api_version, &entry.group, &entry.kind)?;
-            entry.selector.check_for_labels()?;
-        }
+        self.owns.iter().chain(&self.reads).chain(&self.writes).try_for_each(Declared::check)?;
         self.special_verbs.iter().try_for_each(|special| special.rule().map(drop))?;
         if let Some(name) =
             self.questions.tokens.iter().find(|name| *name != "*" && !names::is_dns_subdomain(name))
@@ -313,11 +272,7 @@ impl Controller {
                 "questions.tokens has {name:?}: give the name of a ServiceAccount, or \"*\""
             ));
         }
-        let mut unwritten = self.owns.iter().chain(&self.reads);
-        if let Some(entry) = unwritten.find(|entry| !entry.verbs.is_empty() || !entry.subresources.is_empty())
-        {
-            return Err(format!("{} has verbs or subresources, which belong under \"writes\"", entry.kind));
-        }
+        self.owns.iter().chain(&self.reads).try_for_each(Declared::check_unwritten)?;
         if let Some(name) = self.failure_condition.as_ref().filter(|name| !names::is_qualified_name(name)) {
             return Err(format!("failureCondition {name:?} is not a condition type such as Ready"));
         }
@@ -335,11 +290,13 @@ impl Manifest {
             return Err(format!("it is larger than the limit of {} MiB", MAX_BYTES >> 20));
         }
         let manifest: Manifest = document::from_json(json).map_err(|error| error.0)?;
-        if manifest.controllers.is_empty() {
-            return Err("it has no controller: declare at least one".into());
+        if manifest.controllers.is_empty() && manifest.admission.is_empty() && manifest.conversions.is_empty()
+        {
+            return Err("it has no controller and no webhook: declare at least one".into());
         }
         let kinds = manifest.controllers.iter().map(|c| 1 + c.owns.len() + c.reads.len() + c.writes.len());
-        if kinds.sum::<usize>() > MAX_KINDS {
+        let kinds = kinds.chain(manifest.admission.iter().map(|webhook| 1 + webhook.reads.len()));
+        if kinds.sum::<usize>() + manifest.conversions.len() > MAX_KINDS {
             return Err(format!("it declares more than the limit of {MAX_KINDS} kinds"));
         }
         for (index, controller) in manifest.controllers.iter().enumerate() {
@@ -364,7 +321,15 @@ impl Manifest {
             ));
         }
         metric::check_all(&manifest.metrics)?;
-        manifest.definitions()?;
+        for (index, webhook) in manifest.admission.iter().enumerate() {
+            webhook.check().map_err(|cause| format!("admission[{index}]: {cause}"))?;
+            let (sort, kind) = (webhook.r#type, webhook.kind());
+            if manifest.admission[..index].iter().any(|it| it.r#type == sort && it.kind().same_objects(&kind))
+            {
+                return Err(format!("it has two {sort} webhooks for {kind}: make them one"));
+            }
+        }
+        check_conversions(&manifest.conversions, &manifest.definitions()?)?;
         Ok(manifest)
     }
 
@@ -374,7 +339,8 @@ impl Manifest {
         for (index, entry) in self.crds.iter().enumerate() {
             all.extend(entry.definitions().map_err(|cause| format!("crds[{index}]: {cause}"))?);
         }
-        Ok(all)
+        let is_converted = |crd: &Crd| self.conversions.iter().any(|conversion| conversion.is_of(crd));
+        Ok(all.into_iter().map(|crd| if is_converted(&crd) { crd.converted() } else { crd }).collect())
     }
 }
 

@@ -20,6 +20,10 @@ pub const PAUSED_ANNOTATION: &str = "tholepin.dev/paused";
 pub const RECONCILE_AT_ANNOTATION: &str = "tholepin.dev/reconcile-at";
 /// The label of a `Plugin` that says which shard runs it.
 pub const SHARD_LABEL: &str = "tholepin.dev/shard";
+/// The label of a webhook configuration that names its plugin.
+pub const PLUGIN_LABEL: &str = "tholepin.dev/plugin";
+/// The label of a webhook configuration that tells the hosts which keep it from other hosts.
+pub const HOST_LABEL: &str = "tholepin.dev/host";
 /// Keeps a cluster `Plugin` while objects carry the finalizer of its clean-up.
 pub const PLUGIN_FINALIZER: &str = "plugins.tholepin.dev/clean-up";
 
@@ -41,6 +45,16 @@ pub fn guest_manager(plugin: &str, parent_uid: &str) -> String {
 /// The field manager of a status that has no subresource to keep it apart from other fields.
 pub fn inline_status_manager(plugin: &str) -> String {
     format!("{MANAGER_PREFIX}{plugin}/status")
+}
+
+/// The field manager of `spec.conversion` in a CRD that a plugin converts.
+pub fn conversion_manager(plugin: &str) -> String {
+    format!("{MANAGER_PREFIX}{plugin}/conversion")
+}
+
+/// The name of a plugin's webhook configurations.
+pub fn webhook_configuration(plugin: &str) -> String {
+    format!("tholepin-{plugin}")
 }
 
 /// The finalizer that waits for a plugin's clean-up.

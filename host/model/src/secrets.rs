@@ -110,6 +110,13 @@ impl Secrets {
         }
     }
 
+    /// Notes a Secret as a mutating webhook has left it.
+    pub fn note_written(&self, secret: &Value) {
+        let mut met = self.0.lock();
+        met.written = true;
+        met.values.extend(values_in(secret));
+    }
+
     /// The bytes of the Secrets that the call has read, and of the other values that it has met.
     pub fn sizes(&self) -> (usize, usize) {
         let met = self.0.lock();

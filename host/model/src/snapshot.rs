@@ -121,7 +121,7 @@ impl Snapshot {
     /// Another plugin may have widened the shared watch, which must not change what this plugin sees.
     fn as_cached(&self, parent: &Object) -> String {
         match self.reads.config.accesses[0].cache {
-            Cache::Metadata => parent.metadata_json(),
+            Cache::Metadata if self.reads.config.admission.is_none() => parent.metadata_json(),
             _ => parent.json().to_owned(),
         }
     }

@@ -101,6 +101,9 @@ pub struct Spec {
     /// The field managers and finalizers of the controller that it replaces.
     #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
     pub take_over: TakeOver,
+    /// How its admission webhooks are registered.
+    #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
+    pub webhooks: Webhooks,
     /// The least level of its lines that reach the log.
     #[serde(skip_serializing_if = "is_default", deserialize_with = "or_default")]
     pub log_level: LogLevel,
@@ -280,6 +283,49 @@ pub struct TakeOver {
     pub finalizers: Vec<String>,
 }
 
+impl TakeOver {
+    /// The plugins whose field managers it names: the earlier names of `plugin`.
+    pub fn former_plugins(&self, plugin: &str) -> Vec<String> {
+        let former = self.field_managers.iter().filter_map(|name| name.strip_prefix(names::MANAGER_PREFIX));
+        former.filter(|name| names::is_dns_label(name) && *name != plugin).map(str::to_owned).collect()
+    }
+}
+
+/// How a plugin's admission webhooks are registered.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct Webhooks {
+    /// False withdraws them.
+    pub admission: bool,
+    /// None for `Fail` on the CRDs that the plugin brings, and `Ignore` on other kinds.
+    #[serde(skip_serializing_if = "is_default")]
+    pub failure_policy: Option<FailurePolicy>,
+    /// How long the API server waits for an answer.
+    pub timeout_seconds: u32,
+}
+
+impl Default for Webhooks {
+    fn default() -> Self {
+        Webhooks { admission: true, failure_policy: None, timeout_seconds: 10 }
+    }
+}
+
+impl Webhooks {
+    /// How long the host works on a request, so that its answer comes before the API server gives up.
+    pub fn patience(&self) -> Duration {
+        Duration::from_secs(self.timeout_seconds.into()) * 4 / 5
+    }
+}
+
+/// What the API server does with a request when its webhook fails.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FailurePolicy {
+    /// It refuses the request.
+    Fail,
+    /// It goes on without the webhook.
+    Ignore,
+}
+
 /// How much a log line matters.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -386,6 +432,10 @@ impl Spec {
             ((1..=3_600_000).contains(&timeout.0.as_millis()), "spec.limits.timeout must be from 1ms to 1h"),
             ((1..=256).contains(&workers), "spec.limits.workers must be from 1 to 256"),
             (writes_per_second > 0, "spec.limits.writesPerSecond must be at least 1"),
+            (
+                (1..=30).contains(&self.webhooks.timeout_seconds),
+                "spec.webhooks.timeoutSeconds must be from 1 to 30",
+            ),
         ];
         if let Some((_, rule)) = rules.iter().find(|(holds, _)| !holds) {
             return Err((*rule).to_owned());

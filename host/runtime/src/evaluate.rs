@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::FailedWrite;
 use tholepin_model::manifest::{Cache, Controller, Manifest, is_default};
@@ -65,6 +65,11 @@ pub async fn describe(sandbox: &Sandbox, module: Arc<Module>, spec: &Spec) -> an
     let manifest = tokio::task::spawn_blocking(move || Manifest::parse(&json))
         .await?
         .map_err(|cause| anyhow!("its manifest is not valid: {cause}"))?;
+    ensure!(
+        (manifest.admission.is_empty() || module.admits())
+            && (manifest.conversions.is_empty() || module.converts()),
+        "its manifest has webhooks that the module does not export: build it for the world controller-with-webhooks"
+    );
     let asks_the_server = |controller: &Controller| {
         let by_pattern = controller.patterns().into_iter().map(|(_, access)| access);
         !is_default(&controller.questions)

@@ -18,3 +18,4 @@ pub mod queue;
 pub mod recorder;
 pub mod shadow;
 pub mod shared;
+pub mod webhook;

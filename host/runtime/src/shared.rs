@@ -6,7 +6,9 @@ use std::sync::Arc;
 use anyhow::Context;
 use tholepin_cluster::{Catalog, Cluster, Informers};
 use tholepin_model::units::Size;
+use tholepin_model::webhook::Target;
 use tholepin_sandbox::{Sandbox, Settings};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -31,6 +33,8 @@ pub struct RuntimeOptions {
     pub recorder_size: Option<Size>,
     /// Whether the recorder keeps the headers and bodies of HTTP replies.
     pub record_http_bodies: bool,
+    /// Whether plugins are loaded without their admission webhooks, because nothing would serve them.
+    pub without_admission: bool,
 }
 
 /// The client, the caches, the sandbox and the telemetry that plugins run on.
@@ -51,6 +55,10 @@ pub struct Runtime {
     pub conflicts: Arc<Conflicts>,
     /// The namespaces that it serves. None for all.
     pub namespaces: Option<Vec<String>>,
+    /// How the API server reaches its webhooks. None where they are not served.
+    pub webhook_target: watch::Sender<Option<Target>>,
+    /// Whether plugins are loaded without their admission webhooks.
+    pub without_admission: bool,
     /// The work that a clean stop waits for.
     pub tasks: TaskTracker,
     /// Cancelled when it is to stop.
@@ -77,6 +85,8 @@ impl Runtime {
             recorder: Arc::new(Recorder::new(recorder_bytes, options.record_http_bodies)),
             namespaces: Some(options.namespaces).filter(|names| !names.is_empty()),
             conflicts: Arc::default(),
+            webhook_target: watch::Sender::new(None),
+            without_admission: options.without_admission,
             tasks: TaskTracker::new(),
             stopping,
         })

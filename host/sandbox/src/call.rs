@@ -5,16 +5,14 @@ use std::time::Duration;
 
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::Entropy;
-use tholepin_model::plan::Plan;
-use tholepin_model::snapshot::Snapshot;
-use wasmtime::component::{Resource, ResourceTable};
+use wasmtime::component::ResourceTable;
 use wasmtime::{Engine, Store, UpdateDeadline};
 
-use crate::contract::Controller;
-use crate::limits::{ARGUMENT_BYTES, HANDLES, LINE_BYTES, Limits};
+use crate::exports::Export;
+use crate::limits::{ARGUMENT_BYTES, HANDLES, Limits};
 use crate::memory::{Meter, Share};
 use crate::module::Module;
-use crate::output::{LogLine, clip};
+use crate::output::LogLine;
 use crate::scheduler::{LONG_CALL, Lane, Scheduler};
 use crate::state::{State, Waits};
 use crate::verdict;
@@ -52,66 +50,6 @@ pub(crate) struct CallStats {
     /// It held its slot while it slept, or waited for the network.
     pub(crate) waited: bool,
     pub(crate) wanted_memory: u64,
-}
-
-/// One of a plugin's exports, with its arguments.
-pub(crate) trait Export: Send + 'static {
-    type Output: Send + 'static;
-
-    fn call(
-        self,
-        instance: &Controller,
-        store: &mut Store<State>,
-    ) -> impl Future<Output = wasmtime::Result<Result<Self::Output, Failure>>> + Send;
-}
-
-pub(crate) struct Describe {
-    pub(crate) config: String,
-}
-
-impl Export for Describe {
-    type Output = String;
-
-    async fn call(
-        self,
-        instance: &Controller,
-        store: &mut Store<State>,
-    ) -> wasmtime::Result<Result<String, Failure>> {
-        Ok(instance.call_describe(store, &self.config).await?.map_err(|message| {
-            Failure::from_plugin(
-                &clip(&message, LINE_BYTES),
-                r#"{"reason":"InvalidConfig","permanent":true}"#,
-            )
-        }))
-    }
-}
-
-/// A reconcile, and the `check` of its plan.
-pub(crate) struct Reconcile<Check> {
-    pub(crate) snapshot: Snapshot,
-    pub(crate) check: Check,
-}
-
-impl<Check, Checking, T> Export for Reconcile<Check>
-where
-    Check: FnOnce(Plan) -> Checking + Send + 'static,
-    Checking: Future<Output = Result<T, Failure>> + Send,
-    T: Send + 'static,
-{
-    type Output = T;
-
-    async fn call(
-        mut self,
-        instance: &Controller,
-        store: &mut Store<State>,
-    ) -> wasmtime::Result<Result<T, Failure>> {
-        self.snapshot.limit_answers(store.data().memory.limit() as usize);
-        store.data_mut().snapshot = Some(self.snapshot);
-        Ok(match instance.call_reconcile(&mut *store, Resource::new_borrow(0)).await? {
-            Ok(plan) => (self.check)(store.data_mut().table.delete(plan)?).await,
-            Err(failure) => Err(store.data_mut().table.delete(failure)?),
-        })
-    }
 }
 
 /// A call that has its slot.
@@ -160,10 +98,10 @@ impl Call {
             Ok(linked) => linked,
             Err(failure) => return (Outcome::failed(failure), CallStats::default()),
         };
-        let mut store = self.store(linked.engine());
+        let mut store = self.store(linked.pre.engine());
         let work = async {
-            let instance = linked.instantiate_async(&mut store).await?;
-            export.call(&instance, &mut store).await
+            let instance = linked.pre.instantiate_async(&mut store).await?;
+            export.call((&linked, instance), &mut store).await
         };
         // A guest yields at each tick, so this one timeout stops loops, sleeps and host calls alike.
         let (ended, guest_time) = scheduler

@@ -15,7 +15,7 @@ use crate::output::clip;
 use crate::state::State;
 use crate::verdict;
 
-pub(crate) use self::bindings::{Controller, ControllerPre};
+pub(crate) use self::bindings::ControllerIndices;
 
 mod bindings {
     wasmtime::component::bindgen!({
@@ -42,7 +42,7 @@ mod bindings {
 }
 
 pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
-    Controller::add_to_linker::<_, HasSelf<State>>(linker, |state| state)
+    bindings::Controller::add_to_linker::<_, HasSelf<State>>(linker, |state| state)
 }
 
 impl State {

@@ -6,7 +6,7 @@ use std::num::NonZeroUsize;
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmBacktraceDetails};
 
 use crate::error::{Error, one_line};
-use crate::limits::{CORE_INSTANCES, MEMORIES, SLOTS, STACK_BYTES, TABLE_ENTRIES, TABLES};
+use crate::limits::{CORE_INSTANCES, MEMORIES, SLOTS, STACK_BYTES, TABLE_ENTRIES, TABLES, WEBHOOK_SLOTS};
 
 /// How much of a trapped guest's stack is kept.
 pub(crate) const BACKTRACE_FRAMES: NonZeroUsize = NonZeroUsize::new(64).unwrap();
@@ -77,7 +77,7 @@ fn config(layout: Layout) -> Config {
 }
 
 fn pool() -> PoolingAllocationConfig {
-    let slots = SLOTS as u32;
+    let slots = (SLOTS + WEBHOOK_SLOTS) as u32;
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(slots)
         .total_stacks(slots)

@@ -16,8 +16,9 @@ use tholepin_model::snapshot::Snapshot;
 use tokio::sync::Semaphore;
 use tracing::Instrument;
 
-use crate::call::{Call, CallStats, Describe, Export, Outcome, Reconcile};
-use crate::limits::{Limits, OWN_SLOTS, PLUGIN_SLOTS};
+use crate::call::{Call, CallStats, Outcome};
+use crate::exports::{Admit, Convert, Describe, Export, Reconcile};
+use crate::limits::{Limits, OWN_SLOTS, PLUGIN_SLOTS, SLOTS_OF_A_WEBHOOK};
 use crate::module::Module;
 use crate::sandbox::Sandbox;
 use crate::scheduler::Lane;
@@ -34,6 +35,7 @@ pub struct Guest {
     module: Arc<Module>,
     limits: Limits,
     does_io: bool,
+    is_webhook: bool,
     slots: Semaphore,
     own_slots: Arc<Semaphore>,
     record: Mutex<Record>,
@@ -49,9 +51,20 @@ impl Guest {
             module,
             limits,
             does_io,
+            is_webhook: false,
             slots,
             own_slots: Arc::new(Semaphore::new(OWN_SLOTS)),
             record: Mutex::default(),
+        }
+    }
+
+    /// The same module as one webhook, with slots and a call history of its own. A call gets at most `timeout`.
+    pub fn for_webhook(&self, timeout: Duration) -> Guest {
+        let limits = Limits { timeout: timeout.min(self.limits.timeout), ..self.limits };
+        Guest {
+            is_webhook: true,
+            slots: Semaphore::new(SLOTS_OF_A_WEBHOOK),
+            ..Guest::new(&self.sandbox, self.module.clone(), limits, false)
         }
     }
 
@@ -90,6 +103,29 @@ impl Guest {
         self.call(Reconcile { snapshot, check }, entropy, self.does_io).await
     }
 
+    /// Asks the admission webhook of the snapshot about `request`. `check` is given the answer on the call's thread.
+    pub async fn admit<T: Send + 'static>(
+        &self,
+        request: String,
+        snapshot: Snapshot,
+        check: impl FnOnce(&str) -> Result<T, Failure> + Send + 'static,
+    ) -> Outcome<T> {
+        let entropy = snapshot.entropy();
+        self.call(Admit { request, snapshot, check }, entropy, false).await
+    }
+
+    /// Runs that `entry` of the manifest's conversions, with the clock at 0 and a fixed seed. `check` is given the
+    /// results on the call's thread.
+    pub async fn convert<T: Send + 'static>(
+        &self,
+        (entry, config): (usize, &str),
+        objects: Vec<String>,
+        check: impl FnOnce(Vec<String>) -> Result<T, Failure> + Send + 'static,
+    ) -> Outcome<T> {
+        let arguments = (entry as u32, config.to_owned(), objects);
+        self.call(Convert { arguments, check }, Entropy::new(0, [0; 32]), false).await
+    }
+
     async fn call<E: Export>(&self, export: E, entropy: Entropy, does_io: bool) -> Outcome<E::Output> {
         let _own_slot = self.slots.acquire().await;
         let (lane, likely_long, expected_memory, waits) = {
@@ -97,7 +133,10 @@ impl Guest {
             (record.lane(), record.last_was_long, record.expected_memory, does_io || record.last_waited)
         };
         let scheduler = Arc::clone(&self.sandbox.scheduler);
-        let slot = scheduler.slot(lane, (!waits).then_some(&self.own_slots)).await;
+        let slot = match self.is_webhook {
+            true => scheduler.webhook_slot(lane).await,
+            false => scheduler.slot(lane, (!waits).then_some(&self.own_slots)).await,
+        };
         let share = match &self.sandbox.budget {
             Some(budget) => budget.share(expected_memory).await,
             None => None,

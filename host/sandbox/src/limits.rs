@@ -40,6 +40,13 @@ pub const PLUGIN_SLOTS: usize = SLOTS / 4;
 /// Calls at a time of the plugins that keep overrunning.
 pub const DEMOTED_SLOTS: usize = SLOTS / 8;
 
+/// Calls at a time of all webhooks. They are beside the [`SLOTS`], because a reconcile can wait for them.
+pub const WEBHOOK_SLOTS: usize = 48;
+/// Calls at a time of one webhook.
+pub const SLOTS_OF_A_WEBHOOK: usize = 8;
+/// Calls at a time of the webhooks that keep overrunning.
+pub const DEMOTED_WEBHOOK_SLOTS: usize = 16;
+
 /// Memories in a module.
 pub const MEMORIES: u32 = 4;
 /// Tables in a module.

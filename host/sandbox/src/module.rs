@@ -11,8 +11,8 @@ use tokio::runtime::Handle;
 use wasmtime::component::{Component, Linker};
 
 use crate::code::Code;
-use crate::contract::ControllerPre;
 use crate::error::{Error, one_line};
+use crate::linked::Linked;
 use crate::state::State;
 
 const PACKAGE: &str = "tholepin:controller";
@@ -28,6 +28,8 @@ pub struct Module {
     digest: String,
     size: u64,
     world: String,
+    admits: bool,
+    converts: bool,
     linker: Arc<Linker<State>>,
     image: Mutex<Image>,
     activity: AtomicU8,
@@ -35,12 +37,12 @@ pub struct Module {
 
 struct Image {
     code: Code,
-    linked: Option<ControllerPre<State>>,
+    linked: Option<Linked>,
 }
 
-fn link(linker: &Linker<State>, component: &Component) -> Result<ControllerPre<State>, Error> {
+fn link(linker: &Linker<State>, component: &Component) -> Result<Linked, Error> {
     let instance = linker.instantiate_pre(component).map_err(|error| unknown_import(&one_line(error)))?;
-    ControllerPre::new(instance).map_err(|error| {
+    Linked::new(instance).map_err(|error| {
         Error::Unfit(format!("the module's exports do not fit {PACKAGE}: {}", one_line(error)))
     })
 }
@@ -62,11 +64,15 @@ impl Module {
                 one_line(world)
             )));
         }
-        let image = Mutex::new(Image { code, linked: Some(link(linker, &component)?) });
+        let linked = link(linker, &component)?;
+        let (admits, converts) = (linked.admit.is_some(), linked.convert.is_some());
+        let image = Mutex::new(Image { code, linked: Some(linked) });
         Ok(Module {
             digest,
             size,
             world,
+            admits,
+            converts,
             linker: Arc::clone(linker),
             image,
             activity: AtomicU8::new(RESTING),
@@ -74,7 +80,7 @@ impl Module {
     }
 
     /// The code for one call, mapped again if it was at rest. It may block on the disk.
-    pub(crate) fn wake(self: &Arc<Self>, runtime: &Handle) -> Result<ControllerPre<State>, Failure> {
+    pub(crate) fn wake(self: &Arc<Self>, runtime: &Handle) -> Result<Linked, Failure> {
         let mut image = self.image.lock();
         if self.activity.swap(CALLED, Ordering::Relaxed) == RESTING {
             runtime.spawn(rest_when_idle(Arc::downgrade(self)));
@@ -104,6 +110,16 @@ impl Module {
     /// The size of the file, in bytes.
     pub fn size(&self) -> u64 {
         self.size
+    }
+
+    /// Whether it exports the interface `admission`.
+    pub fn admits(&self) -> bool {
+        self.admits
+    }
+
+    /// Whether it exports the interface `conversion`.
+    pub fn converts(&self) -> bool {
+        self.converts
     }
 
     /// The version of the contract that it was built for, such as `tholepin:controller@1.1.0`.

@@ -16,7 +16,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use wasmtime::Engine;
 
 use crate::error::Error;
-use crate::limits::{DEMOTED_SLOTS, IO_SLOTS, SLOTS};
+use crate::limits::{DEMOTED_SLOTS, DEMOTED_WEBHOOK_SLOTS, IO_SLOTS, SLOTS, WEBHOOK_SLOTS};
 use crate::threads::Threads;
 
 /// The longest that a guest keeps a thread from the others.
@@ -53,6 +53,8 @@ pub(crate) struct Scheduler {
     slots: Arc<Semaphore>,
     io_slots: Arc<Semaphore>,
     demoted_slots: Arc<Semaphore>,
+    webhook_slots: Arc<Semaphore>,
+    demoted_webhook_slots: Arc<Semaphore>,
     long_turns: Semaphore,
     ticks: Arc<Ticks>,
     ticker: Thread,
@@ -85,6 +87,8 @@ impl Scheduler {
             slots: Arc::new(Semaphore::new(SLOTS)),
             io_slots: Arc::new(Semaphore::new(IO_SLOTS)),
             demoted_slots: Arc::new(Semaphore::new(DEMOTED_SLOTS)),
+            webhook_slots: Arc::new(Semaphore::new(WEBHOOK_SLOTS)),
+            demoted_webhook_slots: Arc::new(Semaphore::new(DEMOTED_WEBHOOK_SLOTS)),
             long_turns: Semaphore::new((cores - 1).max(1)),
             ticks,
             ticker: ticker.map_err(cannot)?.thread().clone(),
@@ -107,9 +111,6 @@ impl Scheduler {
     /// others could use while it waits for its own kind. A plugin that is not known to wait has `own` slots,
     /// each of which will do in place of one for waiting calls.
     pub(crate) async fn slot(&self, lane: Lane, own: Option<&Arc<Semaphore>>) -> Slot {
-        let take = async |share: &Arc<Semaphore>, applies: bool| {
-            if applies { Arc::clone(share).acquire_owned().await.ok() } else { None }
-        };
         [
             take(&self.demoted_slots, lane == Lane::Demoted).await,
             match own {
@@ -121,6 +122,15 @@ impl Scheduler {
                 None => take(&self.io_slots, true).await,
             },
             take(&self.slots, true).await,
+        ]
+    }
+
+    /// Waits for a slot that no reconcile can take.
+    pub(crate) async fn webhook_slot(&self, lane: Lane) -> Slot {
+        [
+            take(&self.demoted_webhook_slots, lane == Lane::Demoted).await,
+            None,
+            take(&self.webhook_slots, true).await,
         ]
     }
 
@@ -147,6 +157,10 @@ impl Scheduler {
             }
         }
     }
+}
+
+async fn take(share: &Arc<Semaphore>, applies: bool) -> Option<OwnedSemaphorePermit> {
+    if applies { Arc::clone(share).acquire_owned().await.ok() } else { None }
 }
 
 impl Drop for Scheduler {

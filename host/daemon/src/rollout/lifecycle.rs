@@ -237,7 +237,7 @@ impl Lifecycle {
     ) -> Result<(), RolloutError> {
         let Some(old) = self.running.as_ref().map(|(running, _)| running.clone()) else { return Ok(()) };
         let updates = new.crd_updates().await.map_err(|error| error.at(wanted.place()))?;
-        let new = new.before(&self.host.runtime, &updates).await;
+        let new = new.before(&self.host.runtime, &updates).await.map_err(|error| error.at(wanted.place()))?;
         let (verdict, began) = loop {
             self.wait_for_caches(desired, &new).await;
             old.synced().await;

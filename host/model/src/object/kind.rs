@@ -28,6 +28,11 @@ impl Kind {
         self.api_version.split_once('/').map_or("", |(group, _)| group)
     }
 
+    /// The version without its group, such as `v1`.
+    pub fn version(&self) -> &str {
+        self.api_version.split_once('/').map_or(&self.api_version, |(_, version)| version)
+    }
+
     /// Whether both name the same objects, at whatever version.
     pub fn same_objects(&self, other: &Kind) -> bool {
         self.kind == other.kind && self.group() == other.group()

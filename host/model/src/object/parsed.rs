@@ -61,11 +61,22 @@ pub struct Object {
 impl Object {
     /// Reads an object of `kind`, whatever kind its text names: the items of a list name none.
     pub fn parse(kind: &Kind, text: &str) -> serde_json::Result<Object> {
+        Object::read(kind, text, None)
+    }
+
+    /// The same for an object under admission, which may have no name yet.
+    pub fn parse_unnamed(kind: &Kind, text: &str) -> serde_json::Result<Object> {
+        Object::read(kind, text, Some(String::new()))
+    }
+
+    fn read(kind: &Kind, text: &str, default_name: Option<String>) -> serde_json::Result<Object> {
         let mut members: Members<Metadata> = serde_json::from_str(text)?;
         members.texts.retain(|(name, _)| !matches!(unquoted(name), "apiVersion" | "kind"));
         let metadata = members.inner.take().unwrap_or_default();
-        let name =
-            metadata.string("name")?.ok_or_else(|| serde::de::Error::missing_field("metadata.name"))?;
+        let name = metadata
+            .string("name")?
+            .or(default_name)
+            .ok_or_else(|| serde::de::Error::missing_field("metadata.name"))?;
 
         thread_local!(static NAMESPACE: Repeated = Repeated::default());
         let namespace = metadata.string("namespace")?.filter(|namespace| !namespace.is_empty());
@@ -270,6 +281,11 @@ impl Object {
     /// The same object as `kind`, another version of its own, would serve it with no conversion.
     pub fn at_version(&self, kind: &Kind) -> serde_json::Result<Object> {
         Ok(Object { managers: self.managers.clone(), ..Object::parse(kind, &self.json)? })
+    }
+
+    /// The same object with the `managedFields` of `other`, which it is a conversion of.
+    pub fn with_managers_of(&self, other: &Object) -> Object {
+        Object { managers: other.managers.clone(), ..self.clone() }
     }
 
     /// The JSON at a dotted path.

@@ -63,6 +63,19 @@ impl Selector {
         self.0.iter().filter(|term| !term.negated).map(|term| (term.key.as_str(), term.values.as_ref()))
     }
 
+    /// Its terms, as the `matchExpressions` of a label selector.
+    pub fn expressions(&self) -> Vec<Value> {
+        let expression = |Requirement { key, values, negated }: &Requirement| {
+            let negated = usize::from(*negated);
+            let [with_values, without] = [["In", "NotIn"][negated], ["Exists", "DoesNotExist"][negated]];
+            match values {
+                Some(values) => json!({"key": key, "operator": with_values, "values": values}),
+                None => json!({"key": key, "operator": without}),
+            }
+        };
+        self.0.iter().map(expression).collect()
+    }
+
     /// Refuses values that no label can have. An annotation's may be anything.
     pub fn check_for_labels(&self) -> Result<(), String> {
         match self.0.iter().flat_map(|term| term.values.iter().flatten()).find(|v| !names::is_label_value(v))
@@ -204,11 +217,7 @@ impl Serialize for Selector {
             return serializer.collect_str(self);
         }
         // An annotation's value may hold what the text form would split at, or trim.
-        let expression = |Requirement { key, values, negated }: &Requirement| {
-            let operators = if values.is_some() { ["In", "NotIn"] } else { ["Exists", "DoesNotExist"] };
-            json!({"key": key, "operator": operators[usize::from(*negated)], "values": values})
-        };
-        json!({"matchExpressions": self.0.iter().map(expression).collect::<Value>()}).serialize(serializer)
+        json!({"matchExpressions": self.expressions()}).serialize(serializer)
     }
 }
 

@@ -98,7 +98,7 @@ impl Loops {
         enabled: watch::Receiver<bool>,
     ) -> Loops {
         let (plugin, running) = (prepared.plugin.clone(), Arc::<Mutex<Running>>::default());
-        plugin.telemetry.metrics.own.declare(&plugin.controllers[0].metrics);
+        plugin.telemetry.metrics.own.declare(&plugin.own_metrics);
         let tasks = Tasks { tasks: runtime.tasks.clone(), stopping: runtime.stopping.clone() };
         let starter = Starter {
             tasks,

@@ -222,6 +222,7 @@ impl<'a> Reconciliation<'a> {
             writes: Vec::new(),
             failure: None,
             conflict: false,
+            admission: None,
         });
         evaluation.hide(secrets);
         if let Ok(Writes { taken: Some(failure), taken_by: Some(other), .. }) = &evaluation.result {

@@ -206,7 +206,7 @@ impl Inputs for Live {
         let found = found.map_err(|error| unread(format!("read {kind} {key}"), &error))?;
         self.charge(found.as_slice())?;
         self.note_read(found.as_slice());
-        Ok(found.map(|object| source.as_declared(object)))
+        Ok(found.and_then(|object| source.as_declared(object)))
     }
 
     async fn list(&self, kind: &Kind, query: &Query) -> Result<Vec<Arc<Object>>, Failure> {
@@ -225,7 +225,7 @@ impl Inputs for Live {
                 self.on_host(async move { cluster.list_up_to(&resource, &query, limit).await }).await?;
             let found = found.map_err(|error| unread(format!("list {kind}"), &error))?;
             self.charge(&found)?;
-            objects.extend(found.into_iter().map(|object| source.as_declared(object)));
+            objects.extend(found.into_iter().filter_map(|object| source.as_declared(object)));
         }
         self.note_read(&objects);
         Ok(objects)

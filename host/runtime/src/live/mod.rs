@@ -15,6 +15,6 @@ pub use credentials::Credential;
 pub use endpoints::Endpoints;
 pub use inputs::Live;
 pub use on_demand::Users;
-pub use source::{Caches, Source, Wait};
+pub use source::{Caches, Source, StandIn, StandIns, Wait};
 pub use view::View;
 pub use views::Views;

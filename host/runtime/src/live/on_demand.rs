@@ -112,8 +112,7 @@ impl OnDemand {
                 let (all, served, caches, config) =
                     (Arc::downgrade(self), demand.clone(), self.caches.clone(), self.config.clone());
                 let task = self.runtime.spawn(async move {
-                    let kind = access.kind.clone();
-                    serve(all, &served, Source::open(&caches, &config, served.index, access, &kind).await)
+                    serve(all, &served, Source::open(&caches, &config, served.index, access, None).await)
                         .await;
                 });
                 open.insert(kind.clone(), (demand.clone(), AbortOnDropHandle::new(task)));

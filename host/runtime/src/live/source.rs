@@ -1,5 +1,6 @@
 //! One kind as one controller sees it: its watches over the granted namespaces, and whether it can be read.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -25,6 +26,19 @@ pub struct Caches {
     /// The plugin's ServiceAccount. It sees only what that may list and watch.
     pub account: Option<Named>,
 }
+
+/// How a version of a kind is read while the cluster does not serve it yet.
+#[derive(Clone)]
+pub struct StandIn {
+    /// The version that is served.
+    pub kind: Kind,
+    /// Its objects at the other version, as they were when the plugin converted them. None if they differ only in
+    /// their `apiVersion`.
+    pub converted: Option<Arc<HashMap<Key, Arc<Object>>>>,
+}
+
+/// By the version that is not served yet.
+pub type StandIns = HashMap<Kind, StandIn>;
 
 /// Why a controller cannot run yet.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -92,25 +106,25 @@ pub struct Source {
     pub watches: Vec<Watch>,
     /// For a plugin with a ServiceAccount, whether that may read what is cached.
     review: Option<AccessReview>,
-    /// The watches are of another version of the kind, since the declared one is not served yet.
-    stands_in: bool,
+    /// Set if the watches are of another version of the kind, since the declared one is not served yet.
+    stand_in: Option<StandIn>,
     /// For a controller without `for`, the one object. It has no watch.
     singleton: Option<Arc<Object>>,
 }
 
 impl Source {
-    /// Joins the informers that `access` needs, and reads its objects at the version of `kind`.
+    /// Joins the informers that `access` needs.
     pub(super) async fn open(
         caches: &Caches,
         config: &ControllerConfig,
         index: usize,
         access: Access,
-        kind: &Kind,
+        stand_in: Option<StandIn>,
     ) -> Source {
-        let stands_in = *kind != access.kind;
+        let kind = &stand_in.as_ref().map_or(&access.kind, |stand_in| &stand_in.kind).clone();
         if access.reconciled && config.controller.parents.is_singleton() {
             let singleton = Some(singleton::object(&config.plugin));
-            return Source { index, access, watches: Vec::new(), review: None, stands_in, singleton };
+            return Source { index, access, watches: Vec::new(), review: None, stand_in, singleton };
         }
         let mut scopes = vec![None];
         if let Some(granted) = &config.namespaces {
@@ -120,14 +134,16 @@ impl Source {
                 scopes = granted.iter().map(|namespace| Some(namespace.as_str())).collect();
             }
         }
-        let account = caches.account.as_ref().filter(|_| access.cache != Cache::None);
+        // A webhook is shown the objects that it judges, whether or not they are cached.
+        let is_shown = access.cache != Cache::None || (config.admission.is_some() && index == 0);
+        let account = caches.account.as_ref().filter(|_| is_shown);
         let watches =
             caches.informers.watch_each(kind, &scopes, access.cache, &access.selector, account.is_none());
         let is_matched =
             access.by_pattern || (access.reconciled && config.controller.parents.pattern().is_some());
         let review = account
             .map(|account| AccessReview::follow(&caches.cluster, account, kind, &watches, !is_matched));
-        Source { index, access, watches, review, stands_in, singleton: None }
+        Source { index, access, watches, review, stand_in, singleton: None }
     }
 
     /// Why it cannot be read, if it cannot.
@@ -177,7 +193,7 @@ impl Source {
 
     /// How the kind is served, or none if it is optional and is not.
     pub fn resource(&self) -> Result<Option<Arc<Resource>>, Failure> {
-        let as_declared = |served: Arc<Resource>| match self.stands_in {
+        let as_declared = |served: Arc<Resource>| match self.stand_in.is_some() {
             true => Arc::new(Resource { kind: self.access.kind.clone(), ..(*served).clone() }),
             false => served,
         };
@@ -185,13 +201,17 @@ impl Source {
     }
 
     /// The resource that requests for the kind go to.
-    pub(super) fn served(&self) -> Result<Option<Arc<Resource>>, Failure> {
+    pub(crate) fn served(&self) -> Result<Option<Arc<Resource>>, Failure> {
         self.availability().map_err(|availability| self.unreadable(availability))
     }
 
-    /// `object` at the version that the plugin declares.
-    pub(super) fn as_declared(&self, object: Arc<Object>) -> Arc<Object> {
-        self.stands_in.then(|| object.at_version(&self.access.kind).ok()).flatten().map_or(object, Arc::new)
+    /// `object` at the version that the plugin declares. None if that needs a conversion which was not made.
+    pub(crate) fn as_declared(&self, object: Arc<Object>) -> Option<Arc<Object>> {
+        Some(match self.stand_in.as_ref().map(|stand_in| &stand_in.converted) {
+            None => object,
+            Some(None) => object.at_version(&self.access.kind).map_or(object, Arc::new),
+            Some(Some(converted)) => Arc::new(converted.get(object.key())?.with_managers_of(&object)),
+        })
     }
 
     /// The watch that covers an object in `namespace`. Any does, for one that has none.
@@ -228,7 +248,7 @@ impl Source {
         match (self.resource()?, self.watch_of(key.namespace())) {
             (Some(_), Some(watch)) => {
                 let found = watch.get(key).map_err(|availability| self.unreadable(availability))?;
-                Ok(found.map(|object| self.as_declared(object)))
+                Ok(found.and_then(|object| self.as_declared(object)))
             }
             _ => Ok(self.singleton.clone().filter(|object| object.key() == key)),
         }
@@ -241,6 +261,6 @@ impl Source {
         for watch in self.watches_of(&resource, query.namespace.as_deref()) {
             objects.extend(watch.list(query).map_err(|availability| self.unreadable(availability))?);
         }
-        Ok(objects.into_iter().map(|object| self.as_declared(object)).collect())
+        Ok(objects.into_iter().filter_map(|object| self.as_declared(object)).collect())
     }
 }

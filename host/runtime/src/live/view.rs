@@ -14,7 +14,7 @@ use tholepin_model::manifest::Cache;
 use tholepin_model::object::{Key, Kind, Object, Query};
 
 use super::on_demand::{OnDemand, Users};
-use super::source::{Caches, Source, Wait};
+use super::source::{Caches, Source, StandIns, Wait};
 
 /// One read, and the index of the source that it went to. With no interest, it is the mere use of a
 /// kind that is watched on demand.
@@ -39,17 +39,12 @@ pub struct View {
 }
 
 impl View {
-    /// Joins the informers that `config` needs. A kind that is a key of `stand_ins` is read at the version
-    /// that is its value.
-    pub async fn open(
-        config: Arc<ControllerConfig>,
-        caches: &Caches,
-        stand_ins: &HashMap<Kind, Kind>,
-    ) -> Arc<View> {
+    /// Joins the informers that `config` needs.
+    pub async fn open(config: Arc<ControllerConfig>, caches: &Caches, stand_ins: &StandIns) -> Arc<View> {
         let mut sources = Vec::new();
         for (index, access) in config.accesses.iter().enumerate() {
-            let kind = stand_ins.get(&access.kind).unwrap_or(&access.kind);
-            sources.push(Arc::new(Source::open(caches, &config, index, access.clone(), kind).await));
+            let stand_in = stand_ins.get(&access.kind).cloned();
+            sources.push(Arc::new(Source::open(caches, &config, index, access.clone(), stand_in).await));
         }
         let on_demand = OnDemand::new(caches, &config);
         Arc::new(View {

@@ -14,7 +14,7 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use super::source::{Caches, Wait};
+use super::source::{Caches, StandIns, Wait};
 use super::view::View;
 
 /// How many kinds that are left out for other causes than RBAC get a warning each.
@@ -31,6 +31,8 @@ pub struct ViewSet {
 
 /// The views of one version of a plugin.
 pub struct Views {
+    /// One for each admission webhook, in the manifest's order.
+    pub admission: Vec<Arc<View>>,
     configs: Vec<Arc<ControllerConfig>>,
     current: watch::Receiver<ViewSet>,
     /// For a plugin with patterns, its share in the catalog, and the task that follows that.
@@ -45,7 +47,7 @@ fn chooses_its_kind(config: &ControllerConfig) -> bool {
 async fn keep_matching(
     configs: Vec<Arc<ControllerConfig>>,
     caches: Caches,
-    stand_ins: HashMap<Kind, Kind>,
+    stand_ins: StandIns,
     mut listing: watch::Receiver<Listing>,
     current: watch::Sender<ViewSet>,
 ) {
@@ -74,16 +76,18 @@ async fn keep_matching(
 }
 
 impl Views {
-    /// Joins the caches that these controllers read. A kind that is a key of `stand_ins` is read at the
-    /// version that is its value.
+    /// Joins the caches that these controllers and admission webhooks read.
     pub async fn open(
         configs: &[Arc<ControllerConfig>],
+        admission: &[Arc<ControllerConfig>],
         caches: Caches,
         catalog: &Catalog,
-        stand_ins: HashMap<Kind, Kind>,
+        stand_ins: StandIns,
     ) -> Arc<Views> {
         let named = configs.iter().filter(|config| !chooses_its_kind(config));
         let views = join_all(named.map(|config| View::open(config.clone(), &caches, &stand_ins))).await;
+        let admission =
+            join_all(admission.iter().map(|config| View::open(config.clone(), &caches, &stand_ins))).await;
         let (sender, current) = watch::channel(ViewSet { views, listing: Listing::Pending });
         let has_patterns =
             configs.iter().any(|config| chooses_its_kind(config) || !config.patterns.is_empty());
@@ -92,10 +96,10 @@ impl Views {
             let task = keep_matching(configs.to_vec(), caches, stand_ins, following.listing(), sender);
             (following, AbortOnDropHandle::new(tokio::spawn(task.in_current_span())))
         });
-        Arc::new(Views { configs: configs.to_vec(), current, matcher })
+        Arc::new(Views { admission, configs: configs.to_vec(), current, matcher })
     }
 
-    /// Every view, those of kinds that are left out included.
+    /// The view of every controller, those of kinds that are left out included.
     pub fn all(&self) -> Vec<Arc<View>> {
         self.current.borrow().views.clone()
     }
@@ -124,6 +128,11 @@ impl Views {
 
     /// Why the plugin cannot run yet. Of several reasons, this is the one least likely to clear by itself.
     pub fn wait(&self) -> Option<Wait> {
+        self.waits().into_iter().min_by_key(Wait::is_brief)
+    }
+
+    /// Every reason why the plugin cannot run yet.
+    pub fn waits(&self) -> Vec<Wait> {
         let ViewSet { views, listing } = &*self.current.borrow();
         let for_discovery = match listing {
             Listing::Pending if self.matcher.is_some() => Some(Wait::for_discovery(None)),
@@ -132,8 +141,12 @@ impl Views {
             }
             _ => None,
         };
-        let of_views = views.iter().filter(|view| view.left_out().is_none()).filter_map(|view| view.wait());
-        of_views.chain(for_discovery).min_by_key(Wait::is_brief)
+        let needed = views.iter().filter(|view| view.left_out().is_none()).chain(&self.admission);
+        needed
+            .flat_map(|view| &view.sources)
+            .filter_map(|source| source.obstacle())
+            .chain(for_discovery)
+            .collect()
     }
 
     /// Returns once the answer of [`Views::wait`] differs from `known`.
@@ -141,7 +154,7 @@ impl Views {
         let mut current = self.subscribe();
         loop {
             let views = current.borrow_and_update().views.clone();
-            let sources = views.iter().flat_map(|view| &view.sources);
+            let sources = views.iter().chain(&self.admission).flat_map(|view| &view.sources);
             let mut news: Vec<BoxFuture<()>> = sources.flat_map(|source| source.news()).collect();
             if self.wait().as_ref() != known {
                 return;

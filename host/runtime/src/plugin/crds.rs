@@ -14,6 +14,7 @@ use tholepin_model::plan::{Operation, Write};
 use tholepin_model::spec::CrdPolicy;
 use tholepin_model::{fields, names};
 
+use super::crd_conversion;
 use super::loaded::LoadedPlugin;
 
 /// About eight seconds in all. A cluster with several API servers takes five.
@@ -32,6 +33,10 @@ pub enum Reach {
 
 /// Brings the cluster's definitions in line with `crds`, as far as the plugin's policy allows.
 pub async fn install(plugin: &LoadedPlugin, crds: &[Crd], reach: Reach) -> anyhow::Result<()> {
+    // An update may add a version, which must not be served for a moment without its conversion.
+    if reach != Reach::Absent && !crds.is_empty() {
+        crd_conversion::register(plugin).await?;
+    }
     for crd in crds.iter().filter(|_| plugin.spec.crds != CrdPolicy::Skip) {
         let mut attempts = 1..3;
         loop {
@@ -46,7 +51,30 @@ pub async fn install(plugin: &LoadedPlugin, crds: &[Crd], reach: Reach) -> anyho
             }
         }
     }
+    if reach == Reach::All {
+        for (crd, current) in unconverted(plugin, crds).await? {
+            let context = || format!("cannot withdraw the conversion of the CRD {}", crd.name());
+            crd_conversion::release(plugin, &current).await.with_context(context)?;
+        }
+    }
     Ok(())
+}
+
+/// Those of `crds` that call the plugin, although this version has no conversions for them. Each comes with the
+/// cluster's copy.
+pub(super) async fn unconverted<'a>(
+    plugin: &LoadedPlugin,
+    crds: &'a [Crd],
+) -> anyhow::Result<Vec<(&'a Crd, Arc<Object>)>> {
+    let (mut found, is_served) = (Vec::new(), plugin.webhook_target.borrow().is_some());
+    for crd in crds.iter().filter(|crd| is_served && !crd.is_converted()) {
+        let current = match plugin.cluster.get(&Crd::resource(), &Key::new(None, crd.name())).await {
+            Err(error) if error.code() == Some(403) => None,
+            other => other.with_context(|| format!("cannot read the CRD {}", crd.name()))?,
+        };
+        found.extend(current.filter(|it| crd_conversion::is_registered(plugin, it)).map(|it| (crd, it)));
+    }
+    Ok(found)
 }
 
 /// A change to a CRD that the cluster has.
@@ -105,7 +133,7 @@ async fn is_served(plugin: &LoadedPlugin, crd: &Crd) -> anyhow::Result<bool> {
 async fn install_one(plugin: &LoadedPlugin, crd: &Crd, reach: Reach) -> anyhow::Result<()> {
     let (resource, key, manager) =
         (Arc::new(Crd::resource()), Key::new(None, crd.name()), names::manager(&plugin.name));
-    let body = body_of(crd);
+    let mut body = body_of(crd);
 
     let current = match plugin.cluster.get(&resource, &key).await {
         // Someone with more RBAC permissions installed the CRD, so updating it is left to them.
@@ -113,7 +141,12 @@ async fn install_one(plugin: &LoadedPlugin, crd: &Crd, reach: Reach) -> anyhow::
         other => other?,
     };
     let write = match &current {
-        None => Write::at(&resource, &key, &manager, Operation::Create { body, generated: false }),
+        None => {
+            if let Some(conversion) = crd_conversion::stanza(plugin).filter(|_| crd.is_converted()) {
+                body["spec"]["conversion"] = conversion;
+            }
+            Write::at(&resource, &key, &manager, Operation::Create { body, generated: false })
+        }
         Some(_) if reach == Reach::Absent || plugin.spec.crds == CrdPolicy::Create => return Ok(()),
         Some(current) if !needs_update(plugin, current, crd)? => return Ok(()),
         Some(_) if reach == Reach::Needed && is_served(plugin, crd).await? => return Ok(()),
@@ -121,6 +154,9 @@ async fn install_one(plugin: &LoadedPlugin, crd: &Crd, reach: Reach) -> anyhow::
     };
     plugin.cluster.write(&write, current.as_deref(), Mode::Real).await?;
     tracing::info!("{write}");
+    if current.is_none() && crd.is_converted() {
+        crd_conversion::register(plugin).await?;
+    }
     wait_until_served(plugin, crd).await;
     Ok(())
 }
@@ -136,9 +172,9 @@ async fn wait_until_served(plugin: &LoadedPlugin, crd: &Crd) {
 }
 
 fn needs_update(plugin: &LoadedPlugin, current: &Object, crd: &Crd) -> anyhow::Result<bool> {
-    let former = plugin.controllers.iter().flat_map(|config| &config.former_plugins);
+    let former = plugin.spec.take_over.former_plugins(&plugin.name);
     let is_ours = |name: &String| current.managers().applied(&names::manager(name), "").is_some();
-    if !former.chain([&plugin.name]).any(is_ours) || current.is_deleting() {
+    if !former.iter().chain([&plugin.name]).any(is_ours) || current.is_deleting() {
         return Ok(false);
     }
     let live = current.value()?;

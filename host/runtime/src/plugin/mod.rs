@@ -1,5 +1,6 @@
 //! One loaded plugin: its module and spec, its limits, its telemetry and its CRDs.
 
+pub mod crd_conversion;
 pub mod crds;
 mod loaded;
 mod prepared;

@@ -9,14 +9,14 @@ use parking_lot::Mutex;
 use tholepin_model::crd::Crd;
 use tholepin_model::failure::Failure;
 use tholepin_model::finalizers;
-use tholepin_model::object::Kind;
+use tholepin_model::object::{Key, Kind, Object};
 use tholepin_model::spec::Spec;
 
 use super::crds;
 use super::crds::CrdUpdate;
 use super::crds::Reach;
 use super::loaded::LoadedPlugin;
-use crate::live::{View, Views, Wait};
+use crate::live::{StandIn, StandIns, View, Views, Wait};
 use crate::shared::Runtime;
 
 /// Why a version did not load.
@@ -64,18 +64,37 @@ impl PreparedPlugin {
         module: Bytes,
         reach: Option<Reach>,
     ) -> Result<PreparedPlugin, LoadError> {
+        PreparedPlugin::open(runtime, PreparedPlugin::load(runtime, name, spec, module).await?, reach).await
+    }
+
+    /// The first half of [`PreparedPlugin::new`], which leaves the cluster as it is.
+    pub async fn load(
+        runtime: &Runtime,
+        name: &str,
+        spec: &Spec,
+        module: Bytes,
+    ) -> Result<(Arc<LoadedPlugin>, Vec<Crd>), LoadError> {
         let module = runtime.sandbox.load(module).await.map_err(|error| match error {
             tholepin_sandbox::Error::Compiler(_) => LoadError::transient(error.into()),
             _ => LoadError::permanent(error),
         })?;
         let (plugin, crds) =
             LoadedPlugin::new(runtime, name, spec, module).await.map_err(LoadError::permanent)?;
-        runtime.metrics.check_own(name, &plugin.controllers[0].metrics).map_err(LoadError::transient)?;
+        runtime.metrics.check_own(name, &plugin.own_metrics).map_err(LoadError::transient)?;
         plugin.endpoints.check().await.map_err(LoadError::transient)?;
+        Ok((plugin, crds))
+    }
+
+    /// The second half: it installs the definitions, and joins the caches.
+    pub async fn open(
+        runtime: &Runtime,
+        (plugin, crds): (Arc<LoadedPlugin>, Vec<Crd>),
+        reach: Option<Reach>,
+    ) -> Result<PreparedPlugin, LoadError> {
         if let Some(reach) = reach {
             crds::install(&plugin, &crds, reach).await.map_err(LoadError::transient)?;
         }
-        let views = plugin.open_views(runtime, HashMap::new()).await;
+        let views = plugin.open_views(runtime, StandIns::new()).await;
         Ok(PreparedPlugin { plugin, views, crds: Arc::new(Mutex::new(crds)) })
     }
 
@@ -106,21 +125,60 @@ impl PreparedPlugin {
         crds::updates(&self.plugin, &crds).await.map_err(LoadError::transient)
     }
 
+    /// The CRDs that need the conversions of the running version, which this one does not have.
+    pub async fn dropped_conversions(&self) -> anyhow::Result<Vec<String>> {
+        let (crds, mut dropped) = (self.crds.lock().clone(), Vec::new());
+        for (crd, current) in crds::unconverted(&self.plugin, &crds).await? {
+            // What the CRD would be: the new versions, and the objects that are stored now.
+            let mut next = crd.value().clone();
+            next["status"] = current.value()?["status"].take();
+            let is_needed = Crd::new(next, None).is_ok_and(|next| next.has_several_versions());
+            if is_needed && crd.value()["spec"]["conversion"]["strategy"] != "Webhook" {
+                dropped.push(crd.name().to_owned());
+            }
+        }
+        Ok(dropped)
+    }
+
     /// The same plugin for calls in shadow, before `updates` are made. A version that only they would
-    /// add is read at one that is served now.
-    pub async fn before(&self, runtime: &Runtime, updates: &[CrdUpdate]) -> PreparedPlugin {
-        let stand_ins: HashMap<Kind, Kind> = updates.iter().flat_map(CrdUpdate::stand_ins).collect();
-        match stand_ins.is_empty() {
+    /// add is read at one that is served now, and converted if the plugin has conversions.
+    pub async fn before(
+        &self,
+        runtime: &Runtime,
+        updates: &[CrdUpdate],
+    ) -> Result<PreparedPlugin, LoadError> {
+        let mut stand_ins = StandIns::new();
+        for update in updates {
+            for (added, kind) in update.stand_ins() {
+                let converted = self.converted(&update.new, &added).await.map_err(LoadError::transient)?;
+                stand_ins.insert(added, StandIn { kind, converted: converted.map(Arc::new) });
+            }
+        }
+        Ok(match stand_ins.is_empty() {
             true => self.clone(),
             false => {
                 PreparedPlugin { views: self.plugin.open_views(runtime, stand_ins).await, ..self.clone() }
             }
-        }
+        })
+    }
+
+    /// The objects of `crd` as the plugin's conversions would serve them at `kind`. None if it has none for that.
+    async fn converted(&self, crd: &Crd, kind: &Kind) -> anyhow::Result<Option<HashMap<Key, Arc<Object>>>> {
+        let Some(converter) = self.plugin.converter.as_ref().filter(|_| crd.is_converted()) else {
+            return Ok(None);
+        };
+        let stored = self.plugin.stored_objects(crd).await?.unwrap_or_default();
+        // If this fails, the trial of the conversions names the objects.
+        let converted = converter.convert(stored, &kind.api_version, &|_| {}).await.unwrap_or_default();
+        let objects = converted.iter().filter_map(|object| Object::parse(kind, object.json()).ok());
+        Ok(Some(objects.map(|object| (object.key().clone(), Arc::new(object))).collect()))
     }
 
     /// What the operator should know, although the plugin runs.
     pub fn warnings(&self) -> Vec<String> {
-        [self.views.warnings(), self.plugin.telemetry.metrics.own.warnings()].concat()
+        let unserved = "its admission webhooks are off, because the host has no --webhook-addr";
+        let unserved = Vec::from_iter(self.plugin.lacks_server.then(|| unserved.to_owned()));
+        [self.views.warnings(), self.plugin.telemetry.metrics.own.warnings(), unserved].concat()
     }
 
     /// Joins the watches that `old` has started on demand, so that they stay open when this takes over.

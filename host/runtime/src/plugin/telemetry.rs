@@ -3,11 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use governor::DefaultDirectRateLimiter;
 use tholepin_model::failure::{self, Failure};
 use tholepin_model::spec::LogLevel;
-use tholepin_sandbox::LogLine;
+use tholepin_sandbox::{LogLine, Outcome};
 
 use super::throttle::limiter;
 use crate::conflicts::Conflicts;
@@ -68,30 +69,52 @@ impl Telemetry {
         lines.iter().for_each(|line| self.log(line.level, format_args!("{}", line.text)));
     }
 
-    /// Takes note of what a call used and said.
-    pub fn note_call(&self, evaluation: &Evaluation) {
+    /// Takes note of what a reconcile's call used and said.
+    pub fn note_call(&self, Evaluation { result, log, guest_time, peak_memory }: &Evaluation) {
+        self.note(result.as_ref().err(), log, *guest_time, *peak_memory);
+    }
+
+    /// The same for a webhook's call.
+    pub fn note_outcome<T>(&self, Outcome { result, log, guest_time, peak_memory }: &Outcome<T>) {
+        self.note(result.as_ref().err(), log, *guest_time, *peak_memory);
+    }
+
+    fn note(&self, failure: Option<&Failure>, log: &[LogLine], guest_time: Duration, peak_memory: u64) {
         let trapped = |failure: &Failure| {
             [failure::PLUGIN_CRASHED, failure::LIMIT_EXCEEDED].contains(&failure.reason.as_str())
         };
-        self.metrics.note_call(
-            evaluation.guest_time,
-            evaluation.peak_memory,
-            evaluation.result.as_ref().is_err_and(trapped),
-        );
+        self.metrics.note_call(guest_time, peak_memory, failure.is_some_and(trapped));
         // Every retry logs the same lines again, so a failed call's lines share the rate limit for
         // failures.
-        if evaluation.result.is_ok() || (!evaluation.log.is_empty() && self.failure_lines.check().is_ok()) {
-            self.log_lines(&evaluation.log);
+        if failure.is_none() || (!log.is_empty() && self.failure_lines.check().is_ok()) {
+            self.log_lines(log);
         }
+    }
+
+    /// Whether one more failure may be logged. If so, it gives the number of those that were not, if any.
+    fn may_log_failure(&self) -> Option<Option<u64>> {
+        if self.failure_lines.check().is_err() {
+            self.failures_unlogged.fetch_add(1, Ordering::Relaxed);
+            return None;
+        }
+        Some(Some(self.failures_unlogged.swap(0, Ordering::Relaxed)).filter(|count| *count > 0))
+    }
+
+    /// Logs the failure of the webhook at this path, within the same rate limit as other failures.
+    pub fn note_webhook_failure(&self, webhook: &str, failure: &Failure) {
+        let Some(unlogged) = self.may_log_failure() else { return };
+        tracing::error!(
+            webhook,
+            reason = failure.reason,
+            error = failure.message,
+            unlogged,
+            "webhook failed"
+        );
     }
 
     /// Logs a failure, unless there are so many that they would drown the log.
     pub fn note_failure(&self, failure: &Failure, attempts: u32) {
-        if self.failure_lines.check().is_err() {
-            self.failures_unlogged.fetch_add(1, Ordering::Relaxed);
-            return;
-        }
-        let unlogged = Some(self.failures_unlogged.swap(0, Ordering::Relaxed)).filter(|count| *count > 0);
+        let Some(unlogged) = self.may_log_failure() else { return };
         tracing::error!(
             reason = failure.reason,
             error = failure.message,

@@ -9,6 +9,7 @@ use tholepin_model::secrets::Secrets;
 use tholepin_model::spec::Limits;
 use tholepin_sandbox::LogLine;
 
+use super::format::Admitted;
 use super::tape;
 use crate::queue::Cause;
 
@@ -42,12 +43,20 @@ pub struct RecordedCall {
     pub failure: Option<Failure>,
     /// The plan met a newer object.
     pub conflict: bool,
+    /// Set if it was a call of an admission webhook.
+    pub admission: Option<Admitted>,
 }
 
 impl RecordedCall {
     /// Whether it did not fail, wrote nothing and sent no request.
     pub fn is_quiet(&self) -> bool {
         self.failure.is_none() && self.writes.is_empty() && !self.taped.has_requests()
+    }
+
+    /// Whether it failed, or denied a request.
+    pub(super) fn went_wrong(&self) -> bool {
+        let judgement = self.admission.as_ref().and_then(|admitted| admitted.judgement.as_ref());
+        self.failure.is_some() || judgement.is_some_and(|judgement| !judgement.denials.is_empty())
     }
 
     /// Drops the secrets that the call saw, and everything that could not be masked without them. The
@@ -59,6 +68,7 @@ impl RecordedCall {
         let (state, now_ms) = (self.subject.state, self.subject.now_ms);
         self.subject = Subject { state, ..Subject::new(Arc::new(named), now_ms, [0; 32]) };
         (self.secrets, self.actions, self.refusal, self.log) = Default::default();
+        self.admission.iter_mut().for_each(|admitted| admitted.judgement = None);
     }
 
     pub(super) fn size(&self) -> usize {
@@ -71,6 +81,7 @@ impl RecordedCall {
             + self.taped.size()
             + self.subject.noop_fingerprints.len() * 16
             + self.subject.unsettled.len() * 256 + self.subject.failed_writes.len() * 1024
+            + self.admission.as_ref().map_or(0, |admitted| 4 * serde_json::json!(admitted).to_string().len())
             + secret_values
             // Otherwise they are on the tape.
             + if self.taped.lost { secrets_read } else { 0 }

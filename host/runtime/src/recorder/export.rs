@@ -8,12 +8,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
-use tholepin_model::object::Object;
+use tholepin_model::object::{Kind, Object};
 use tholepin_model::secrets::Mask;
 use tholepin_model::spec::{API_VERSION, Spec};
+use tholepin_model::webhook::Judgement;
 
 use super::call::RecordedCall;
-use super::format::{Exchange, Kept, Read, Recording, Served};
+use super::format::{Admitted, Exchange, Kept, Read, Recording, Served};
 use super::{format, tape};
 
 /// Response headers that can carry credentials.
@@ -54,6 +55,17 @@ impl Masking {
             Err(_) => RawValue::from_string(self.text(&object.metadata_json())),
         };
         Kept { object: json.unwrap_or_default(), managed_fields: object.managed_fields() }
+    }
+
+    /// A search for a Secret's values passes over short ones, so no value of a patch to a Secret is kept.
+    fn judgement(&self, judgement: &Judgement, kind: &Kind) -> Option<Judgement> {
+        let mut judgement = self.any(judgement)?;
+        let values = judgement.patch.iter_mut().filter_map(|operation| operation.get_mut("value"));
+        for value in values.filter(|_| kind.is_core("Secret")) {
+            *value = "[masked]".into();
+            self.changed.set(true);
+        }
+        Some(judgement)
     }
 
     fn exchange(&self, tape::Exchange { request, reply, stripped, .. }: &tape::Exchange) -> Exchange {
@@ -158,6 +170,13 @@ pub(super) fn recording(id: u64, entry: &RecordedCall) -> Recording {
         writes: entry.writes.iter().map(|write| mask.text(write)).collect(),
         failure: entry.failure.as_ref().and_then(|failure| mask.any(failure)),
         conflict: entry.conflict,
+        admission: entry.admission.as_ref().map(|admitted| Admitted {
+            judgement: admitted
+                .judgement
+                .as_ref()
+                .and_then(|judgement| mask.judgement(judgement, config.kind())),
+            ..admitted.clone()
+        }),
         gaps: Vec::new(),
         module: None,
     };

@@ -15,6 +15,7 @@ use tholepin_model::inputs::{FailedWrite, LastFailure, State};
 use tholepin_model::object::{Key, Kind, Object, Query, Reference, Resource};
 use tholepin_model::question::ApiQuestion;
 use tholepin_model::spec::{API_VERSION, LogLevel, Spec};
+use tholepin_model::webhook::{AdmissionType, Judgement, Request};
 
 use crate::files::read_up_to;
 use crate::queue::Cause;
@@ -38,7 +39,7 @@ pub struct Kept {
 impl Kept {
     /// The object as the cache held it.
     pub fn to_object(&self, kind: &Kind) -> anyhow::Result<Arc<Object>> {
-        let object = Object::parse(kind, self.object.get())
+        let object = Object::parse_unnamed(kind, self.object.get())
             .and_then(|object| object.with_managed_fields(&self.managed_fields));
         object.map(Arc::new).with_context(|| format!("it holds a {kind} that is not well-formed"))
     }
@@ -138,7 +139,19 @@ impl Exchange {
     }
 }
 
-/// One reconcile. Every secret in it is masked.
+/// A request to an admission webhook, and its answer.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Admitted {
+    /// Which of the kind's webhooks was called.
+    pub r#type: AdmissionType,
+    /// What was asked, and by whom.
+    pub request: Request,
+    /// What the webhook decided. None if it failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub judgement: Option<Judgement>,
+}
+
+/// One reconcile, or one call of an admission webhook. Every secret in it is masked.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Recording {
@@ -207,6 +220,9 @@ pub struct Recording {
     /// The plan met a newer object.
     #[serde(default)]
     pub conflict: bool,
+    /// Set if it was a call of an admission webhook. `subject` and `previous` are then the request's objects.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub admission: Option<Admitted>,
     /// What it lacks for an exact replay.
     pub gaps: Vec<String>,
     /// The module, in base64. Only a saved recording has it.

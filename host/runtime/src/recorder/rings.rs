@@ -72,7 +72,7 @@ impl Recorder {
                 entry.drop_secrets();
             }
         }
-        let sort = if entry.failure.is_some() { 0 } else { 1 + usize::from(entry.is_quiet()) };
+        let sort = if entry.went_wrong() { 0 } else { 1 + usize::from(entry.is_quiet()) };
         let (id, size) = (self.next_id.fetch_add(1, Ordering::Relaxed), entry.size());
         if size > self.ring_bytes {
             return;
@@ -97,7 +97,12 @@ impl Recorder {
         let is_wanted = |entry: &RecordedCall| {
             let (key, kind) = (entry.subject.object.key(), entry.config.kind());
             let asked = wanted.kind.split('.').next().unwrap_or_default();
-            *key.name == *wanted.name
+            // An object that is denied never gets the name that was to be generated for it.
+            let is_prefix = || {
+                entry.admission.is_some()
+                    && entry.subject.object.field("metadata.generateName") == wanted.name
+            };
+            (*key.name == *wanted.name || is_prefix())
                 && wanted.namespace.as_deref().zip(key.namespace()).is_none_or(|(a, b)| a == b)
                 && [Some(kind.kind.as_str()), entry.taped.plural_of(kind)]
                     .into_iter()
