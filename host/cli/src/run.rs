@@ -8,6 +8,7 @@ use tholepin_daemon::allocator;
 use tholepin_daemon::allowed::{Allowed, Privilege};
 use tholepin_daemon::log::LogFormat;
 use tholepin_daemon::run::{ElectionOptions, Options, serve, stop_on_signal};
+use tholepin_daemon::webhooks::WebhookOptions;
 use tholepin_model::units::{Size, Span};
 use tholepin_runtime::shared::RuntimeOptions;
 
@@ -52,6 +53,24 @@ pub struct Args {
     /// Run the plugins labelled tholepin.dev/shard=NAME, under a Lease of that shard's [default: the unlabelled ones]
     #[arg(long, value_name = "NAME")]
     shard: Option<String>,
+    /// Serve the plugins' admission and conversion webhooks here, as in :9443 [default: none are served]
+    #[arg(long, value_name = "ADDRESS")]
+    webhook_addr: Option<String>,
+    /// The Service in the host's namespace through which the API server calls; the default port is 443
+    #[arg(long, value_name = "NAME[:PORT]", requires = "webhook_addr", conflicts_with = "webhook_url")]
+    webhook_service: Option<String>,
+    /// In place of a Service, the https:// URL at which it calls [default: the address, if that is one IP address]
+    #[arg(long, value_name = "URL", requires = "webhook_addr")]
+    webhook_url: Option<String>,
+    /// The Secret that holds the certificates [default: the Lease's name and -webhooks, or else the state folder]
+    #[arg(long, value_name = "NAME", requires = "webhook_addr")]
+    webhook_secret: Option<String>,
+    /// How long a certificate lasts; the CA lasts ten times as long [default: 8760h]
+    #[arg(long, value_name = "DURATION", requires = "webhook_addr")]
+    webhook_cert_validity: Option<Span>,
+    /// Use tls.crt, tls.key and ca.crt from this folder, in place of the host's own certificates
+    #[arg(long, value_name = "DIR", requires = "webhook_addr", conflicts_with_all = ["webhook_secret", "webhook_cert_validity"])]
+    webhook_cert_dir: Option<PathBuf>,
     /// The most memory of all plugins' calls together, such as 1Gi [default: no limit]
     #[arg(long, value_name = "SIZE")]
     max_guest_memory: Option<Size>,
@@ -85,6 +104,14 @@ impl Args {
             lease_duration.subsec_nanos() == 0 && (1..=3600).contains(&lease_duration.as_secs());
         ensure!(whole_seconds, "--leader-elect-lease-duration takes whole seconds, from 1s to 1h");
         let election = ElectionOptions { namespace: self.leader_elect_namespace, lease_duration };
+        let webhooks = self.webhook_addr.as_deref().map(WebhookOptions::at).map(|usual| WebhookOptions {
+            service: self.webhook_service,
+            url: self.webhook_url,
+            secret: self.webhook_secret,
+            validity: self.webhook_cert_validity.map_or(usual.validity, |span| span.0),
+            cert_dir: self.webhook_cert_dir,
+            ..usual
+        });
         Ok(Options {
             connection: self.cluster.connection(),
             plugins: self.plugins,
@@ -95,15 +122,15 @@ impl Args {
             log_format: self.log_format,
             election: (self.leader_elect || self.shard.is_some()).then_some(election),
             shard: self.shard,
+            webhooks,
             ungated: false,
             runtime: RuntimeOptions {
                 namespaces: self.namespace,
-                cache_dir: None,
                 max_guest_memory: self.max_guest_memory,
                 max_cache_size: self.max_cache_size,
                 recorder_size: self.recorder_size,
                 record_http_bodies: self.record_http_bodies,
-                without_admission: true,
+                ..RuntimeOptions::default()
             },
         })
     }

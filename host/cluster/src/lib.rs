@@ -35,5 +35,5 @@ pub use informer::{
 };
 pub use lease::Election;
 pub use subscriptions::Interest;
-pub use trust::{SystemRoots, TrustError, tls_config};
+pub use trust::{SystemRoots, TrustError, crypto_provider, tls_config};
 pub use write::{Answer, Mode};

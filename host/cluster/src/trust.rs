@@ -30,8 +30,9 @@ pub enum TrustError {
     Unusable(String),
 }
 
+/// The cryptography of every TLS connection.
 #[allow(deprecated, reason = "the provider with post-quantum key exchange needs a C toolchain")]
-pub(crate) fn crypto_provider() -> rustls::crypto::CryptoProvider {
+pub fn crypto_provider() -> rustls::crypto::CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 

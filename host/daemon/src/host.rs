@@ -5,6 +5,7 @@ use tokio::sync::watch;
 
 use crate::allowed::Allowed;
 use crate::last_good::LastGood;
+use crate::webhooks::Webhooks;
 
 /// One running host.
 pub struct Host {
@@ -20,6 +21,8 @@ pub struct Host {
     pub allowed: Allowed,
     /// Whether new versions must pass the gate.
     pub gates: bool,
+    /// Its webhook server, if it has one.
+    pub webhooks: Option<Webhooks>,
 }
 
 impl Host {

@@ -63,7 +63,7 @@ pub fn digest_of(bytes: &[u8]) -> String {
 }
 
 /// Writes `path` atomically. Only its owner can read it, because a spec may hold a credential.
-fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
+pub fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;

@@ -3,6 +3,7 @@
 //! ```text
 //! sources (folder, cluster) -> desired -> plugins -> rollout (obtain, load, gate) -> runtime
 //!                                                       -> status -> server, the Plugin's status
+//!                                                       -> webhooks
 //! ```
 
 pub mod allocator;
@@ -21,3 +22,4 @@ pub mod server;
 pub mod sources;
 mod state;
 pub mod uninstall;
+pub mod webhooks;

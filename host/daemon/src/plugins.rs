@@ -59,6 +59,9 @@ impl Plugins {
                 chosen.entry(name).or_insert((origin, desired));
             }
         }
+        if let Some(webhooks) = &self.host.webhooks {
+            webhooks.routes.expect(&chosen.keys().copied().collect(), all.values().all(Option::is_some));
+        }
         let mut removed_meanwhile = Vec::new();
         if first_reading && all.values().all(Option::is_some) {
             let recorded = self.host.last_good.records().into_keys();

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use futures::future::OptionFuture;
 use socket2::{Domain, Socket, Type};
 use tholepin_cluster::{Backoff, Cluster, Connection};
 use tholepin_runtime::files::user_cache;
@@ -23,6 +24,7 @@ use crate::log::{self, LogFormat, start_logging};
 use crate::plugins::{Origin, Plugins};
 use crate::sources::folder::Folder;
 use crate::sources::{cluster, folder_watch};
+use crate::webhooks::{Site, WebhookOptions, Webhooks};
 use crate::{leader, server, state};
 
 /// How long a stop waits for reconciles in flight: within a pod's usual grace period.
@@ -51,6 +53,8 @@ pub struct Options {
     pub election: Option<ElectionOptions>,
     /// The shard whose plugins it runs.
     pub shard: Option<String>,
+    /// Set if it serves webhooks.
+    pub webhooks: Option<WebhookOptions>,
     /// Lets every new version through.
     pub ungated: bool,
     /// The settings of the runtime. Without a `cache_dir`, compiled modules go with the state folder.
@@ -67,7 +71,21 @@ pub struct ElectionOptions {
 }
 
 impl Options {
-    fn host(&self, cluster: Cluster, stopping: CancellationToken) -> anyhow::Result<Arc<Host>> {
+    /// The namespace of its Lease, its pod or its context.
+    fn namespace<'a>(&'a self, cluster: &'a Cluster) -> &'a str {
+        self.election
+            .as_ref()
+            .and_then(|lease| lease.namespace.as_deref())
+            .unwrap_or(cluster.default_namespace())
+    }
+
+    /// The host, which serves webhooks on `listener` if there is one.
+    fn host(
+        &self,
+        cluster: Cluster,
+        listener: Option<TcpListener>,
+        stopping: CancellationToken,
+    ) -> anyhow::Result<Arc<Host>> {
         let (state_dir, cache_dir) = match &self.state_dir {
             Some(folder) => (folder.clone(), Some(folder.join("cache"))),
             None => (
@@ -76,11 +94,24 @@ impl Options {
             ),
         };
         let cache_dir = self.runtime.cache_dir.clone().or(cache_dir);
+        let site = Site {
+            namespace: self.namespace(&cluster).to_owned(),
+            lease: leader::lease_name(self.shard.as_deref()),
+            has_election: self.election.is_some(),
+            state_dir: std::path::absolute(&state_dir)?,
+        };
+        let settings =
+            RuntimeOptions { cache_dir, without_admission: listener.is_none(), ..self.runtime.clone() };
+        let runtime = Runtime::new(cluster, settings, stopping)?;
+        let leading = tokio::sync::watch::Sender::new(self.election.is_none());
+        let serve =
+            |(options, listener)| Webhooks::start(&runtime, (options, &site), listener, leading.subscribe());
         Ok(Arc::new(Host {
-            runtime: Runtime::new(cluster, RuntimeOptions { cache_dir, ..self.runtime.clone() }, stopping)?,
+            webhooks: self.webhooks.as_ref().zip(listener).map(serve).transpose()?,
+            runtime,
             last_good: LastGood::open(&state_dir),
             shard: self.shard.clone(),
-            leading: tokio::sync::watch::Sender::new(self.election.is_none()),
+            leading,
             allowed: self.allowed.clone(),
             gates: !self.ungated,
         }))
@@ -110,7 +141,7 @@ fn listen_dual_stack(port: u16) -> io::Result<TcpListener> {
     socket.set_reuse_address(true)?;
     socket.set_nonblocking(true)?;
     socket.bind(&SocketAddr::from((Ipv6Addr::UNSPECIFIED, port)).into())?;
-    socket.listen(128)?;
+    socket.listen(1024)?;
     TcpListener::from_std(socket.into())
 }
 
@@ -119,6 +150,10 @@ async fn listen(address: Option<&str>) -> anyhow::Result<TcpListener> {
         let free = async |_| TcpListener::bind("127.0.0.1:0").await;
         return Ok(futures::TryFutureExt::or_else(TcpListener::bind("127.0.0.1:8080"), free).await?);
     };
+    listen_at(address, "--metrics-addr").await
+}
+
+async fn listen_at(address: &str, flag: &str) -> anyhow::Result<TcpListener> {
     // `:8080` is how other controllers spell every interface.
     let listener = match address.strip_prefix(':').and_then(|port| port.parse().ok()) {
         Some(port) => match listen_dual_stack(port) {
@@ -128,7 +163,7 @@ async fn listen(address: Option<&str>) -> anyhow::Result<TcpListener> {
         },
         None => TcpListener::bind(address).await,
     };
-    listener.with_context(|| format!("cannot listen on {address} (--metrics-addr takes a free HOST:PORT)"))
+    listener.with_context(|| format!("cannot listen on {address} ({flag} takes a free HOST:PORT)"))
 }
 
 /// Returns once the API server answers. Each new reason why it does not is one warning.
@@ -162,11 +197,15 @@ pub async fn serve(options: Options, stop: CancellationToken) -> anyhow::Result<
 async fn run(options: Options, stop: CancellationToken) -> anyhow::Result<()> {
     let cluster = Cluster::connect(&options.connection).await?;
     let listener = listen(options.metrics_addr.as_deref()).await?;
+    let webhook_listener = match &options.webhooks {
+        Some(webhooks) => Some(listen_at(&webhooks.address, "--webhook-addr").await?),
+        None => None,
+    };
     start_logging(options.log_format);
 
     crate::process::allow_all_files();
     let _trimmer = AbortOnDropHandle::new(tokio::spawn(crate::allocator::return_free_pages()));
-    let host = options.host(cluster, stop.clone())?;
+    let host = options.host(cluster, webhook_listener, stop.clone())?;
     let origins = [
         options.plugins.as_ref().map(|_| Origin::Folder),
         options.cluster_plugins.then_some(Origin::Cluster),
@@ -179,10 +218,23 @@ async fn run(options: Options, stop: CancellationToken) -> anyhow::Result<()> {
         return Ok(());
     }
 
-    let election = options.election.as_ref().map(|lease| {
-        let namespace = lease.namespace.as_deref().unwrap_or(host.runtime.cluster.default_namespace());
-        leader::join(&host, namespace, lease.lease_duration)
-    });
+    let lingered = async {
+        stop.cancelled().await;
+        OptionFuture::from(host.webhooks.as_ref().map(Webhooks::linger)).await
+    };
+    tokio::join!(work(&options, &host, plugins, &stop), lingered).0
+}
+
+/// Follows the sources of plugins. It returns once the host has stopped, or has lost its Lease and begun to stop.
+async fn work(
+    options: &Options,
+    host: &Arc<Host>,
+    plugins: Arc<Plugins>,
+    stop: &CancellationToken,
+) -> anyhow::Result<()> {
+    let _stop_on_return = stop.drop_guard_ref();
+    let namespace = options.namespace(&host.runtime.cluster);
+    let election = options.election.as_ref().map(|lease| leader::join(host, namespace, lease.lease_duration));
     // Each source has a task of its own, so that a slow disk cannot hold up the Lease.
     let mut sources = tokio::task::JoinSet::new();
     if let Some(path) = options.plugins.clone() {
@@ -213,7 +265,7 @@ async fn run(options: Options, stop: CancellationToken) -> anyhow::Result<()> {
         return Ok(());
     };
     tokio::select! {
-        lost = leader::lead(&host, &election) => return Err(lost),
+        lost = leader::lead(host, &election) => return Err(lost),
         () = drained => {}
     }
     // The Lease is not released while a write is in flight, so that the write finishes before another host

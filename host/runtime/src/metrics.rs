@@ -14,7 +14,8 @@ use tholepin_model::metric::Metric;
 use crate::own_metrics::OwnMetrics;
 use crate::queue::Queue;
 
-const SECONDS: [f64; 14] =
+/// The buckets of every histogram of durations.
+pub const SECONDS: [f64; 14] =
     [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0];
 
 /// How a reconcile ended, in controller-runtime's terms.

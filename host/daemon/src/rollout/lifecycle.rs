@@ -2,24 +2,27 @@
 //! Until then the last good version runs, loaded from the state folder if necessary.
 
 use std::sync::Arc;
-
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use bytes::Bytes;
+use futures::future::OptionFuture;
+use tholepin_model::crd::Crd;
 use tholepin_model::spec::Spec;
 use tholepin_runtime::controller::{ControllerStates, Loops};
+use tholepin_runtime::live::Wait;
 use tholepin_runtime::plugin::crds::Reach;
-use tholepin_runtime::plugin::{LoadError, PreparedPlugin};
+use tholepin_runtime::plugin::{LoadError, LoadedPlugin, PreparedPlugin};
 use tokio::sync::watch;
 
 use super::error::{RETRY, RolloutError, SLOW_RETRY};
 use super::gate::Verdict;
 use super::status::{Problem, Status};
-use super::{gate, obtain};
+use super::{gate, obtain, serving};
 use crate::desired::{DesiredPlugin, DesiredVersion, classify};
 use crate::host::Host;
 use crate::last_good::Record;
+use crate::webhooks::Registration;
 
 /// How long to spend on counting what a plugin that was removed while no host ran has left behind.
 const LAST_LOOK: Duration = Duration::from_secs(60);
@@ -40,6 +43,8 @@ struct Lifecycle {
     has_led: bool,
     running: Option<(PreparedPlugin, Loops)>,
     controller_states: Arc<ControllerStates>,
+    /// Keeps the webhooks of the running version registered.
+    registration: Option<Registration>,
 }
 
 /// Reconciles the plugin toward each value of `updates`, until that is none or the host stops.
@@ -59,8 +64,8 @@ pub async fn run(
         status,
         enabled: watch::Sender::new(false),
         has_led: false,
-
         running: None,
+        registration: None,
         controller_states: Arc::default(),
     };
     loop {
@@ -82,6 +87,9 @@ pub async fn run(
     }
 }
 
+/// A version that is loaded, with the CRDs that it brings.
+type Loaded = (Arc<LoadedPlugin>, Vec<Crd>);
+
 fn same_version(prepared: &PreparedPlugin, record: &Record) -> bool {
     prepared.plugin.digest == record.digest && prepared.plugin.spec == record.spec
 }
@@ -89,6 +97,9 @@ fn same_version(prepared: &PreparedPlugin, record: &Record) -> bool {
 impl Lifecycle {
     /// Rolls out `desired`, and then keeps the status up to date.
     async fn follow(&mut self, desired: &DesiredPlugin) {
+        if let Some(webhooks) = &self.host.webhooks {
+            webhooks.routes.begin_loading(&self.name, desired.deleting);
+        }
         self.inherit(desired);
         // Suspending is an emergency stop, so it does not wait for a version to load.
         self.suspended = desired.wanted.as_ref().map_or(self.suspended, |wanted| wanted.spec.suspend);
@@ -117,9 +128,20 @@ impl Lifecycle {
         drop(pulled);
         loop {
             let Some((running, _)) = &self.running else { return self.report(desired, None) };
-            let wait = running.views.wait();
-            self.report(desired, wait.clone().filter(|wait| !wait.is_brief()).map(Problem::Waiting));
-            running.views.wait_changed(wait.as_ref()).await;
+            let (views, leads) = (running.views.clone(), self.host.is_leading());
+            let unregistered = match self.registration.as_mut().filter(|_| leads) {
+                Some(registration) => registration.problem().await.map(Problem::Unregistered),
+                None => None,
+            };
+            let wait = views.wait();
+            self.report(
+                desired,
+                wait.clone().filter(|wait| !wait.is_brief()).map(Problem::Waiting).or(unregistered),
+            );
+            tokio::select! {
+                () = views.wait_changed(wait.as_ref()) => {}
+                Some(()) = OptionFuture::from(self.registration.as_mut().map(Registration::changed)) => {}
+            }
         }
     }
 
@@ -164,6 +186,8 @@ impl Lifecycle {
         if let Some((running, _)) =
             self.running.as_ref().filter(|(running, _)| same_version(running, &record))
         {
+            // A version that never took over may have had its conversions served.
+            host.webhooks.iter().for_each(|webhooks| webhooks.routes.convert_with(&running.plugin));
             self.finish_crds(running).await?;
             self.keep(record, &bytes);
             return Ok(());
@@ -177,13 +201,20 @@ impl Lifecycle {
             let problem = Problem::Held(Verdict::blind(&record, &error, transient));
             return Err(RolloutError { problem, retry: transient.then_some(RETRY) });
         }
-        let reach = if is_gated { Reach::Absent } else { Reach::Needed };
-        let prepared =
-            self.prepare(spec, bytes.clone(), Some(reach)).await.map_err(|error| error.at(wanted.place()))?;
-        if is_gated {
+        let placed = |error: LoadError| error.at(wanted.place());
+        let loaded = self.load(spec, bytes.clone()).await.map_err(placed)?;
+        let prepared = if is_gated {
+            let prepared = self.open(loaded, Some(Reach::Absent)).await.map_err(placed)?;
             self.pass_gate(desired, &prepared, wanted).await?;
+            self.serve_conversions(&prepared.plugin, &record, &bytes).await?;
             self.finish_crds(&prepared).await?;
-        }
+            prepared
+        } else {
+            self.serve_conversions(&loaded.0, &record, &bytes).await?;
+            let prepared = self.open(loaded, Some(Reach::Needed)).await.map_err(placed)?;
+            self.admit_meanwhile(&prepared);
+            prepared
+        };
         self.wait_for_caches(desired, &prepared).await;
         if let Some((old, _)) = &self.running {
             // A kind that is slow to sync must not hold up the version. Its users wait for it anyway.
@@ -197,7 +228,7 @@ impl Lifecycle {
 
     /// Returns once `prepared` can read all its kinds. If that takes a while, the last good version runs.
     async fn wait_for_caches(&mut self, desired: &DesiredPlugin, prepared: &PreparedPlugin) {
-        while let Some(wait) = prepared.synced().await {
+        while let Some(wait) = self.synced(prepared).await {
             if !self.last_good.as_ref().is_some_and(|old| same_version(prepared, old)) {
                 self.fall_back(desired, true).await;
             }
@@ -206,21 +237,44 @@ impl Lifecycle {
         }
     }
 
-    /// Loads a module. Only the leader changes CRDs.
-    async fn prepare(
-        &self,
-        spec: &Spec,
-        module: Bytes,
-        reach: Option<Reach>,
-    ) -> Result<PreparedPlugin, LoadError> {
-        PreparedPlugin::new(
-            &self.host.runtime,
-            &self.name,
-            spec,
-            module,
-            reach.filter(|_| self.host.is_leading()),
-        )
-        .await
+    async fn synced(&self, prepared: &PreparedPlugin) -> Option<Wait> {
+        serving::synced(prepared, || self.status.send_modify(|status| status.settled = true)).await
+    }
+
+    /// Loads a module that this host can run.
+    async fn load(&self, spec: &Spec, module: Bytes) -> Result<Loaded, LoadError> {
+        let loaded = PreparedPlugin::load(&self.host.runtime, &self.name, spec, module).await?;
+        serving::check(&self.host, &loaded.0).await.map(|()| loaded)
+    }
+
+    /// Connects a version to its informers. Only the leader changes CRDs.
+    async fn open(&self, loaded: Loaded, reach: Option<Reach>) -> Result<PreparedPlugin, LoadError> {
+        PreparedPlugin::open(&self.host.runtime, loaded, reach.filter(|_| self.host.is_leading())).await
+    }
+
+    /// Has every replica serve the conversions of `plugin`, before a CRD needs them. That makes it the last good
+    /// version, which the standbys follow.
+    async fn serve_conversions(
+        &mut self,
+        plugin: &Arc<LoadedPlugin>,
+        record: &Record,
+        module: &[u8],
+    ) -> Result<(), LoadError> {
+        let host = self.host.clone();
+        let Some(webhooks) = host.webhooks.as_ref().filter(|_| plugin.converter.is_some()) else {
+            return Ok(());
+        };
+        webhooks.routes.convert_with(plugin);
+        self.keep(record.clone(), module);
+        match host.is_leading() {
+            true => webhooks.wait_for_replicas(plugin).await.map_err(LoadError::transient),
+            false => Ok(()),
+        }
+    }
+
+    /// A host that has just started may be called before the caches of the controllers have synced.
+    fn admit_meanwhile(&self, prepared: &PreparedPlugin) {
+        self.host.webhooks.iter().for_each(|webhooks| webhooks.routes.admit_meanwhile(prepared));
     }
 
     /// A standby leaves the CRDs as they are until it leads.
@@ -243,7 +297,8 @@ impl Lifecycle {
             old.synced().await;
             let began = std::time::Instant::now();
             // It fails if a cache goes away meanwhile, which would hide objects from the judgement.
-            if let Ok(verdict) = gate::judge(&old, &new, &updates).await {
+            if let Ok(mut verdict) = gate::judge(&old, &new, &updates).await {
+                gate::judge_webhooks(&self.host.runtime, &old, &new, &mut verdict).await;
                 break (verdict, began);
             }
         };
@@ -272,8 +327,11 @@ impl Lifecycle {
                 .map_err(|error| LoadError { error, transient: record.pin.is_some() })?,
         };
         let reach = Some(Reach::Absent).filter(|_| !desired.mirrors);
-        let prepared = self.prepare(&record.spec, bytes.clone(), reach).await?;
-        prepared.synced().await;
+        let loaded = self.load(&record.spec, bytes.clone()).await?;
+        self.host.webhooks.iter().for_each(|webhooks| webhooks.routes.convert_with(&loaded.0));
+        let prepared = self.open(loaded, reach).await?;
+        self.admit_meanwhile(&prepared);
+        self.synced(&prepared).await;
         Ok((prepared, bytes))
     }
 
@@ -315,6 +373,7 @@ impl Lifecycle {
             Loops::start(&self.host.runtime, &prepared, &self.controller_states, self.enabled.subscribe());
         plugin.telemetry.metrics.reloads.inc_by(old.is_some().into());
         let digest = plugin.digest.clone();
+        self.registration = self.host.webhooks.as_ref().and_then(|webhooks| webhooks.take_over(&prepared));
         self.running = Some((prepared, loops));
         self.publish();
         tracing::info!(digest, "plugin running");
@@ -324,8 +383,8 @@ impl Lifecycle {
     fn stop(&mut self) -> Option<(PreparedPlugin, Loops)> {
         let (old, loops) = self.running.take()?;
         loops.halt();
+        self.registration = None;
         self.host.runtime.conflicts.forget(&self.name);
-
         Some((old, loops))
     }
 
@@ -339,10 +398,12 @@ impl Lifecycle {
 
     /// Publishes the status for `desired`, and logs its problem if that has changed.
     fn report(&self, desired: &DesiredPlugin, problem: Option<Problem>) {
+        self.host.webhooks.iter().for_each(|webhooks| webhooks.routes.settle(&self.name));
         self.status.send_modify(|status| {
             match problem.as_ref().filter(|_| status.problem != problem) {
                 Some(Problem::NotLoaded { why: error, .. }) => tracing::error!(error, running = status.digest(), "plugin not loaded"),
                 Some(Problem::Waiting(wait)) => tracing::warn!(error = %wait, "plugin waiting"),
+                Some(Problem::Unregistered(problem)) => tracing::error!(error = problem.why, "webhooks not registered"),
                 Some(Problem::Held(verdict)) => {
                     let Verdict { judged, not_judged, deletes, changes, failures, approve, .. } = verdict;
                     let running = status.digest();
@@ -363,6 +424,10 @@ impl Lifecycle {
     async fn remove(&mut self) {
         let stopped = self.stop().map(|(running, _)| running);
         self.publish();
+        self.host.webhooks.iter().for_each(|webhooks| webhooks.routes.remove(&self.name));
+        if let Some(stopped) = &stopped {
+            serving::leave(&self.host, &stopped.plugin).await;
+        }
         // The controller state is kept until then, so that no key is reconciled twice at once if the plugin
         // returns.
         for state in self.controller_states.all() {
@@ -392,7 +457,9 @@ impl Lifecycle {
     async fn look_as_last_good(&self) -> Option<PreparedPlugin> {
         let record = self.last_good.as_ref().filter(|record| classify(&record.origin).is_some())?;
         let module = tokio::task::block_in_place(|| self.host.last_good.module(&record.digest))?;
-        let prepared = self.prepare(&record.spec, module, None).await.ok()?;
+        let loaded = PreparedPlugin::load(&self.host.runtime, &self.name, &record.spec, module).await.ok()?;
+        serving::leave(&self.host, &loaded.0).await;
+        let prepared = self.open(loaded, None).await.ok()?;
         prepared.synced().await;
         Some(prepared)
     }

@@ -4,4 +4,5 @@ mod error;
 pub mod gate;
 pub mod lifecycle;
 mod obtain;
+pub mod serving;
 pub mod status;

@@ -13,6 +13,7 @@ use tholepin_runtime::plugin::PreparedPlugin;
 use super::gate::Verdict;
 use crate::desired::Revision;
 use crate::last_good::Record;
+use crate::webhooks::Unregistered;
 
 /// What keeps a plugin's desired version from running.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,6 +24,8 @@ pub enum Problem {
     Waiting(Wait),
     /// The gate holds the desired version.
     Held(Verdict),
+    /// The version runs, and its webhooks could not be registered.
+    Unregistered(Unregistered),
 }
 
 impl Problem {
@@ -32,6 +35,7 @@ impl Problem {
             Problem::NotLoaded { needs_person, .. } => *needs_person,
             Problem::Waiting(wait) => wait.needs_person(),
             Problem::Held(verdict) => !verdict.transient,
+            Problem::Unregistered(problem) => problem.needs_person,
         }
     }
 
@@ -41,6 +45,7 @@ impl Problem {
             Problem::NotLoaded { .. } => "NotLoaded",
             Problem::Waiting(_) => "Waiting",
             Problem::Held(_) => "Held",
+            Problem::Unregistered(_) => "WebhooksNotRegistered",
         }
     }
 }
@@ -51,6 +56,7 @@ impl fmt::Display for Problem {
             Problem::NotLoaded { why, .. } => f.write_str(why),
             Problem::Waiting(wait) => wait.fmt(f),
             Problem::Held(verdict) => verdict.fmt(f),
+            Problem::Unregistered(problem) => f.write_str(&problem.why),
         }
     }
 }

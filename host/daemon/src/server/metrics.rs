@@ -16,6 +16,7 @@ use tholepin_runtime::metrics::{ControllerMetrics, PluginMetrics, ReconcileResul
 
 use crate::host::Host;
 use crate::rollout::status::{Problem, Status};
+use crate::webhooks::{WebhookMetrics, Webhooks};
 use crate::{leader, log, process};
 
 const RESULTS: [&str; 4] = ["success", "error", "requeue", "requeue_after"];
@@ -26,6 +27,8 @@ pub fn render(host: &Host, statuses: BTreeMap<String, Status>) -> String {
     let leading = (leader::lease_name(host.shard.as_deref()), host.is_leading());
     let metrics = &host.runtime.metrics;
     let recorder_bytes = host.runtime.recorder.bytes();
+    let webhooks = host.webhooks.as_ref().map(Webhooks::metrics).unwrap_or_default();
+    let certificate_expiry = host.webhooks.as_ref().and_then(Webhooks::certificate_expiry);
     let host = server.split("://").last().unwrap_or(server).to_owned();
     let (controllers, plugins, requests) = (metrics.controllers(), metrics.plugins(), metrics.requests());
     let mut registry = Registry::default();
@@ -38,6 +41,8 @@ pub fn render(host: &Host, statuses: BTreeMap<String, Status>) -> String {
         requests,
         caches,
         statuses,
+        webhooks,
+        certificate_expiry,
     }));
     let mut text = String::new();
     // Writing to a string cannot fail.
@@ -55,6 +60,8 @@ struct Scrape {
     requests: BTreeMap<(String, Option<u16>), u64>,
     caches: Vec<CacheStats>,
     statuses: BTreeMap<String, Status>,
+    webhooks: Vec<(String, Arc<WebhookMetrics>)>,
+    certificate_expiry: Option<i64>,
 }
 
 impl fmt::Debug for Scrape {
@@ -138,6 +145,24 @@ impl Scrape {
         family(e, "rest_client_requests", "Requests to the API server.", requests)
     }
 
+    fn each_webhook<M>(&self, pick: impl Fn(&WebhookMetrics) -> M) -> impl Iterator<Item = (Labels, M)> {
+        self.webhooks.iter().map(move |(path, metrics)| (vec![("webhook", path.clone())], pick(metrics)))
+    }
+
+    #[rustfmt::skip]
+    fn encode_webhooks(&self, e: &mut DescriptorEncoder) -> fmt::Result {
+        let requests = self.each_webhook(|w| w.requests.lock().clone()).flat_map(|(labels, counts)| {
+            counts.into_iter().map(move |(code, count)| ([vec![("code", code.to_string())], labels.clone()].concat(), ConstCounter::new(count)))
+        });
+        family(e, "controller_runtime_webhook_requests", "Requests to a webhook, by HTTP status.", requests)?;
+        family(e, "controller_runtime_webhook_latency_seconds", "Time to answer a request.", self.each_webhook(|w| w.seconds.clone()))?;
+        family(e, "controller_runtime_webhook_requests_in_flight", "Requests under way.", self.each_webhook(|w| w.in_flight.clone()))?;
+        family(e, "controller_runtime_webhook_panics", "Requests on which the plugin crashed.", self.each_webhook(|w| w.panics.clone()))?;
+        family(e, "tholepin_webhook_denials", "Requests that were denied.", self.each_webhook(|w| w.denials.clone()))?;
+        let Some(expiry) = self.certificate_expiry else { return Ok(()) };
+        gauge(expiry).encode(e.encode_descriptor("tholepin_webhook_certificate_expiry_seconds", "When the host's own certificate expires.", None, MetricType::Gauge)?)
+    }
+
     #[rustfmt::skip]
     fn encode_ours(&self, e: &mut DescriptorEncoder) -> fmt::Result {
         let failing = |status: &Status| gauge(status.failing(0).0);
@@ -181,6 +206,7 @@ impl Collector for Scrape {
         self.encode_controller_runtime(&mut encoder)?;
         encode_process(&mut encoder)?;
         self.encode_ours(&mut encoder)?;
+        self.encode_webhooks(&mut encoder)?;
         super::own_metrics::encode(&self.plugins, &mut encoder)
     }
 }

@@ -102,6 +102,11 @@ impl LoadedPlugin {
         Ok((Arc::new(plugin), manifest.definitions().map_err(anyhow::Error::msg)?))
     }
 
+    /// Whether it has a webhook to serve.
+    pub fn has_webhooks(&self) -> bool {
+        self.converter.is_some() || !self.admitters.is_empty()
+    }
+
     /// The inputs of one call through `view`. A change to what it reads wakes `reader`.
     pub fn inputs(&self, view: &Arc<View>, reader: Option<&Key>) -> Arc<Live> {
         Live::new(view, &self.cluster, &self.endpoints, self.spec.limits.memory, reader)

@@ -3,17 +3,11 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
 use tholepin_cluster::{Cluster, Error};
-use tholepin_model::crd::Crd;
 use tholepin_runtime::plugin::crds::CrdUpdate;
 
 use super::schema::{self, Finding, Schema};
 use super::verdict::listing;
-
-fn schema_of<'a>(crd: &'a Crd, version: &str) -> Option<&'a Value> {
-    Some(&crd.versions().find(|known| known["name"] == version)?["schema"]["openAPIV3Schema"])
-}
 
 /// Why `update` should be held. Objects are listed only if a schema has become narrower.
 pub(super) async fn harm(
@@ -25,15 +19,16 @@ pub(super) async fn harm(
         .versions()
         .find(|version| version["storage"] == true)
         .and_then(|version| version["name"].as_str());
-    let storage = storage.filter(|_| new.value()["spec"]["conversion"]["strategy"] != "Webhook");
+    let storage =
+        storage.filter(|_| !new.is_converted() && new.value()["spec"]["conversion"]["strategy"] != "Webhook");
     let [mut dropped, mut refused, mut unchecked] = [const { BTreeSet::new() }; 3];
     for resource in old.resources().collect::<Vec<_>>() {
-        let version = resource.kind.api_version.rsplit('/').next().unwrap_or_default();
-        let Some(before) = schema_of(old, version) else { continue };
+        let version = resource.kind.version();
+        let Some(before) = old.schema(version) else { continue };
         let successors: BTreeSet<&str> = storage.into_iter().chain([version]).collect();
         let narrower = successors
             .into_iter()
-            .filter_map(|name| schema_of(new, name))
+            .filter_map(|name| new.schema(name))
             .filter(|after| !schema::only_widens(before, after));
         let narrower: Vec<Schema> = narrower.map(|after| Schema::new(before, after)).collect();
         if narrower.is_empty() {

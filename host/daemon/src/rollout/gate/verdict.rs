@@ -25,6 +25,7 @@ pub fn applies(old: &Record, new: &Record) -> bool {
     let same = old.digest == new.digest
         && a.config_json() == b.config_json()
         && (&a.namespaces, &a.kinds, &a.take_over) == (&b.namespaces, &b.kinds, &b.take_over)
+        && (a.webhooks.admission || !b.webhooks.admission)
         && a.endpoints
             .values()
             .map(|endpoint| (&endpoint.url, &endpoint.allow))

@@ -13,7 +13,7 @@ use tholepin_model::object::{Key, Kind, Object, Query, Resource, Selector};
 use tholepin_model::plan::{Operation, PatchType, Write};
 use tholepin_model::spec::{self, Named, Spec};
 use tholepin_model::{document, fields, names};
-use tholepin_runtime::plugin::PreparedPlugin;
+use tholepin_runtime::plugin::{PreparedPlugin, crd_conversion};
 use tokio::sync::Notify;
 
 use super::status;
@@ -21,6 +21,7 @@ use super::status::{Claim, Phase};
 use crate::desired::{DesiredPlugin, DesiredPlugins, DesiredVersion, ModuleAt, Revision};
 use crate::host::Host;
 use crate::plugins::{Origin, Plugins};
+use crate::rollout::serving;
 use crate::rollout::status::Status;
 
 /// The definition of `Plugin`.
@@ -100,12 +101,12 @@ struct TrackedPlugin {
 }
 
 impl TrackedPlugin {
-    /// Whether some object may need the plugin in order to be deleted. If no controller declares a
+    /// Whether some object may need the plugin in order to be read or deleted. If no controller declares a
     /// finalizer, only label-tracked children can cause that, and only the plugin's own writes create
     /// those.
     fn is_depended_on(&mut self, running: &PreparedPlugin) -> bool {
         let controllers = || running.plugin.controllers.iter().map(|config| &config.controller);
-        if controllers().any(|controller| controller.finalizer) {
+        if controllers().any(|controller| controller.finalizer) || running.plugin.converter.is_some() {
             return true;
         }
         let sent = running.plugin.telemetry.metrics.writes_sent.get();
@@ -329,7 +330,11 @@ impl PluginController {
         };
         let leaving = leaving
             .map(|who| format!("{who} its finalizer: delete them, or run `tholepin uninstall {name}`"));
-        let mut status = status::of_running(&plugin, &desired.revision, life, leaving.as_deref());
+        let leaving = match life.running.as_ref().filter(|_| plugin.is_deleting() && leaving.is_none()) {
+            Some(running) => needed_conversion(running).await.map(|why| ("ConversionNeeded", why)),
+            None => leaving.map(|why| ("FinalizersRemain", why)),
+        };
+        let mut status = status::of_running(&plugin, &desired.revision, life, leaving.clone());
         status["claim"] = json!(self.claim);
 
         let finalizer = names::PLUGIN_FINALIZER;
@@ -379,6 +384,15 @@ impl PluginController {
                 (Some(Expectation::stored(&object)), Some(Instant::now()), object);
         }
         Ok(())
+    }
+}
+
+/// Why the conversions of a plugin that is being deleted must stay. Those that need not are withdrawn.
+async fn needed_conversion(running: &PreparedPlugin) -> Option<String> {
+    let undo = format!("run `tholepin uninstall {}` to remove it anyway", running.plugin.name);
+    match crd_conversion::release_unneeded(&running.plugin).await {
+        Ok(needed) => needed.first().map(|crd| serving::still_needed(crd, &undo)),
+        Err(error) => Some(format!("cannot find out whether a CRD still needs its conversion: {error:#}")),
     }
 }
 

@@ -127,16 +127,21 @@ pub fn is_inherited(plugin: &Object, revision: &Revision, life: &Status) -> bool
         && status["lastHandledReconcileAt"] == json!(revision.reconcile_at)
 }
 
-/// What the status of `plugin`, which this host runs, should be. `leaving` says why it cannot go,
+/// What the status of `plugin`, which this host runs, should be. `leaving` is the reason and the message for why it cannot go,
 /// if it is being deleted.
-pub fn of_running(plugin: &Object, revision: &Revision, life: &Status, leaving: Option<&str>) -> Value {
+pub fn of_running(
+    plugin: &Object,
+    revision: &Revision,
+    life: &Status,
+    leaving: Option<(&str, String)>,
+) -> Value {
     let current = life.revision.as_ref() == Some(revision);
     let problem = life.problem.as_ref().filter(|_| current);
     let (failing, first) = life.failing(1);
     let first = first.first().map(|(object, failure)| format!("{object}: {}", failure.message));
 
     let (phase, reason, message) = match (leaving, problem, life.obstacle()) {
-        (Some(why), ..) => (Phase::Stalled, "FinalizersRemain", why.to_owned()),
+        (Some((reason, why)), ..) => (Phase::Stalled, reason, why),
         _ if !current => (Phase::Reconciling, "Loading", "the host is loading this version".to_owned()),
         (_, Some(problem), _) if !problem.needs_person() => {
             (Phase::Reconciling, problem.reason(), problem.to_string())
