@@ -256,10 +256,10 @@ impl Recording {
         read().with_context(|| format!("cannot read {}", path.display()))
     }
 
-    /// The object's kind, namespace and name.
+    /// The object's kind, namespace and name. One that has no name yet goes by its `generateName`.
     pub fn title(&self) -> String {
-        self.subject
-            .to_object(&self.of)
-            .map_or_else(|_| self.of.to_string(), |object| format!("{} {}", self.of, object.key()))
+        let Ok(object) = self.subject.to_object(&self.of) else { return self.of.to_string() };
+        let prefix = object.key().name.is_empty().then(|| object.field("metadata.generateName"));
+        format!("{} {}{}", self.of, object.key(), prefix.unwrap_or_default())
     }
 }
