@@ -3,7 +3,9 @@
 
 use std::num::NonZeroUsize;
 
-use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmBacktraceDetails};
+use wasmtime::{
+    Config, Enabled, Engine, OptLevel, PoolingAllocationConfig, RegallocAlgorithm, WasmBacktraceDetails,
+};
 
 use crate::error::{Error, one_line};
 use crate::limits::{CORE_INSTANCES, MEMORIES, SLOTS, STACK_BYTES, TABLE_ENTRIES, TABLES, WEBHOOK_SLOTS};
@@ -70,6 +72,12 @@ fn config(layout: Layout) -> Config {
         .generate_address_map(false)
         .native_unwind_info(false)
         .debug_symbols(false);
+    // The tests compile many large modules, and call each only a few times.
+    if cfg!(debug_assertions) {
+        config
+            .cranelift_opt_level(OptLevel::None)
+            .cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
+    }
     if layout == Layout::OnDemand {
         config.memory_reservation(0).memory_reservation_for_growth(32 << 20).memory_guard_size(64 << 10);
     }
