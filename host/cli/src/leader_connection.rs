@@ -1,6 +1,6 @@
 //! Connects a command to a running host: at a given address, or else by port-forward to the pod that holds
-//! the Lease. A forwarded port arrives on the pod's loopback interface, so the host serves the details that
-//! it hides from the network, and RBAC decides who may ask.
+//! the Lease, or to its replicas. A forwarded port arrives on the pod's loopback interface, so the host serves the
+//! details that it hides from the network, and RBAC decides who may ask.
 
 use std::time::Duration;
 
@@ -9,10 +9,11 @@ use bytes::Bytes;
 use http::{Request, header};
 use http_body_util::{BodyExt, Empty};
 use hyper_util::rt::TokioIo;
+use serde_json::Value;
 use tholepin_cluster::Cluster;
 use tholepin_daemon::leader;
-use tholepin_model::object::{Key, Kind};
-use tholepin_model::{built_in, text};
+use tholepin_model::object::{Key, Kind, Query};
+use tholepin_model::{built_in, names, text};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_util::task::AbortOnDropHandle;
@@ -40,51 +41,112 @@ pub struct LeaderOptions {
     pub cluster: ClusterOptions,
 }
 
-impl LeaderOptions {
+/// One host, and the way to it.
+pub enum Peer {
+    Address(String),
+    Pod { cluster: Cluster, key: Key, port: u16 },
+}
+
+impl Peer {
+    fn of(cluster: &Cluster, key: Key, pod: &Value) -> Peer {
+        Peer::Pod { cluster: cluster.clone(), key, port: named_port(pod, "metrics").unwrap_or(DEFAULT_PORT) }
+    }
+
+    /// Its address, or its pod's name.
+    pub fn name(&self) -> &str {
+        match self {
+            Peer::Address(address) => address,
+            Peer::Pod { key, .. } => &key.name,
+        }
+    }
+
     /// The body of the host's answer to a GET of `path`, which may have a query. Any status but
     /// 200 is an error that quotes the body.
     pub async fn get(&self, path: &str) -> Result<Bytes> {
         let ask = async {
-            match &self.addr {
-                Some(address) => at_address(address, path).await,
-                None => self.at_leader(path).await,
-            }
+            let (cluster, pod, port) = match self {
+                Peer::Address(address) => return at_address(address, path).await,
+                Peer::Pod { cluster, key, port } => (cluster, key, *port),
+            };
+            let stream = cluster.forward(pod, port).await;
+            let forbidden =
+                || format!("cannot forward to the pod {pod}, which takes get and create on pods/portforward");
+            exchange(stream.with_context(forbidden)?, path).await.with_context(|| format!("the pod {pod}"))
         };
         tokio::time::timeout(PATIENCE, ask).await.context("the host does not answer")?
     }
+}
 
-    async fn at_leader(&self, path: &str) -> Result<Bytes> {
+impl LeaderOptions {
+    /// As [`Peer::get`], of the leader.
+    pub async fn get(&self, path: &str) -> Result<Bytes> {
+        if let Some(address) = &self.addr {
+            return Peer::Address(address.clone()).get(path).await;
+        }
+        let (cluster, key, pod) = self.leading_pod().await?;
+        Peer::of(&cluster, key, &pod).get(path).await
+    }
+
+    /// The leader and then, if it serves webhooks, its replicas, since any of them may have answered a request.
+    pub async fn peers(&self) -> Result<Vec<Peer>> {
+        if let Some(address) = &self.addr {
+            return Ok(vec![Peer::Address(address.clone())]);
+        }
+        let (cluster, key, pod) = self.leading_pod().await?;
+        let mut peers = vec![Peer::of(&cluster, key.clone(), &pod)];
+        if named_port(&pod, "webhooks").is_some() {
+            match replicas(&cluster, &key, &pod).await {
+                Ok(others) => peers.extend(others),
+                Err(error) => warn_unasked("the other replicas", &error),
+            }
+        }
+        Ok(peers)
+    }
+
+    async fn leading_pod(&self) -> Result<(Cluster, Key, Value)> {
         let find = async {
             let cluster = self.cluster.connect().await?;
-            let (pod, port) = self.leading_pod(&cluster).await?;
-            anyhow::Ok((cluster, pod, port))
+            let get = async |api_version, kind, name: &str| {
+                let resource = built_in::guess(&Kind::new(api_version, kind));
+                let key = Key::new(Some(&self.host_namespace), name);
+                let found = cluster.get_whole(&resource, &key).await?;
+                anyhow::Ok((found.with_context(|| format!("there is no {kind} {key}"))?, key))
+            };
+            let (lease, key) =
+                get("coordination.k8s.io/v1", "Lease", &leader::lease_name(self.shard.as_deref())).await?;
+            let holder = lease["spec"]["holderIdentity"].as_str().unwrap_or_default();
+            let Some((name, _)) = holder.rsplit_once('_') else { bail!("no host holds the Lease {key}") };
+            let (pod, key) = get("v1", "Pod", name).await?;
+            Ok((cluster, key, pod))
         };
         let local = "cannot find the leader (for a host on this machine, pass --addr 127.0.0.1:8080)";
-        let (cluster, pod, port) = find.await.context(local)?;
-        let stream = cluster.forward(&pod, port).await;
-        let forbidden =
-            || format!("cannot forward to the pod {pod}, which takes get and create on pods/portforward");
-        exchange(stream.with_context(forbidden)?, path).await.with_context(|| format!("the pod {pod}"))
+        tokio::time::timeout(PATIENCE, find).await.context("the API server does not answer")?.context(local)
     }
+}
 
-    async fn leading_pod(&self, cluster: &Cluster) -> Result<(Key, u16)> {
-        let get = async |api_version, kind, name: &str| {
-            let resource = built_in::guess(&Kind::new(api_version, kind));
-            let key = Key::new(Some(&self.host_namespace), name);
-            let found = cluster.get_whole(&resource, &key).await?;
-            anyhow::Ok((found.with_context(|| format!("there is no {kind} {key}"))?, key))
-        };
-        let (lease, key) =
-            get("coordination.k8s.io/v1", "Lease", &leader::lease_name(self.shard.as_deref())).await?;
-        let holder = lease["spec"]["holderIdentity"].as_str().unwrap_or_default();
-        let Some((name, _)) = holder.rsplit_once('_') else { bail!("no host holds the Lease {key}") };
-        let (pod, key) = get("v1", "Pod", name).await?;
-        let containers = pod["spec"]["containers"].as_array().into_iter().flatten();
-        let mut ports = containers.flat_map(|container| container["ports"].as_array().into_iter().flatten());
-        let port =
-            ports.find(|port| port["name"] == "metrics").and_then(|port| port["containerPort"].as_u64());
-        Ok((key, port.and_then(|port| port.try_into().ok()).unwrap_or(DEFAULT_PORT)))
-    }
+/// Says that an answer lacks what `who` has.
+pub fn warn_unasked(who: &str, error: &anyhow::Error) {
+    let warning = format!("warning: requests that {who} judged are not shown: {error:#}");
+    eprintln!("{}", text::printable(&warning));
+}
+
+fn named_port(pod: &Value, name: &str) -> Option<u16> {
+    let containers = pod["spec"]["containers"].as_array().into_iter().flatten();
+    let mut ports = containers.flat_map(|container| container["ports"].as_array().into_iter().flatten());
+    ports.find(|port| port["name"] == name)?["containerPort"].as_u64()?.try_into().ok()
+}
+
+/// The other running pods that have the labels by which the chart selects `leader`.
+async fn replicas(cluster: &Cluster, key: &Key, leader: &Value) -> Result<Vec<Peer>> {
+    let labels = ["app.kubernetes.io/name", "app.kubernetes.io/instance", names::SHARD_LABEL];
+    let term = |name: &&str| Some(format!("{name}={}", leader["metadata"]["labels"][name].as_str()?));
+    let terms: Vec<_> = labels.iter().filter_map(term).collect();
+    ensure!(!terms.is_empty(), "the pod {key} has none of the labels {}", labels.join(", "));
+    let labels = terms.join(",").parse().map_err(anyhow::Error::msg)?;
+    let query = Query { namespace: key.namespace().map(str::to_owned), labels, ..Query::default() };
+    let pods = cluster.list(&built_in::guess(&Kind::new("v1", "Pod")), &query).await?;
+    let others = pods.iter().filter(|pod| pod.key() != key && pod.field("status.phase") == "Running");
+    others.map(|pod| Ok(Peer::of(cluster, pod.key().clone(), &pod.value()?))).collect()
 }
 
 async fn at_address(address: &str, path: &str) -> Result<Bytes> {

@@ -32,7 +32,7 @@ enum Command {
     Author(author::Command),
     /// Show what a host runs, its queues and its failing objects
     Status(status::Args),
-    /// Show what triggered an object's last reconciles, what they read and what they wrote
+    /// Show what triggered an object's last reconciles, what they read and wrote, and what webhooks denied
     Explain(explain::Args),
     /// Retire a plugin, and remove its finalizers without its clean-up
     Uninstall(uninstall::Args),

@@ -112,7 +112,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     // A reader that has gone, such as `head`, does not change the verdict.
     let _ = std::io::stdout().write_all(text.as_bytes());
     Ok(match preview.totals() {
-        totals if totals.failures > 0 => ExitCode::FAILURE,
+        _ if preview.fails() => ExitCode::FAILURE,
         totals if totals.creates + totals.changes + totals.deletes + totals.not_judged > 0 => CHANGES.into(),
         _ => ExitCode::SUCCESS,
     })

@@ -16,6 +16,7 @@ use tholepin_tools::cases::{Difference, Runner};
 use tholepin_tools::module_file;
 use tholepin_tools::replay::{Replayed, outcome, replay, to_case};
 
+use crate::explain::request_line;
 use crate::shell::block_on;
 
 #[derive(clap::Args)]
@@ -30,7 +31,7 @@ pub struct Args {
     save_case: Option<PathBuf>,
 }
 
-/// Exits with 0 if the plan is the recorded one, and with 2 if it differs.
+/// Exits with 0 if the plan or the answer is the recorded one, and with 2 if it differs.
 pub fn run(args: Args) -> Result<ExitCode> {
     let recording = Recording::open(&args.file)?;
     block_on(async {
@@ -60,9 +61,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 /// Prints the replay, and says whether it gave what was recorded.
 fn report(recording: &Recording, replayed: &Replayed, digest: &str) -> bool {
-    let recorded = outcome(recording.actions.as_ref(), recording.refusal.as_ref());
+    let recorded = outcome(recording);
     let same = recorded == replayed.outcome;
     let mut lines = vec![format!("{} at {}, plugin {}", recording.title(), recording.time, recording.plugin)];
+    lines.extend(recording.admission.as_ref().map(request_line));
     if digest != recording.digest {
         lines.push(format!("recorded with {}, replayed with {digest}", recording.digest));
     }
@@ -75,14 +77,11 @@ fn report(recording: &Recording, replayed: &Replayed, digest: &str) -> bool {
         }
     }
     lines.push(String::new());
-    lines.push(
-        if same {
-            "The plan is identical to the recorded one."
-        } else {
-            "The plan differs: - was recorded, + was replayed."
-        }
-        .into(),
-    );
+    let result = if recording.admission.is_some() { "answer" } else { "plan" };
+    lines.push(match same {
+        true => format!("The {result} is identical to the recorded one."),
+        false => format!("The {result} differs: - was recorded, + was replayed."),
+    });
     let gaps: Vec<&str> = recording.gaps.iter().chain(&replayed.gaps).map(String::as_str).collect();
     lines.push(if gaps.is_empty() {
         "The replay is exact.".into()
@@ -99,9 +98,12 @@ async fn save_case(path: &Path, recording: &Recording, replayed: &Replayed, runn
     ensure!(!path.exists(), "{} exists: choose another name for the case", path.display());
     disk::write(path, yaml::document(&to_case::case(recording, &replayed.config)?))?;
     for finding in runner.run_file(path).await {
-        if let Verdict::Broken(cause) = finding.verdict {
-            bail!("{} was written, but needs an edit before it runs: {cause}", path.display());
-        }
+        let cause = match finding.verdict {
+            Verdict::Broken(cause) => format!("needs an edit before it runs: {cause}"),
+            Verdict::Unsettled(lines) => format!("has no `expect`, because it fails: {}", lines.join("; ")),
+            _ => continue,
+        };
+        bail!("{} was written, but {cause}", path.display());
     }
     let _ = writeln!(std::io::stdout(), "Saved the case as {}.", path.display());
     Ok(())

@@ -48,7 +48,20 @@ pub(super) async fn preview(
             Err(error) => return Err(error).with_context(|| format!("cannot install the CRD {name}")),
         }
     }
+    for crd in crds.iter().filter(|crd| crd.is_converted()) {
+        preview.notes.extend(conversion_note(plugin, crd).await);
+    }
     Ok(kinds)
+}
+
+/// What would become of the `spec.conversion` of a CRD that exists, which only a host that serves webhooks can write.
+async fn conversion_note(plugin: &LoadedPlugin, crd: &Crd) -> Option<String> {
+    let (name, manager) = (crd.name(), names::conversion_manager(&plugin.name));
+    match plugin.cluster.get(&Crd::resource(), &Key::new(None, name)).await {
+        Ok(current) => (!current?.managers().iter().any(|known| known.name == manager))
+            .then(|| format!("the CRD {name} would call this plugin for its conversions")),
+        Err(error) => Some(format!("the conversion of the CRD {name} was not judged: {error}")),
+    }
 }
 
 async fn dry_run(plugin: &LoadedPlugin, crd: &Crd) -> Result<Option<Change>, tholepin_cluster::Error> {

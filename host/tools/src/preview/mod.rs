@@ -6,6 +6,7 @@ mod definitions;
 mod object;
 mod plugin;
 mod report;
+mod webhooks;
 
 pub use change::{line, masked_differences};
 pub use plugin::of;

@@ -1,4 +1,4 @@
-//! Previews each object of each of a plugin's controllers.
+//! Previews each object of each of a plugin's controllers, and then its webhooks.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use tholepin_runtime::plugin::PreparedPlugin;
 use tholepin_runtime::shared::Runtime;
 
 use super::report::Preview;
-use super::{definitions, object};
+use super::{definitions, object, webhooks};
 
 /// How many objects are looked at together.
 const AT_ONCE: usize = 8;
@@ -19,9 +19,10 @@ const AT_ONCE: usize = 8;
 /// The preview of `module`, run as the plugin `name`.
 pub async fn of(runtime: &Runtime, name: &str, spec: &Spec, module: Bytes) -> Result<Preview> {
     let prepared = PreparedPlugin::new(runtime, name, spec, module.clone(), None).await;
-    let PreparedPlugin { plugin, views, .. } = prepared.map_err(|refusal| refusal.error)?;
+    let prepared = prepared.map_err(|refusal| refusal.error)?;
+    let PreparedPlugin { plugin, views, .. } = &prepared;
     let mut preview = Preview::new(name, &plugin.digest);
-    let awaited = definitions::preview(runtime, &plugin, module, &mut preview).await?;
+    let awaited = definitions::preview(runtime, plugin, module, &mut preview).await?;
     if spec.suspend {
         preview.notes.push("the plugin is suspended: this is what it would do once resumed".into());
     }
@@ -49,10 +50,11 @@ pub async fn of(runtime: &Runtime, name: &str, spec: &Spec, module: Bytes) -> Re
         }
         let mut parents = view.parents()?;
         parents.sort_by(|a, b| a.key().cmp(b.key()));
-        let looks = parents.iter().map(|parent| object::preview(&plugin, view, parent.key()));
+        let looks = parents.iter().map(|parent| object::preview(plugin, view, parent.key()));
         let entries: Vec<_> = futures::stream::iter(looks).buffered(AT_ONCE).collect().await;
         entries.into_iter().flatten().for_each(|entry| preview.add(entry));
     }
+    preview.webhooks = webhooks::preview(runtime, &prepared, &awaited, &mut preview.notes).await?;
     preview.notes.extend(views.warnings());
     Ok(preview)
 }

@@ -9,6 +9,7 @@ use tholepin_model::spec::API_VERSION;
 use tholepin_model::text::printable;
 
 use super::change::{Change, Target};
+use super::webhooks::{Harm, WebhookPreview};
 
 /// What one object's reconcile would do.
 #[derive(Serialize)]
@@ -48,6 +49,7 @@ pub struct Preview {
     digest: String,
     pub(super) notes: Vec<String>,
     pub(super) definitions: Vec<Change>,
+    pub(super) webhooks: Option<WebhookPreview>,
     entries: Vec<ObjectPreview>,
     /// How many objects need nothing.
     at_rest: usize,
@@ -84,13 +86,23 @@ impl Preview {
         }
     }
 
+    /// Whether a reconcile would fail, a webhook would refuse an object, or a round trip would harm one.
+    pub fn fails(&self) -> bool {
+        let harms = |webhooks: &WebhookPreview| webhooks.refused.len() + webhooks.lossy.len();
+        self.totals().failures + self.webhooks.as_ref().map_or(0, harms) > 0
+    }
+
     /// As `-o json` prints it.
     pub fn json(&self) -> Value {
-        json!({
+        let mut plan = json!({
             "apiVersion": API_VERSION, "kind": "Plan", "plugin": self.plugin, "digest": self.digest,
             "notes": self.notes, "definitions": self.definitions, "objects": self.entries,
             "totals": self.totals(),
-        })
+        });
+        if let Some(webhooks) = &self.webhooks {
+            plan["webhooks"] = json!(webhooks);
+        }
+        plan
     }
 }
 
@@ -104,6 +116,13 @@ impl fmt::Display for Preview {
             lines.extend(
                 changes.iter().flat_map(Change::lines).chain(remarks).map(|line| format!("  {line}")),
             );
+        }
+        if let Some(WebhookPreview { refused, lossy, .. }) = &self.webhooks {
+            for (harms, what) in [(refused, "a write would be refused"), (lossy, "a round trip harms it")] {
+                for Harm { object, message } in harms {
+                    lines.extend([object.clone(), format!("  ! {what}: {message}")]);
+                }
+            }
         }
         lines.extend(self.notes.iter().map(|note| format!("note: {note}")));
         lines.extend((!lines.is_empty()).then(String::new));
@@ -119,6 +138,9 @@ impl fmt::Display for Preview {
             if count > 0 {
                 write!(f, ", {count} {what}")?;
             }
+        }
+        if let Some(WebhookPreview { tried, refused, lossy }) = &self.webhooks {
+            write!(f, "; webhooks: {tried} tried, {} refused, {} lossy", refused.len(), lossy.len())?;
         }
         writeln!(f)
     }

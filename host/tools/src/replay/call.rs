@@ -14,28 +14,31 @@ use tholepin_model::object::{Key, Kind, Object, Query, Resource};
 use tholepin_model::question::ApiQuestion;
 use tholepin_model::reads::Reads;
 use tholepin_model::secrets::Mask;
-use tholepin_runtime::evaluate::{Described, describe, evaluate_with_actions};
-use tholepin_runtime::recorder::format::{Asked, Exchange, Question, Recording};
+use tholepin_model::webhook::Judgement;
+use tholepin_runtime::evaluate::{Described, Evaluation, describe, evaluate_with_actions};
+use tholepin_runtime::recorder::format::{Admitted, Asked, Exchange, Question, Recording};
 use tholepin_runtime::recorder::tape::{Discovered, Read};
-use tholepin_sandbox::{LogLine, Module, Sandbox};
+use tholepin_runtime::webhook::admitter::Admitter;
+use tholepin_sandbox::{LogLine, Module, Outcome, Sandbox};
 
-/// The result of a call, in the form in which two results are compared.
-pub fn outcome(actions: Option<&Value>, refusal: Option<&Failure>) -> Value {
-    match refusal {
-        Some(failure) => json!({"failure": failure}),
-        None => json!({"actions": actions}),
+/// The result of the recorded call, in the form in which two results are compared.
+pub fn outcome(recording: &Recording) -> Value {
+    match (&recording.refusal, &recording.admission) {
+        (Some(failure), _) => json!({"failure": failure}),
+        (None, Some(admitted)) => json!({"admission": admitted.judgement}),
+        (None, None) => json!({"actions": recording.actions}),
     }
 }
 
 /// A call that was made again.
 pub struct Replayed {
-    /// Its [`outcome`].
+    /// Its result, in the form of [`outcome`].
     pub outcome: Value,
     /// What it logged.
     pub log: Vec<LogLine>,
     /// What it asked for that the recording does not hold.
     pub gaps: BTreeSet<String>,
-    /// The controller that was called.
+    /// The controller or the webhook that was called.
     pub config: Arc<ControllerConfig>,
 }
 
@@ -156,13 +159,42 @@ pub async fn replay(
 ) -> anyhow::Result<Replayed> {
     recording.spec.check().map_err(anyhow::Error::msg)?;
     let Described { guest, manifest, .. } = describe(sandbox, module, &recording.spec).await?;
-    let config = ControllerConfig::for_kind(
-        &ControllerConfig::all(&recording.plugin, &manifest, &recording.spec),
-        &recording.of,
-    );
-    let config =
-        config.with_context(|| format!("the module has no controller for {}", recording.of.as_entry()))?;
+    let inputs = Arc::new(inputs(recording)?);
+    let reads = |config: &Arc<ControllerConfig>| {
+        anyhow::Ok(Reads::new(config.clone(), subject(recording)?, inputs.clone()))
+    };
+    let (Recording { plugin, spec, of, .. }, kind) = (recording, recording.of.as_entry());
+    let (config, result, log) = match &recording.admission {
+        Some(Admitted { r#type: sort, request, .. }) => {
+            let mut admitters = Admitter::all(plugin, &manifest, spec, &guest).into_iter();
+            let admitter = admitters.find(|it| it.declared.r#type == *sort && it.declared.kind() == *of);
+            let admitter =
+                admitter.with_context(|| format!("the module has no {sort} webhook for {kind}"))?;
+            let Outcome { result, log, .. } = admitter.admit(&reads(&admitter.config)?, request).await;
+            (admitter.config, result.map(|judgement| json!({"admission": as_recorded(judgement, of)})), log)
+        }
+        None => {
+            let config = ControllerConfig::for_kind(&ControllerConfig::all(plugin, &manifest, spec), of);
+            let config = config.with_context(|| format!("the module has no controller for {kind}"))?;
+            let (Evaluation { result, log, .. }, actions) =
+                evaluate_with_actions(&guest, &reads(&config)?).await;
+            (config, result.map(|_| json!({"actions": actions})), log)
+        }
+    };
+    let mut outcome = result.unwrap_or_else(|failure| json!({"failure": failure}));
+    Mask::default().value(&mut outcome);
+    let gaps = std::mem::take(&mut *inputs.gaps.lock());
+    Ok(Replayed { outcome, log, gaps, config })
+}
 
+/// A recording keeps no value of a patch to a Secret.
+fn as_recorded(mut judgement: Judgement, kind: &Kind) -> Judgement {
+    let values = judgement.patch.iter_mut().filter_map(|operation| operation.get_mut("value"));
+    values.filter(|_| kind.is_core("Secret")).for_each(|value| *value = "[masked]".into());
+    judgement
+}
+
+fn inputs(recording: &Recording) -> anyhow::Result<Recorded> {
     let mut reads = Vec::new();
     for read in &recording.reads {
         let objects =
@@ -173,19 +205,11 @@ pub async fn replay(
     let kinds = recording.kinds.iter().map(|served| {
         (served.of.clone(), served.failure.clone().map_or(Ok(served.resource.clone().map(Arc::new)), Err))
     });
-    let inputs = Arc::new(Recorded {
+    Ok(Recorded {
         kinds: kinds.collect(),
         reads,
         exchanges: recording.requests.clone().into(),
         questions: recording.questions.clone().into(),
         gaps: Mutex::default(),
-    });
-
-    let reads = Reads::new(config.clone(), subject(recording)?, inputs.clone());
-    let (evaluation, actions) = evaluate_with_actions(&guest, &reads).await;
-    let actions = actions.map(|actions| json!(actions));
-    let mut outcome = outcome(actions.as_ref(), evaluation.result.as_ref().err());
-    Mask::default().value(&mut outcome);
-    let gaps = std::mem::take(&mut *inputs.gaps.lock());
-    Ok(Replayed { outcome, log: evaluation.log, gaps, config })
+    })
 }

@@ -42,7 +42,7 @@ fn without_empty(value: Value) -> Value {
         .into()
 }
 
-/// The case that makes the call of `recording`, which went to the controller `config`.
+/// The case that makes the call of `recording`, which went to the controller or the webhook `config`.
 pub fn case(recording: &Recording, config: &ControllerConfig) -> anyhow::Result<Value> {
     let parent = recording.subject.to_object(&recording.of)?;
     let mut read = BTreeMap::new();
@@ -94,7 +94,8 @@ pub fn case(recording: &Recording, config: &ControllerConfig) -> anyhow::Result<
         "namespaces": recording.spec.namespaces,
         "time": recording.time,
         "seed": recording.seed,
-        "state": recording.state,
+        "admission": recording.admission.as_ref().map(|admitted| &admitted.request),
+        "state": recording.admission.is_none().then_some(recording.state),
         "object": (!singleton::is(&parent)).then_some(parent.value()?),
         "previous": recording.previous.as_ref().map(|kept| &kept.object),
         "lastFailure": recording.last_failure,
