@@ -156,6 +156,16 @@ spec:
                   properties:
                     fieldManagers: {type: array, items: {type: string}}
                     finalizers: {type: array, items: {type: string}}
+                webhooks:
+                  description: How its admission webhooks are registered.
+                  type: object
+                  properties:
+                    admission: {type: boolean, description: False withdraws them. The default is true.}
+                    failurePolicy:
+                      description: What becomes of a request when a webhook fails. The default is Fail for the CRDs that the plugin brings, and Ignore for other kinds.
+                      type: string
+                      enum: [Fail, Ignore]
+                    timeoutSeconds: {type: integer, minimum: 1, maximum: 30, description: How long the API server waits for an answer. The default is 10.}
                 logLevel: {type: string, enum: [debug, info, warn, error]}
                 suspend: {type: boolean, description: Reconcile nothing for now.}
             status:
@@ -259,6 +269,9 @@ rules:
   - apiGroups: [tholepin.dev]
     resources: [plugins/status]
     verbs: [patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [get, list, watch, create, patch, delete]
 ---
 # Source: tholepin/templates/rbac.yaml
 # Empty until plugins bring the read roles that `tholepin rbac` prints.
@@ -314,6 +327,15 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, patch]
+  # The certificates. RBAC cannot hold the creation of a Secret to a name.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames:
+      - tholepin-webhooks
+    verbs: [get, patch]
 ---
 # Source: tholepin/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -330,6 +352,24 @@ subjects:
     name: "tholepin"
     namespace: "tholepin-system"
 
+---
+# Source: tholepin/templates/hosts.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: tholepin-webhooks
+  namespace: "tholepin-system"
+  labels:
+    app.kubernetes.io/name: tholepin
+    app.kubernetes.io/instance: "tholepin"
+    tholepin.dev/shard: ""
+spec:
+  selector:
+    app.kubernetes.io/name: tholepin
+    app.kubernetes.io/instance: "tholepin"
+    tholepin.dev/shard: ""
+  ports:
+    - {name: https, port: 443, targetPort: webhooks}
 ---
 # Source: tholepin/templates/hosts.yaml
 apiVersion: apps/v1
@@ -358,8 +398,8 @@ spec:
         tholepin.dev/shard: ""
     spec:
       serviceAccountName: "tholepin"
-      # The host waits up to 25 s for its reconciles, and then hands the Lease over.
-      terminationGracePeriodSeconds: 35
+      # The host serves webhooks for 5 s more, waits up to 25 s for its reconciles, and hands the Lease over.
+      terminationGracePeriodSeconds: 40
       securityContext:
         runAsNonRoot: true
         seccompProfile:
@@ -385,8 +425,11 @@ spec:
             - --metrics-addr=:8080
             - --state-dir=/var/lib/tholepin
             - --log-format=json
+            - --webhook-addr=:9443
+            - --webhook-service=tholepin-webhooks
           ports:
             - {name: metrics, containerPort: 8080}
+            - {name: webhooks, containerPort: 9443}
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5

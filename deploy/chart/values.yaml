@@ -20,6 +20,16 @@ allowHost: []
 # More RBAC rules for the host, such as for plugins that use its identity.
 extraRules: []
 
+webhooks:
+  # Serve the plugins' admission and conversion webhooks, through one Service for each shard.
+  enabled: true
+  # RBAC cannot confine webhook configurations to namespaces. With `namespaces`, webhooks are off unless this is true.
+  despiteNamespaces: false
+  port: 9443
+  # A Secret with tls.crt, tls.key and ca.crt, such as cert-manager writes, in place of the host's own certificates.
+  # It must be valid for tholepin-webhooks.NAMESPACE.svc, and for tholepin-SHARD-webhooks.NAMESPACE.svc of each shard.
+  certSecret: ""
+
 metricsPort: 8080
 # These need the Prometheus Operator's CRDs.
 podMonitor: false

@@ -154,6 +154,16 @@ spec:
                   properties:
                     fieldManagers: {type: array, items: {type: string}}
                     finalizers: {type: array, items: {type: string}}
+                webhooks:
+                  description: How its admission webhooks are registered.
+                  type: object
+                  properties:
+                    admission: {type: boolean, description: False withdraws them. The default is true.}
+                    failurePolicy:
+                      description: What becomes of a request when a webhook fails. The default is Fail for the CRDs that the plugin brings, and Ignore for other kinds.
+                      type: string
+                      enum: [Fail, Ignore]
+                    timeoutSeconds: {type: integer, minimum: 1, maximum: 30, description: How long the API server waits for an answer. The default is 10.}
                 logLevel: {type: string, enum: [debug, info, warn, error]}
                 suspend: {type: boolean, description: Reconcile nothing for now.}
             status:

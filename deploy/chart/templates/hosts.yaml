@@ -1,6 +1,29 @@
+{{- $webhooks := include "tholepin.webhooks" . | fromJson }}
+{{- if and $webhooks.enabled (eq (int $webhooks.port) (int .Values.metricsPort)) }}
+{{- fail "metricsPort and webhooks.port are the same: change one of them" }}
+{{- end }}
 {{- range $shard := .Values.shards }}
 {{- $name := printf "%s-%s" $.Release.Name $shard | trimSuffix "-" }}
 {{- $selector := include "tholepin.selector" (list $ $shard) }}
+{{- $service := include "tholepin.webhooksName" $shard }}
+{{- if $webhooks.enabled }}
+{{- if or (gt (len $service) 63) (has (trimPrefix "tholepin-" $service) $.Values.shards) }}
+{{- fail (printf "the webhooks of the shard %q need the name %s, which is too long or is another shard's: rename the shard, or set webhooks.enabled=false" $shard $service) }}
+{{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $service }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels:
+    {{- $selector | nindent 4 }}
+spec:
+  selector:
+    {{- $selector | nindent 4 }}
+  ports:
+    - {name: https, port: 443, targetPort: webhooks}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -26,8 +49,8 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ $.Release.Name | quote }}
-      # The host waits up to 25 s for its reconciles, and then hands the Lease over.
-      terminationGracePeriodSeconds: 35
+      # The host serves webhooks for 5 s more, waits up to 25 s for its reconciles, and hands the Lease over.
+      terminationGracePeriodSeconds: 40
       securityContext:
         {{- $restricted := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
         {{- mergeOverwrite $restricted ($.Values.podSecurityContext | default dict) | toYaml | nindent 8 }}
@@ -55,6 +78,13 @@ spec:
             - --metrics-addr=:{{ $.Values.metricsPort }}
             - --state-dir=/var/lib/tholepin
             - --log-format=json
+            {{- if $webhooks.enabled }}
+            - --webhook-addr=:{{ int $webhooks.port }}
+            - --webhook-service={{ $service }}
+            {{- if $webhooks.certSecret }}
+            - --webhook-cert-dir=/etc/tholepin/webhook-certs
+            {{- end }}
+            {{- end }}
             {{- with $shard }}
             - --shard={{ . }}
             {{- end }}
@@ -73,6 +103,9 @@ spec:
           {{- end }}
           ports:
             - {name: metrics, containerPort: {{ $.Values.metricsPort }}}
+            {{- if $webhooks.enabled }}
+            - {name: webhooks, containerPort: {{ int $webhooks.port }}}
+            {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5
@@ -89,12 +122,18 @@ spec:
           volumeMounts:
             - {name: state, mountPath: /var/lib/tholepin}
             - {name: tmp, mountPath: /tmp}
+            {{- if and $webhooks.enabled $webhooks.certSecret }}
+            - {name: webhook-certs, mountPath: /etc/tholepin/webhook-certs, readOnly: true}
+            {{- end }}
             {{- with $.Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
       volumes:
         - {name: state, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
+        {{- if and $webhooks.enabled $webhooks.certSecret }}
+        - {name: webhook-certs, secret: {secretName: {{ quote $webhooks.certSecret }}}}
+        {{- end }}
         {{- with $.Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

@@ -1,4 +1,5 @@
-{{- $name := .Release.Name -}}
+{{- $name := .Release.Name }}
+{{- $webhooks := include "tholepin.webhooks" . | fromJson -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -20,6 +21,11 @@ rules:
   - apiGroups: [tholepin.dev]
     resources: [plugins/status]
     verbs: [patch]
+  {{- if $webhooks.enabled }}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [get, list, watch, create, patch, delete]
+  {{- end }}
   {{- with .Values.extraRules }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
@@ -69,6 +75,19 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, patch]
+  {{- if and $webhooks.enabled (not $webhooks.certSecret) }}
+  # The certificates. RBAC cannot hold the creation of a Secret to a name.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames:
+      {{- range .Values.shards }}
+      - {{ include "tholepin.webhooksName" . }}
+      {{- end }}
+    verbs: [get, patch]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -4,7 +4,7 @@
 use std::io::Write as _;
 
 use anyhow::{Result, anyhow, ensure};
-use tholepin_daemon::uninstall::{Leftovers, Uninstaller};
+use tholepin_daemon::uninstall::{Converted, Leftovers, Uninstaller};
 use tholepin_model::spec;
 use tholepin_model::text::printable;
 
@@ -45,6 +45,17 @@ fn preview(name: &str, leftovers: &Leftovers) -> String {
         format!("  {} {}{fate}", resource.kind, printable(&object.key().to_string()))
     }));
     lines.extend(leftovers.held.len().checked_sub(SHOWN + 1).map(|more| format!("  and {} more", more + 1)));
+    for (resource, configuration) in &leftovers.configurations {
+        lines.push(format!("The {} {} will be deleted.", resource.kind, configuration.key()));
+    }
+    lines.extend(leftovers.converted.iter().map(|Converted { crd, is_needed }| match is_needed {
+        true => format!(
+            "The CRD {} still needs its conversion. Without the plugin, its objects cannot be read at every\n\
+             version, and their namespaces cannot be deleted: delete the CRD, or leave it one version and run this again.",
+            crd.key()
+        ),
+        false => format!("The CRD {} has one version in use, and will no longer call it for conversions.", crd.key()),
+    }));
     if !leftovers.written.is_empty() {
         lines.push("It has made or changed these other objects, which stay as they are:".into());
     }
@@ -72,7 +83,9 @@ pub fn run(args: Args) -> Result<()> {
         let uninstaller = Uninstaller::new(args.cluster.connect().await?, name);
         let leftovers = uninstaller.leftovers().await?;
         println!("{}", preview(name, &leftovers));
-        if leftovers.plugin.is_none() && leftovers.held.is_empty() {
+        let has_webhooks =
+            !leftovers.configurations.is_empty() || leftovers.converted.iter().any(|crd| !crd.is_needed);
+        if leftovers.plugin.is_none() && leftovers.held.is_empty() && !has_webhooks {
             ensure!(
                 leftovers.unsearched.is_empty(),
                 "no finalizer of {name} was found in what could be searched"

@@ -1,5 +1,7 @@
-//! Retires a plugin without its clean-up. The only object that it deletes is the `Plugin`, and it can
-//! be run again after a failure.
+//! Retires a plugin without its clean-up. It deletes only the `Plugin` and its webhook configurations, and it
+//! can be run again after a failure.
+
+mod webhooks;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,10 +11,12 @@ use anyhow::{Context, Result, bail, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
 use tholepin_cluster::{Cluster, Mode};
+use tholepin_model::crd::Crd;
 use tholepin_model::names;
 use tholepin_model::object::{Key, Object, Resource};
 use tholepin_model::plan::{Operation, PatchType, Propagation, Write};
 
+pub use self::webhooks::Converted;
 use crate::sources::cluster;
 
 const MANAGER: &str = "tholepin-uninstall";
@@ -30,6 +34,10 @@ pub struct Leftovers {
     pub plugin: Option<Arc<Object>>,
     /// The objects that carry one of its finalizers.
     pub held: Vec<Held>,
+    /// Its webhook configurations.
+    pub configurations: Vec<Held>,
+    /// The CRDs that call it for their conversions.
+    pub converted: Vec<Converted>,
     /// By kind, how many other objects it has made or set fields of.
     pub written: BTreeMap<String, usize>,
     /// What could not be searched.
@@ -75,10 +83,15 @@ impl Uninstaller {
     /// Every kind is searched, since an earlier version may have reconciled others than the last.
     async fn search(&self, resources: &[Arc<Resource>]) -> Leftovers {
         let (mut leftovers, manager) = (Leftovers::default(), names::manager(&self.name));
-        let as_guest = format!("{manager}/");
+        let (as_guest, mut converted) = (format!("{manager}/"), Vec::new());
         for resource in resources {
             let note = |object: Object| {
-                if self.finalizers.iter().any(|finalizer| object.has_finalizer(finalizer)) {
+                if resource.kind == Crd::resource().kind && webhooks::is_converted_by(&object, &self.name) {
+                    converted.push(object.key().clone());
+                }
+                if webhooks::configures(resource) && webhooks::is_of(&object, &self.name) {
+                    leftovers.configurations.push((resource.clone(), Arc::new(object)));
+                } else if self.finalizers.iter().any(|finalizer| object.has_finalizer(finalizer)) {
                     leftovers.held.push((resource.clone(), Arc::new(object)));
                 } else if object.managers().iter().any(|m| m.name == manager || m.name.starts_with(&as_guest))
                 {
@@ -90,6 +103,12 @@ impl Uninstaller {
                     leftovers.unsearched.push(resource.kind.to_string())
                 }
                 _ => {}
+            }
+        }
+        for key in converted {
+            match webhooks::converted(&self.cluster, &key, &self.name).await {
+                Ok(crd) => leftovers.converted.extend(crd),
+                Err(_) => leftovers.unsearched.push(format!("the CRD {key}")),
             }
         }
         leftovers
@@ -142,8 +161,12 @@ impl Uninstaller {
         })
     }
 
-    /// Removes the plugin and its finalizers, and gives the number of objects that it released.
-    pub async fn uninstall(&self, Leftovers { plugin, held, mut resources, .. }: Leftovers) -> Result<usize> {
+    /// Removes the plugin, its webhooks and its finalizers, and gives the number of objects that it released.
+    pub async fn uninstall(&self, leftovers: Leftovers) -> Result<usize> {
+        let Leftovers { plugin, held, configurations, converted, mut resources, .. } = leftovers;
+        let configuring: Vec<_> = resources.iter().filter(|it| webhooks::configures(it)).cloned().collect();
+        // A webhook that no host serves would refuse the writes below.
+        webhooks::delete(&self.cluster, &configurations, MANAGER).await?;
         let reconciled = plugin.as_deref().map(cluster::reconciled_kinds).unwrap_or_default();
         resources.retain(|resource| {
             reconciled.iter().any(|kind| kind.same_objects(&resource.kind))
@@ -153,12 +176,16 @@ impl Uninstaller {
         if has_plugin {
             self.suspend().await?;
         }
+        let hint = match converted.iter().any(|crd| crd.is_needed) {
+            true => ": if that takes the plugin's conversion, run a host with the plugin meanwhile",
+            false => "",
+        };
         // A reconcile in flight can add one more finalizer. If they keep appearing, the plugin is still
         // running.
         let (mut rounds, mut released) = (0..3, 0);
         loop {
             let Leftovers { held, unsearched, .. } = self.search(&resources).await;
-            ensure!(unsearched.is_empty(), "cannot list {} across the cluster", unsearched.join(", "));
+            ensure!(unsearched.is_empty(), "cannot list {} across the cluster{hint}", unsearched.join(", "));
             if held.is_empty() {
                 break;
             }
@@ -174,6 +201,11 @@ impl Uninstaller {
             if let Some(plugin) = self.plugin().await? {
                 self.release((cluster::resource(), plugin), &[names::PLUGIN_FINALIZER.to_owned()]).await?;
             }
+        }
+        // A host puts back what it finds missing for as long as it runs the plugin.
+        webhooks::delete(&self.cluster, &self.search(&configuring).await.configurations, MANAGER).await?;
+        for Converted { crd, .. } in &converted {
+            webhooks::withdraw(&self.cluster, crd.key(), &self.name, MANAGER).await?;
         }
         Ok(released)
     }

@@ -12,6 +12,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use tholepin_cluster::Connection;
 use tholepin_daemon::log::LogFormat;
 use tholepin_daemon::run;
+use tholepin_daemon::webhooks::WebhookOptions;
 use tholepin_devkit::control_plane::{self, ControlPlane};
 use tholepin_devkit::process::Scratch;
 use tholepin_devkit::project::{PLUGIN_FILE, Project};
@@ -70,7 +71,7 @@ pub async fn run(args: Options) -> Result<()> {
         plugins: Some(plugins),
         connection: Connection { kubeconfig: Some(plane.admin_kubeconfig()), context: None },
         state_dir: Some(scratch.path().join("state")),
-
+        webhooks: Some(WebhookOptions::at("127.0.0.1:0")),
         metrics_addr: Some(args.metrics_addr),
         log_format: args.log_format,
         ungated: true,

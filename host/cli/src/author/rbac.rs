@@ -71,7 +71,15 @@ impl Args {
 
     /// Those of `crds` that the plugin may write. A CRD reaches beyond the namespaces of a confined plugin.
     fn writable<'a>(&self, crds: &'a [Crd], spec: &Spec) -> &'a [Crd] {
-        if self.write_crds || spec.namespaces.is_none() || spec.crds == CrdPolicy::Skip || crds.is_empty() {
+        if self.write_crds || spec.namespaces.is_none() {
+            return crds;
+        }
+        for name in crds.iter().filter(|crd| crd.is_converted()).map(Crd::name) {
+            eprintln!(
+                "warning: the plugin is confined to namespaces, but converts {name} in all of them, and may patch that CRD"
+            );
+        }
+        if spec.crds == CrdPolicy::Skip || crds.is_empty() {
             return crds;
         }
         eprintln!(
@@ -98,10 +106,7 @@ pub fn run(args: Args) -> Result<()> {
         let connection = args.cluster.connection();
         let mut finder = roles::Finder::new(&connection, &crds);
         let account = spec.service_account.get_or_insert_with(by_default).clone();
-        Ok((
-            Needs::of(&manifest.controllers, args.writable(&crds, &spec), &spec, &mut finder).await?,
-            account,
-        ))
+        Ok((Needs::of(&manifest, args.writable(&crds, &spec), &spec, &mut finder).await?, account))
     });
     let (needs, account) = needs?;
     if needs.covers_all_core_kinds() {

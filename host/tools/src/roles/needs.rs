@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 use tholepin_model::crd::Crd;
-use tholepin_model::manifest::{Access, Cache, Controller, Subresource, Verb};
+use tholepin_model::manifest::{Access, Cache, Controller, Manifest, Subresource, Verb};
 use tholepin_model::object::Resource;
 use tholepin_model::pattern::Pattern;
 use tholepin_model::question::Questions;
@@ -61,7 +61,8 @@ pub struct Needs {
     pub account: Permissions,
     /// The host, which fills the shared caches.
     pub host: Permissions,
-    /// The host again, to tell a deleted namespace from a missing RoleBinding.
+    /// The host again, to tell a deleted namespace from a missing RoleBinding, and for the gate to match a
+    /// webhook's namespace selector.
     pub namespaces: Permissions,
 }
 
@@ -72,9 +73,9 @@ impl Needs {
         targets.any(|target| ["", "*"].contains(&&*target.group) && target.resource == "*")
     }
 
-    /// For these controllers and definitions under `spec`.
+    /// For `manifest` under `spec`. `crds` are the definitions that it may install.
     pub async fn of(
-        controllers: &[Controller],
+        manifest: &Manifest,
         crds: &[Crd],
         spec: &Spec,
         finder: &mut Finder<'_>,
@@ -84,7 +85,7 @@ impl Needs {
             Some(names) => names.iter().cloned().map(Some).collect(),
             None => vec![None],
         };
-        for controller in controllers {
+        for controller in &manifest.controllers {
             for (resource, access) in resources(controller, spec, finder).await? {
                 let scopes = if resource.namespaced { granted.as_slice() } else { &[None] };
                 needs.add_kind(scopes, &resource, &access, !controller.owns.is_empty());
@@ -108,6 +109,7 @@ impl Needs {
                 }
             }
         }
+        needs.add_webhooks(&granted, manifest, spec, finder).await?;
         // The host creates by applying, which names the object. So even `create` can be held to a name.
         let definitions = Crd::resource();
         for crd in crds.iter().filter(|_| spec.crds != CrdPolicy::Skip) {
@@ -128,6 +130,46 @@ impl Needs {
             }
         }
         Ok(needs)
+    }
+
+    async fn add_webhooks(
+        &mut self,
+        granted: &[Scope],
+        manifest: &Manifest,
+        spec: &Spec,
+        finder: &mut Finder<'_>,
+    ) -> anyhow::Result<()> {
+        let scopes = |resource: &Resource| if resource.namespaced { granted } else { &[None] };
+        for webhook in manifest.admission.iter().filter(|_| spec.webhooks.admission) {
+            for access in webhook.accesses() {
+                let resource = finder.kind(&access.kind).await;
+                self.add_kind(scopes(&resource), &resource, &access, false);
+                if access.kind == webhook.kind() {
+                    // A webhook is shown only the kinds that its ServiceAccount could watch.
+                    self.account.add(
+                        scopes(&resource),
+                        access.kind.group(),
+                        &resource.plural,
+                        None,
+                        &["watch"],
+                    );
+                }
+            }
+            if !webhook.namespace_selector.is_empty() {
+                self.namespaces.add(&[None], "", "namespaces", None, &["list"]);
+            }
+        }
+        let definitions = Crd::resource();
+        for crd in manifest.definitions().map_err(anyhow::Error::msg)?.iter().filter(|crd| crd.is_converted())
+        {
+            let (group, verbs) = (definitions.kind.group(), ["get", "patch"]);
+            self.account.add(&[None], group, &definitions.plural, Some(crd.name()), &verbs);
+            // The gate takes the objects that exist on round trips.
+            for resource in crd.resources() {
+                self.account.add(scopes(&resource), resource.kind.group(), &resource.plural, None, &["list"]);
+            }
+        }
+        Ok(())
     }
 
     fn add_questions(&mut self, granted: &[Scope], questions: &Questions) {
