@@ -5,6 +5,7 @@ pub mod assets;
 pub mod control_plane;
 pub mod disk;
 pub mod language;
+pub mod originals;
 pub mod process;
 pub mod progress;
 pub mod project;
