@@ -285,15 +285,15 @@ impl Cluster {
 
     /// Sends `call`, and gives the whole body of a successful answer.
     pub(crate) async fn send(&self, call: Call<'_>) -> Result<Bytes, Error> {
-        let (head, body) = self.request(&call).await?;
-        let body = self.in_time(body.collect_bytes()).await?;
-        if call.method != Method::GET && is_foreign_receipt(&head, &body) {
+        let is_write = call.method != Method::GET;
+        let (head, body) = self.read(call).await?;
+        if is_write && is_foreign_receipt(&head, &body) {
             return Err(self.intercepted(&head));
         }
         Ok(body)
     }
 
-    /// Sends a GET, and gives the head and the whole body of a successful answer.
+    /// Gives the head and the whole body of a successful answer. A write goes through [`Cluster::send`].
     pub(crate) async fn read(&self, call: Call<'_>) -> Result<(Parts, Bytes), Error> {
         let (head, body) = self.request(&call).await?;
         Ok((head, self.in_time(body.collect_bytes()).await?))

@@ -31,11 +31,16 @@ pub fn decode(bytes: &[u8]) -> Result<String, Error> {
 
 /// As [`decode`], for a caller that has a limit of its own.
 pub fn decode_any_size(bytes: &[u8]) -> Result<String, Error> {
-    let (text, _, is_malformed) = assumed_encoding(bytes).decode(bytes);
-    if is_malformed {
-        return Err(Error("it is not UTF-8 or UTF-16 text: save it as UTF-8".into()));
+    match decode_leniently(bytes) {
+        (text, false) => Ok(text),
+        _ => Err(Error("it is not UTF-8 or UTF-16 text: save it as UTF-8".into())),
     }
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// The text with U+FFFD in place of what is malformed, and whether anything is.
+pub fn decode_leniently(bytes: &[u8]) -> (String, bool) {
+    let (text, _, is_malformed) = assumed_encoding(bytes).decode(bytes);
+    (text.replace("\r\n", "\n").replace('\r', "\n"), is_malformed)
 }
 
 /// The encoding of a file with no byte order mark. YAML tells UTF-16 by the zero byte in its first

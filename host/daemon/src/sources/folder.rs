@@ -127,8 +127,7 @@ impl Folder {
             other => {
                 let cause =
                     other.err().unwrap_or_else(|| "it holds no Plugin: write one, or delete the file".into());
-                let text = bytes.unwrap_or_default();
-                let text = document::decode(&text).unwrap_or_else(|_| String::from_utf8_lossy(&text).into());
+                let text = document::decode_leniently(&bytes.unwrap_or_default()).0;
                 Some((format!("{}: {cause}", path.display()), text))
             }
         };
