@@ -8,6 +8,7 @@ mod figures;
 mod fleet;
 mod machine;
 mod meter;
+mod replacing;
 mod replay;
 mod rows;
 mod sides;

@@ -23,6 +23,8 @@ pub struct Request {
     #[serde(default, rename = "objectRef")]
     pub object: ObjectRef,
     #[serde(default)]
+    pub impersonated_user: User,
+    #[serde(default)]
     response_status: Status,
     #[serde(rename = "stageTimestamp")]
     pub answered: Timestamp,
@@ -32,7 +34,14 @@ pub struct Request {
 #[serde(default)]
 pub struct ObjectRef {
     pub resource: String,
+    pub namespace: String,
     pub name: String,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct User {
+    pub username: String,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -80,6 +89,11 @@ impl Audit {
             self.line.clear();
         }
         Ok(&self.requests[known..])
+    }
+
+    /// Those that have been read so far. A watch counts as it begins.
+    pub fn requests(&self) -> impl Iterator<Item = &Request> {
+        self.requests.iter().filter(|request| !request.is_end_of_watch())
     }
 
     pub fn writes(&self) -> usize {

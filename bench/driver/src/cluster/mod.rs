@@ -56,6 +56,10 @@ impl Cluster {
         })
     }
 
+    pub fn plane(&self) -> &ControlPlane {
+        &self.plane
+    }
+
     /// A folder that lasts as long as the cluster.
     pub fn dir(&self) -> &Path {
         self.plane.dir()

@@ -12,6 +12,7 @@ mod idle;
 mod kinds;
 mod neighbours;
 mod pods;
+mod replacements;
 mod scale;
 mod sizes;
 
@@ -42,6 +43,11 @@ pub const ALL: &[Row] = &[
         run: admission::run,
     },
     Row { name: "conversion", about: "A list that a conversion webhook converts", run: conversion::run },
+    Row {
+        name: "replacements",
+        about: "One host in place of Reloader, reflector and trust-manager",
+        run: replacements::run,
+    },
     Row {
         name: "ceiling",
         about: "Objects a second and CPU for each, on a replayed server",

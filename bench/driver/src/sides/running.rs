@@ -38,6 +38,10 @@ impl Running {
         Ok(Self { process, scratch, side, address, agent, began })
     }
 
+    pub fn process_id(&self) -> u32 {
+        self.process.id()
+    }
+
     pub fn cpu(&self) -> Result<Duration> {
         meter::cpu(self.process.id())
     }
