@@ -39,7 +39,10 @@ pub fn run(options: &Options) -> Result<()> {
     }
     // In a folder of their own, since a host would read YAML beside the modules as Plugin files.
     for project in repository::projects(repository::Role::Example)? {
-        for part in ["README.md", "examples"].into_iter().filter(|part| project.dir.join(part).exists()) {
+        for part in ["README.md", "plugin.yaml", "examples"]
+            .into_iter()
+            .filter(|part| project.dir.join(part).exists())
+        {
             let target = format!("examples/{}/{}", project.name, part.trim_end_matches("examples"));
             copy_as(&project.dir.join(part), target.trim_end_matches('/'), &folder, &mut sums)?;
         }
