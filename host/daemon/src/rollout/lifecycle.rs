@@ -202,7 +202,7 @@ impl Lifecycle {
             return Err(RolloutError { problem, retry: transient.then_some(RETRY) });
         }
         let placed = |error: LoadError| error.at(wanted.place());
-        let loaded = self.load(spec, bytes.clone()).await.map_err(placed)?;
+        let loaded = self.load(desired, spec, bytes.clone()).await.map_err(placed)?;
         let prepared = if is_gated {
             let prepared = self.open(loaded, Some(Reach::Absent)).await.map_err(placed)?;
             self.pass_gate(desired, &prepared, wanted).await?;
@@ -229,7 +229,8 @@ impl Lifecycle {
     /// Returns once `prepared` can read all its kinds. If that takes a while, the last good version runs.
     async fn wait_for_caches(&mut self, desired: &DesiredPlugin, prepared: &PreparedPlugin) {
         while let Some(wait) = self.synced(prepared).await {
-            if !self.last_good.as_ref().is_some_and(|old| same_version(prepared, old)) {
+            // A plugin that is being deleted can be let go only while it runs, and its kind may never return.
+            if desired.deleting || !self.last_good.as_ref().is_some_and(|old| same_version(prepared, old)) {
                 self.fall_back(desired, true).await;
             }
             self.report(desired, Some(Problem::Waiting(wait.clone())));
@@ -242,9 +243,12 @@ impl Lifecycle {
     }
 
     /// Loads a module that this host can run.
-    async fn load(&self, spec: &Spec, module: Bytes) -> Result<Loaded, LoadError> {
-        let loaded = PreparedPlugin::load(&self.host.runtime, &self.name, spec, module).await?;
-        serving::check(&self.host, &loaded.0).await.map(|()| loaded)
+    async fn load(&self, desired: &DesiredPlugin, spec: &Spec, module: Bytes) -> Result<Loaded, LoadError> {
+        let (plugin, mut crds) = PreparedPlugin::load(&self.host.runtime, &self.name, spec, module).await?;
+        serving::check(&self.host, &plugin).await?;
+        // A plugin that is being deleted waits for the operator to cut these down, which it must not undo.
+        crds.retain(|crd| !(desired.deleting && crd.is_converted()));
+        Ok((plugin, crds))
     }
 
     /// Connects a version to its informers. Only the leader changes CRDs.
@@ -327,7 +331,7 @@ impl Lifecycle {
                 .map_err(|error| LoadError { error, transient: record.pin.is_some() })?,
         };
         let reach = Some(Reach::Absent).filter(|_| !desired.mirrors);
-        let loaded = self.load(&record.spec, bytes.clone()).await?;
+        let loaded = self.load(desired, &record.spec, bytes.clone()).await?;
         self.host.webhooks.iter().for_each(|webhooks| webhooks.routes.convert_with(&loaded.0));
         let prepared = self.open(loaded, reach).await?;
         self.admit_meanwhile(&prepared);
@@ -374,6 +378,7 @@ impl Lifecycle {
         plugin.telemetry.metrics.reloads.inc_by(old.is_some().into());
         let digest = plugin.digest.clone();
         self.registration = self.host.webhooks.as_ref().and_then(|webhooks| webhooks.take_over(&prepared));
+        prepared.unserved_admission().inspect(|warning| tracing::warn!("{warning}"));
         self.running = Some((prepared, loops));
         self.publish();
         tracing::info!(digest, "plugin running");

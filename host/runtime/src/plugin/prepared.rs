@@ -55,6 +55,14 @@ pub struct PreparedPlugin {
     crds: Arc<Mutex<Vec<Crd>>>,
 }
 
+/// How many of the cached objects of a controller carry one of its finalizers.
+fn held_in(view: &View) -> Result<usize, Failure> {
+    if view.left_out().is_some_and(|wait| wait.is_forbidden()) {
+        return Ok(0);
+    }
+    Ok(view.parents()?.iter().filter(|parent| finalizers::is_held(&view.config, parent)).count())
+}
+
 impl PreparedPlugin {
     /// Loads `module` as the plugin `name`, installing its definitions as far as `reach` says.
     pub async fn new(
@@ -108,15 +116,27 @@ impl PreparedPlugin {
 
     /// How many objects carry one of its finalizers. It fails if their kind cannot be read.
     pub fn objects_held(&self) -> Result<usize, Failure> {
-        let held = |view: &Arc<View>| {
-            Ok(view.parents()?.iter().filter(|parent| finalizers::is_held(&view.config, parent)).count())
-        };
-        self.views
-            .all()
-            .iter()
-            .filter(|view| !view.left_out().is_some_and(|wait| wait.is_forbidden()))
-            .map(held)
-            .sum()
+        self.views.all().iter().map(|view| held_in(view)).sum()
+    }
+
+    /// The same for a plugin that is going. To be rid of its conversions, the operator may have deleted a CRD or
+    /// stopped serving the version that a controller reads, so those objects are counted at a version that is left.
+    pub async fn objects_still_held(&self) -> anyhow::Result<usize> {
+        let mut held = 0;
+        for view in self.views.all() {
+            let is_missing = view.sources[0].obstacle().is_some_and(|wait| wait.is_missing());
+            let mut converted = self.plugin.converter.iter().flat_map(|converter| &converter.crds);
+            match converted.find(|crd| is_missing && crd.kinds().any(|kind| kind == *view.config.kind())) {
+                Some(crd) => {
+                    for stored in self.plugin.stored_objects(crd).await?.unwrap_or_default() {
+                        let object = Object::parse(stored.kind(), stored.json())?;
+                        held += usize::from(finalizers::is_held(&view.config, &object));
+                    }
+                }
+                None => held += held_in(&view).map_err(anyhow::Error::msg)?,
+            }
+        }
+        Ok(held)
     }
 
     /// The updates to the cluster's CRDs that [`PreparedPlugin::finish_crds`] would make.
@@ -174,10 +194,16 @@ impl PreparedPlugin {
         Ok(Some(objects.map(|object| (object.key().clone(), Arc::new(object))).collect()))
     }
 
+    /// The warning for a plugin whose admission webhooks this host cannot serve.
+    pub fn unserved_admission(&self) -> Option<&'static str> {
+        self.plugin
+            .lacks_server
+            .then_some("its admission webhooks are off, because the host has no --webhook-addr")
+    }
+
     /// What the operator should know, although the plugin runs.
     pub fn warnings(&self) -> Vec<String> {
-        let unserved = "its admission webhooks are off, because the host has no --webhook-addr";
-        let unserved = Vec::from_iter(self.plugin.lacks_server.then(|| unserved.to_owned()));
+        let unserved = Vec::from_iter(self.unserved_admission().map(str::to_owned));
         [self.views.warnings(), self.plugin.telemetry.metrics.own.warnings(), unserved].concat()
     }
 

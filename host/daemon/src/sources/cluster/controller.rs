@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use futures::future::OptionFuture;
 use serde_json::{Value, json};
 use tholepin_cluster::{Answer, Availability, Change, Election, Error, Expectation, Listener, Mode, Topic};
 use tholepin_model::crd::{Crd, CrdText};
@@ -322,7 +323,8 @@ impl PluginController {
         }
 
         // The object stays, and the plugin runs, for as long as objects depend on its clean-up.
-        let leaving = match life.running.as_ref().map(PreparedPlugin::objects_held) {
+        let going = life.running.as_ref().filter(|_| plugin.is_deleting());
+        let leaving = match OptionFuture::from(going.map(PreparedPlugin::objects_still_held)).await {
             _ if !plugin.is_deleting() => None,
             Some(Ok(0)) => None,
             Some(Ok(held)) => Some(format!("{held} objects still carry")),
@@ -330,7 +332,7 @@ impl PluginController {
         };
         let leaving = leaving
             .map(|who| format!("{who} its finalizer: delete them, or run `tholepin uninstall {name}`"));
-        let leaving = match life.running.as_ref().filter(|_| plugin.is_deleting() && leaving.is_none()) {
+        let leaving = match going.filter(|_| leaving.is_none()) {
             Some(running) => needed_conversion(running).await.map(|why| ("ConversionNeeded", why)),
             None => leaving.map(|why| ("FinalizersRemain", why)),
         };
