@@ -18,5 +18,7 @@ mod harness;
 mod languages;
 mod patterns;
 mod platform;
+mod replacements;
 mod sandbox;
 mod soak;
+mod webhooks;

@@ -17,6 +17,24 @@ pub struct Refusal {
     pub message: String,
 }
 
+/// A whole reply. Code 0 stands for none.
+#[derive(Debug, Default)]
+pub struct Reply {
+    pub code: u16,
+    /// Its `Warning` headers.
+    pub warnings: Vec<String>,
+    /// Null if it is not JSON.
+    pub body: Value,
+    pub text: String,
+}
+
+impl Reply {
+    /// Why the request was refused.
+    pub fn message(&self) -> &str {
+        self.body["message"].as_str().unwrap_or(&self.text)
+    }
+}
+
 /// Names without a namespace are in this client's own; see [`Api::within`].
 #[derive(Clone)]
 pub struct Api {
@@ -62,21 +80,43 @@ impl Api {
 
     /// Any request. `body` is the content type and the content.
     pub fn send(&self, method: &str, path: &str, body: Option<(&str, &Value)>) -> Result<Value, Refusal> {
+        let reply = self.exchange(method, path, body);
+        if (200..300).contains(&reply.code) {
+            return Ok(reply.body);
+        }
+        Err(Refusal { code: reply.code, message: format!("{method} {path}: {}", reply.message()) })
+    }
+
+    /// The same, with all of the reply.
+    pub fn exchange(&self, method: &str, path: &str, body: Option<(&str, &Value)>) -> Reply {
         let url = format!("{}{path}", self.server);
         let mut request = self.http.request(method.parse().unwrap(), url).bearer_auth(&self.token);
         if let Some((content_type, content)) = body {
             request = request.header("content-type", content_type).body(content.to_string());
         }
-        let unanswered = |error: reqwest::Error| Refusal { code: 0, message: format!("{error:?}") };
-        let response = request.send().map_err(unanswered)?;
-        let code = response.status();
-        let text = response.text().map_err(unanswered)?;
-        let reply: Value = serde_json::from_str(&text).unwrap_or_default();
-        if code.is_success() {
-            return Ok(reply);
-        }
-        let message = format!("{method} {path}: {}", reply["message"].as_str().unwrap_or(&text));
-        Err(Refusal { code: code.as_u16(), message })
+        let reply = request.send().and_then(|response| {
+            let (code, warnings) = (response.status().as_u16(), response.headers().get_all("warning"));
+            let warnings = warnings.iter().map(|it| String::from_utf8_lossy(it.as_bytes()).into()).collect();
+            let text = response.text()?;
+            Ok(Reply { code, warnings, body: serde_json::from_str(&text).unwrap_or_default(), text })
+        });
+        reply.unwrap_or_else(|error| Reply { text: format!("{error:?}"), ..Reply::default() })
+    }
+
+    /// What a create of this object would be answered with. Nothing is stored.
+    pub fn dry_run(&self, object: &Value) -> Reply {
+        let path = format!("{}?dryRun=All", self.path_for(object, ""));
+        self.exchange("POST", &path, Some(("application/json", object)))
+    }
+
+    /// Repeats a dry run until its reply fits. The API server takes a moment to act on a webhook
+    /// configuration.
+    #[track_caller]
+    pub fn wait_for_dry_run(&self, object: &Value, fits: impl Fn(&Reply) -> bool) -> Reply {
+        eventually(&format!("the right reply to a dry run of {object}"), || {
+            let reply = self.dry_run(object);
+            if fits(&reply) { Ok(reply) } else { Err((reply.code, reply.text)) }
+        })
     }
 
     /// The path of an object, or of its collection if `name` is empty. Waits for the kind to be served.

@@ -28,6 +28,8 @@ pub const SERVICE: Kind = Kind::known("v1", "Service");
 pub const SERVICE_ACCOUNT: Kind = Kind::known("v1", "ServiceAccount");
 pub const CLUSTER_ROLE: Kind = Kind::known("rbac.authorization.k8s.io/v1", "ClusterRole");
 pub const CLUSTER_ROLE_BINDING: Kind = Kind::known("rbac.authorization.k8s.io/v1", "ClusterRoleBinding");
+pub const MUTATING: Kind = Kind::known("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration");
+pub const VALIDATING: Kind = Kind::known("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration");
 
 impl Kind {
     pub const fn known(api_version: &'static str, kind: &'static str) -> Self {

@@ -30,6 +30,7 @@
 //! | count what the server received | [`Audit`] |
 //! | delay, refuse, hold or lose requests and watch events | [`Proxy`] |
 //! | answer a plugin's `fetch`, or hold a reconcile in flight | [`Endpoint`] |
+//! | serve webhooks, from one host or several | [`World::for_webhooks`], [`Host::serving_webhooks`] and [`Balancer`] |
 //! | restart the API server or etcd | [`World::private`] and [`Plane`] |
 //! | wait for anything else | [`eventually`]. A failing test prints its hosts' logs |
 //!
@@ -41,6 +42,7 @@
 
 mod api;
 mod audit;
+mod balancer;
 mod command;
 mod compiled;
 mod compilers;
@@ -63,8 +65,9 @@ mod world;
 pub use serde_json::{Value, json};
 pub use tholepin_devkit::control_plane::Part;
 
-pub use api::{Api, Refusal};
+pub use api::{Api, Refusal, Reply};
 pub use audit::{Audit, Audited};
+pub use balancer::Balancer;
 pub use command::tholepin;
 pub use endpoint::Endpoint;
 pub use folder::{Folder, plugin_file};

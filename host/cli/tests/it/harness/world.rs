@@ -1,8 +1,8 @@
 //! One test's share of a control plane: a namespace, a user and an API group that no other test has.
 
 use std::ops::Deref;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
@@ -46,6 +46,13 @@ impl World {
 
     pub fn private_with(options: Options) -> Self {
         Self::on(Arc::new(Plane::start(options)))
+    }
+
+    /// On a control plane that only tests of webhooks share. It has no controller manager, because a CRD
+    /// whose conversion has gone stalls the garbage collector, and every test that waits for it.
+    pub fn for_webhooks() -> Self {
+        static FIRST: LazyLock<World> = LazyLock::new(World::private);
+        FIRST.neighbour()
     }
 
     /// Another share of this one's control plane.
