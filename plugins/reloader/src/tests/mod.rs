@@ -1,0 +1,4 @@
+mod formats;
+mod namespace;
+mod random;
+mod restarts;
