@@ -1,5 +1,7 @@
 //! `tholepin test` and `tholepin inspect`, as an author runs them.
 
+pub mod webhooks;
+
 use std::fs;
 use std::path::Path;
 

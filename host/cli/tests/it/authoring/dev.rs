@@ -125,9 +125,9 @@ fn saving_reloads_and_a_compile_error_keeps_the_old_version() {
 }
 
 #[test]
-fn a_folder_of_modules_runs_beside_kubernetes_own_controllers() {
+fn a_folder_of_modules_runs_beside_kubernetes_own_controllers_and_serves_webhooks() {
     let folder = tempfile::tempdir().unwrap();
-    for name in ["app-service", "pod-simulator"] {
+    for name in ["app-service", "cron-job", "pod-simulator"] {
         fs::copy(Module::path_of(name), folder.path().join(format!("{name}.wasm"))).unwrap();
     }
     let mut command = at_home();
@@ -138,6 +138,10 @@ fn a_folder_of_modules_runs_beside_kubernetes_own_controllers() {
     dev.apply(&Kind::known("examples.tholepin.dev/v1alpha1", "AppService").object("shop", spec));
 
     dev.wait_for_field("appservice/shop", ".status.availableReplicas", "2");
+
+    let spec = json!({"spec": {"schedule": "30 2 1 1 *", "jobTemplate": {}}});
+    dev.apply(&Kind::known("examples.tholepin.dev/v1", "CronJob").object("yearly", spec));
+    dev.wait_for_field("cronjobs.v2.examples.tholepin.dev/yearly", ".spec.schedule.hour", "2");
     dev.assert_interrupt_leaves_nothing();
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::cases::webhooks::widgets;
 use crate::harness::*;
 
 /// The exit code and the output of a plan of the plugin `it`, whose Plugin file lies beside its module.
@@ -165,4 +166,36 @@ fn bad_input_exits_with_1_and_never_with_the_code_for_changes() {
         let (code, text) = plan(&world, module, &spec, flags);
         assert!(code == 1 && text.contains(advice), "{code}: {text}");
     }
+}
+
+#[test]
+fn it_names_the_objects_that_webhooks_would_refuse_or_harm() {
+    let world = World::new();
+    let (kind, module, mut spec) =
+        (world.own_kind("Widget"), Module::script(), json!({"config": widgets(&world.group())}));
+    let (code, text) = plan(&world, &module, &spec, &[]);
+    assert!(code == 2 && text.ends_with("webhooks: 0 tried, 0 refused, 0 lossy\n"), "{text}");
+    world.install_crd(&kind.crd());
+    world.create(&kind.object("negative", json!({"spec": {"size": -1}})));
+    world.create(&kind.object("red", json!({"spec": {"size": 1, "colour": "red"}})));
+    spec["config"]["convert"][0][0]["set"]["spec"]["colour"] = Value::Null;
+
+    let ((code, text), (_, planned)) = (plan(&world, &module, &spec, &[]), plan_json(&world, &module, &spec));
+
+    let (namespace, group) = (world.namespace(), world.group());
+    let expected = format!(
+        "Widget {namespace}/negative
+  ! a write would be refused: spec.size: must not be negative
+Widget {namespace}/red
+  ! a round trip harms it: spec.colour is lost through {group}/v2
+note: the CRD widgets.{group} would call this plugin for its conversions
+
+it: 0 to create, 0 to change, 0 to delete; 0 judged; webhooks: 4 tried, 1 refused, 1 lossy
+"
+    );
+    assert_eq!((code, text), (1, expected));
+    assert_eq!(
+        planned["webhooks"]["refused"],
+        json!([{"object": format!("Widget {namespace}/negative"), "message": "spec.size: must not be negative"}])
+    );
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Response;
 
+use crate::cases::webhooks::widgets;
 use crate::harness::*;
 
 /// Runs `tholepin`, and gives its exit code and all that it printed.
@@ -316,4 +317,46 @@ fn recordings_are_refused_to_a_peer_that_is_not_this_machines_own_address() {
 
     assert_eq!(status([127, 0, 0, 1], "localhost"), 200);
     assert_eq!((status([127, 0, 0, 6], "localhost"), status([127, 0, 0, 1], "rebound.example")), (403, 403));
+}
+
+#[test]
+fn denial_of_an_object_with_no_name_is_explained_replayed_and_becomes_a_case() {
+    let world = World::for_webhooks();
+    let mut host = world.host().serving_webhooks();
+    let spec = json!({"config": widgets(&world.group()), "webhooks": {"timeoutSeconds": 30}});
+    host.add(&world.unique("widgets"), &Module::script(), spec);
+    host.start();
+    let widget = |name: &str, spec: Value| world.own_kind("Widget").object(name, json!({"spec": spec}));
+    let unnamed = json!({"metadata": {"name": null, "generateName": "w-"}});
+    let denied = merged(widget("w", json!({"size": -1})), unnamed);
+    world.wait_for_dry_run(&denied, |reply| reply.code == 422);
+    world.wait_for_dry_run(&widget("odd", json!({"colour": "mauve"})), |reply| reply.text.contains("mauve"));
+    let [file, case] = ["denial.json", "case.yaml"].map(|name| host.home().join(name).display().to_string());
+
+    assert_says(
+        &explain(&host, "widget/w-", &["--save", &file]),
+        0,
+        &[
+            &format!("Widget {}/w- (admission)", world.namespace()),
+            "request  CREATE by ",
+            "(dry run), to the mutating webhook\n  changed  add /spec/colour: \"blue\"",
+            "to the validating webhook\n  denied   spec.size: must not be negative",
+        ],
+    );
+    assert_says(&explain(&host, "widget/odd", &[]), 0, &["failed   ", "it is \\u{1b}[35mmauve"]);
+    assert_says(
+        &run(&["replay", &file, "--save-case", &case]),
+        0,
+        &["must not be negative", "The answer is identical", "The replay is exact."],
+    );
+    assert!(std::fs::read_to_string(&case).unwrap().contains("denials:"));
+    assert_says(
+        &run(&["test", &case, "--module", Module::path_of("script").to_str().unwrap()]),
+        0,
+        &["1 passed"],
+    );
+
+    let edited = std::fs::read_to_string(&file).unwrap().replace("\"size\":-1", "\"size\":1");
+    let edited = host.file("edited.json", edited);
+    assert_says(&run(&["replay", edited.to_str().unwrap()]), 2, &["The answer differs", "+ admission: {}"]);
 }

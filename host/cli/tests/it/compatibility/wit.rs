@@ -7,6 +7,8 @@ use wit_parser::{Function, Handle, Resolve, Type, TypeDefKind, WorldItem};
 use super::frozen;
 
 const TODAY: &str = include_str!("../../../../../wit/controller.wit");
+const BASE: &str = "controller";
+const WITH_WEBHOOKS: &str = "controller-with-webhooks";
 
 /// A type by its structure, which is what linking compares. Only a resource goes by its name.
 fn wit_type(resolve: &Resolve, of: &Type) -> String {
@@ -42,11 +44,11 @@ fn signature(resolve: &Resolve, function: &Function) -> String {
     format!("async={} ({}) {result:?}", function.kind.is_async(), parameters.join(", "))
 }
 
-/// Each function and type of the world, under a name that starts with `import` or `export`.
-fn items(wit: &str) -> BTreeMap<String, String> {
+/// Each function and type of `world`, under a name that starts with `import` or `export`.
+fn items(wit: &str, world: &str) -> BTreeMap<String, String> {
     let mut resolve = Resolve::default();
     let package = resolve.push_str("controller.wit", wit).unwrap();
-    let world = &resolve.worlds[resolve.select_world(&[package], Some("controller")).unwrap()];
+    let world = &resolve.worlds[resolve.select_world(&[package], Some(world)).unwrap()];
     let name = &resolve.packages[package].name;
     let major = name.version.as_ref().unwrap().major;
     let mut items =
@@ -76,7 +78,10 @@ fn items(wit: &str) -> BTreeMap<String, String> {
 
 /// What in `new` would keep a plugin for `old` from linking.
 fn breaks(old: &str, new: &str) -> Vec<String> {
-    let (old, new) = (items(old), items(new));
+    breaks_between(&items(old, BASE), &items(new, BASE))
+}
+
+fn breaks_between(old: &BTreeMap<String, String>, new: &BTreeMap<String, String>) -> Vec<String> {
     let lost = old.iter().filter_map(|(name, shape)| match new.get(name) {
         None => Some(format!("{name} is gone")),
         Some(now) => (now != shape).then(|| format!("{name} has changed")),
@@ -94,6 +99,28 @@ fn contract_has_only_grown() {
     assert_eq!(breaks(&first_version(), TODAY), [] as [&str; 0]);
     let second_version = String::from_utf8(super::capabilities::frozen("controller.wit")).unwrap();
     assert_eq!(breaks(&second_version, TODAY), [] as [&str; 0]);
+}
+
+#[test]
+fn world_with_webhooks_is_the_other_with_two_exports_that_never_change() {
+    let mut expected = items(TODAY, BASE);
+    let added = [
+        (
+            "admission.admit",
+            r#"async=false (request: String, snapshot: borrow<snapshot>) Some("result<String, own<failure>>")"#,
+        ),
+        ("admission.failure", "failure"),
+        ("admission.json", "String"),
+        ("admission.snapshot", "snapshot"),
+        (
+            "conversion.convert",
+            r#"async=false (entry: U32, config: String, objects: list<String>) Some("result<list<String>, String>")"#,
+        ),
+        ("conversion.json", "String"),
+    ];
+    expected.extend(added.map(|(name, shape)| (format!("export {name}"), shape.to_owned())));
+
+    assert_eq!(breaks_between(&expected, &items(TODAY, WITH_WEBHOOKS)), [] as [&str; 0]);
 }
 
 #[test]
@@ -130,6 +157,6 @@ fn new_methods_functions_and_types_are_no_break() {
         .replace("controller@1.0.0", "controller@1.1.0")
         .replace("release: func();", "release: func(); pause: func(how: json);")
         .replace("now: func() -> u64;", "now: func() -> u64; record span { id: u64 } trace: func() -> span;");
-    assert_eq!(items(&grown).len(), items(&first_version()).len() + 3);
+    assert_eq!(items(&grown, BASE).len(), items(&first_version(), BASE).len() + 3);
     assert_eq!(breaks(&first_version(), &grown), [] as [&str; 0]);
 }

@@ -89,11 +89,15 @@ fn go_conforms() {
 
 #[test]
 fn every_language_declares_the_same_manifest() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("config.yaml"), "webhooks: true").unwrap();
     let [rust, others @ ..] = LANGUAGES.map(|language| {
-        let printed = run(&["inspect", "-o", "json"], &suite(), &format!("conformance-{language}"));
+        let arguments = ["inspect", "-o", "json", "--config", "config.yaml"];
+        let printed = run(&arguments, folder.path(), &format!("conformance-{language}"));
         let mut manifest = serde_json::from_str::<Value>(&printed).unwrap()["manifest"].take();
-        let crd = &mut manifest["crds"][0]["text"];
-        *crd = documents(crd.as_str().unwrap()).into();
+        for crd in manifest["crds"].as_array_mut().unwrap() {
+            crd["text"] = documents(crd["text"].as_str().unwrap()).into();
+        }
         (language, manifest)
     });
 
@@ -109,7 +113,7 @@ fn every_twin_of_app_service_passes_its_cases() {
     }
 }
 
-/// Such as `snapshot.last-failure`, for each function that a plugin can call.
+/// Such as `snapshot.last-failure`, for each function that a plugin can call, and each of its webhooks.
 fn methods_of_the_contract() -> BTreeSet<String> {
     let wit = fs::read_to_string(repository().join("wit/controller.wit")).unwrap();
     let (mut owner, mut methods) = ("", BTreeSet::new());
@@ -130,11 +134,16 @@ fn every_method_of_the_contract_has_a_case() {
     let mut covered = BTreeSet::new();
     for file in fs::read_dir(suite().join("cases")).unwrap() {
         let text = fs::read_to_string(file.unwrap().path()).unwrap();
-        // A plan shows its actions. What a case reads, it has to say.
+        // A plan shows its actions, and a case shows its webhook. What a case reads, it has to say.
         let claimed = text.lines().filter_map(|line| line.strip_prefix("# covers:"));
-        let reads = claimed.flat_map(str::split_whitespace).filter(|method| !method.starts_with("plan."));
+        let is_shown =
+            |method: &str| ["plan.", "admission.", "conversion."].iter().any(|it| method.starts_with(it));
+        let reads = claimed.flat_map(str::split_whitespace).filter(|method| !is_shown(method));
         covered.extend(reads.map(str::to_owned));
         for case in documents(&text) {
+            for (field, export) in [("admission", "admission.admit"), ("converted", "conversion.convert")] {
+                covered.extend(case["expect"][field].is_object().then(|| export.to_owned()));
+            }
             for action in case["expect"]["actions"].as_array().into_iter().flatten() {
                 let name = action.as_str().or_else(|| Some(action.as_object()?.keys().next()?)).unwrap();
                 let words = name.chars().flat_map(|c| c.is_uppercase().then_some('-').into_iter().chain([c]));

@@ -37,7 +37,8 @@ pub fn installed(values: &[&str]) -> World {
     world
 }
 
-/// Runs the binary as the chart's pod would, but for its port and the place of its volume.
+/// Runs the binary as the chart's pod would, but for its ports and the place of its volume. No Service leads to
+/// it, so the API server calls its webhooks by URL.
 pub fn start_pod(world: &World) -> Host {
     let system = world.within(SYSTEM);
     let template = system.field(DEPLOYMENT, "tholepin", "/spec/template");
@@ -52,10 +53,18 @@ pub fn start_pod(world: &World) -> Host {
     let mut arguments =
         container["args"].as_array().unwrap().iter().map(|argument| argument.as_str().unwrap());
     assert_eq!(arguments.next(), Some("run"));
-    for argument in
-        arguments.filter(|a| !["--metrics-addr=:8080", "--state-dir=/var/lib/tholepin"].contains(a))
-    {
-        host = host.switch(argument);
+    let replaced = [
+        "--metrics-addr=:8080",
+        "--state-dir=/var/lib/tholepin",
+        "--webhook-addr=:9443",
+        "--webhook-service=tholepin-webhooks",
+    ];
+    for argument in arguments {
+        if !replaced.contains(&argument) {
+            host = host.switch(argument);
+        } else if argument.starts_with("--webhook-addr") {
+            host = host.serving_webhooks();
+        }
     }
     let host = leading(host);
     for probe in ["livenessProbe", "readinessProbe"] {
@@ -90,7 +99,18 @@ fn chart_is_redundant_and_confined_by_default() {
     assert_eq!(pod["securityContext"]["runAsNonRoot"], true);
     assert_eq!(pod["containers"][0]["securityContext"]["readOnlyRootFilesystem"], true);
     let rules: String = objects.iter().map(|object| object["rules"].to_string()).collect();
-    assert!(!["*", "secrets", "impersonate"].iter().any(|word| rules.contains(word)), "{rules}");
+    assert!(!["*", "impersonate"].iter().any(|word| rules.contains(word)), "{rules}");
+    let on_secrets = |rule: &&Value| rule["resources"].to_string().contains("secrets");
+    let secrets = |kind: &str| -> Vec<_> {
+        let roles = objects.iter().filter(|object| object["kind"] == kind);
+        let rules = roles.flat_map(|role| role["rules"].as_array().into_iter().flatten()).filter(on_secrets);
+        rules.map(|rule| json!([rule["verbs"], rule["resourceNames"]])).collect()
+    };
+    assert_eq!(secrets("ClusterRole"), [] as [Value; 0]);
+    assert_eq!(
+        secrets("Role"),
+        [json!([["create"], null]), json!([["get", "patch"], ["tholepin-webhooks"]])]
+    );
     assert_has(&error_of(&mut helm(&["template", "deploy/chart", "--set=replica=3"])), &["replica"]);
 }
 
@@ -102,8 +122,42 @@ fn each_shard_gets_its_own_deployment() {
     assert_eq!(deployments.iter().copied().map(name_of).collect::<Vec<_>>(), ["tholepin", "tholepin-blue"]);
     assert_ne!(deployments[0]["spec"]["selector"], deployments[1]["spec"]["selector"]);
     assert_has(&deployments[1].to_string(), &["--shard=blue"]);
+    let services: Vec<_> = objects.iter().filter(|object| object["kind"] == "Service").collect();
+    assert_eq!(
+        services.iter().copied().map(name_of).collect::<Vec<_>>(),
+        ["tholepin-webhooks", "tholepin-blue-webhooks"]
+    );
+    for (service, deployment) in services.iter().zip(&deployments) {
+        let pod = &deployment["spec"]["template"];
+        assert_eq!(service["spec"]["selector"], pod["metadata"]["labels"]);
+        assert_eq!(
+            service["spec"]["ports"][0]["targetPort"],
+            pod["spec"]["containers"][0]["ports"][1]["name"]
+        );
+        assert_has(&pod.to_string(), &[&format!("--webhook-service={}", name_of(service))]);
+    }
     let rule = objects.iter().find(|object| object["kind"] == "PrometheusRule").unwrap();
     assert_eq!(rule["spec"], documents(&deployed("chart/alerts.yaml"))[0]);
+}
+
+#[test]
+fn webhooks_and_their_permissions_follow_the_values() {
+    let text = |values: &[&str]| {
+        let objects =
+            rendered(values).into_iter().filter(|object| object["kind"] != "CustomResourceDefinition");
+        objects.collect::<Value>().to_string()
+    };
+    for off in ["webhooks.enabled=false", "namespaces={a}"] {
+        assert!(!["webhook", "secrets"].iter().any(|word| text(&[off]).contains(word)), "{off}");
+    }
+    assert_has(&text(&["namespaces={a}", "webhooks.despiteNamespaces=true"]), &["--webhook-addr=:9443"]);
+    // `helm upgrade --reuse-values` from a chart without webhooks has no such value.
+    assert_eq!(text(&["webhooks=null"]), text(&[]));
+    let given = text(&["webhooks.certSecret=issued"]);
+    assert_has(&given, &["--webhook-cert-dir=/etc/tholepin/webhook-certs", r#""secretName":"issued""#]);
+    assert!(!given.contains("secrets"), "{given}");
+    let clash = error_of(&mut helm(&["template", "deploy/chart", "--set=shards={,webhooks}"]));
+    assert_has(&clash, &["tholepin-webhooks", "rename the shard"]);
 }
 
 #[test]

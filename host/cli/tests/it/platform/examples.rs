@@ -15,7 +15,6 @@ const OTHERS: [&str; 6] =
     ["network", "pod-ports", "pod-simulator", "pod-watcher", "replica-set", "secret-mirror"];
 /// These would touch the others' objects. The areas `patterns` and `capabilities` prove their roles.
 const TESTED_APART: [&str; 3] = ["janitor", "node-drain", "resource-set"];
-/// These need a webhook server that the API server can reach.
 const WITH_WEBHOOKS: &[&str] = &["cron-job", "pod-policy"];
 /// The chart's own is too short for a machine that also compiles and runs other tests.
 const LEASE_DURATION: &str = "leaseDuration=10m";
@@ -136,4 +135,40 @@ fn other_examples_converge_and_clean_up_with_only_their_printed_roles() {
         }
         assert_eq!(neutron.get("networks").unwrap()["networks"], json!([]));
     });
+}
+
+#[test]
+fn examples_with_webhooks_serve_with_only_their_printed_roles_and_can_be_uninstalled() {
+    let platform = Platform::new(&[LEASE_DURATION]);
+    let (world, cron_job) = (&platform.world, Kind::known("examples.tholepin.dev/v2", "CronJob"));
+    for name in WITH_WEBHOOKS {
+        platform.install(name, json!({"webhooks": {"timeoutSeconds": 30}}));
+    }
+    let pool = "examples.tholepin.dev/pool";
+    world.patch(NAMESPACE, world.namespace(), json!({"metadata": {"labels": {pool: "gpu"}}}));
+    let pod = POD.object("a", json!({"spec": {"containers": [{"name": "a", "image": "a"}]}}));
+    let yearly =
+        json!({"schedule": {"minute": "0", "hour": "0", "dayOfMonth": "1", "month": "1"}, "jobTemplate": {}});
+    let job = cron_job.object("yearly", json!({"spec": yearly}));
+
+    platform.assert_nothing_is_forbidden_during(|| {
+        world.wait_for_dry_run(&pod, |reply| reply.body["spec"]["nodeSelector"][pool] == "gpu");
+        world.wait_for_dry_run(&job, |reply| reply.body["spec"]["concurrencyPolicy"] == "Allow");
+        world.create(&job);
+        // The gate tries a new version on the objects that exist.
+        for name in WITH_WEBHOOKS {
+            world.patch(PLUGIN, name, json!({"spec": {"takeOver": {"finalizers": ["example.com/old"]}}}));
+            wait_until_running(world, name);
+        }
+        world.delete(PLUGIN, "pod-policy");
+        world.wait_until_gone(MUTATING, "tholepin-pod-policy");
+        world.delete(PLUGIN, "cron-job");
+        wait_for_reason(world, "cron-job", "ConversionNeeded", "tholepin uninstall cron-job");
+    });
+
+    assert_has(
+        &output_of(command(world, "uninstall").args(["cron-job", "--yes"])),
+        &["still needs its conversion"],
+    );
+    assert!(!world.exists(PLUGIN, "cron-job") && !world.exists(VALIDATING, "tholepin-cron-job"));
 }

@@ -38,7 +38,7 @@ impl Kubelet {
             "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
             "daemonEndpoints": {"kubeletEndpoint": {"Port": listener.local_addr().unwrap().port()}},
         });
-        let (node, tls) = (world.unique("node"), TlsAcceptor::from(Arc::new(config)));
+        let (node, tls) = (world.unique(&format!("node-{pod_port}")), TlsAcceptor::from(Arc::new(config)));
         world.create(&NODE.object(&node, json!({"status": status})));
         runtime.spawn(async move {
             while let Ok((socket, _)) = listener.accept().await {

@@ -3,6 +3,7 @@
 use tholepin_model::built_in;
 
 use super::*;
+use crate::cases::webhooks::widgets;
 
 /// A line for each rule: the role, its namespace, the resource, any name and the verbs.
 fn rules(objects: &[Value]) -> Vec<String> {
@@ -78,6 +79,32 @@ fn confined_plugin_gets_roles_for_just_the_verbs_and_secrets_that_it_declares() 
             "host a deployments get,list,watch",
         ]
     );
+}
+
+#[test]
+fn webhooks_get_reads_of_their_kinds_and_a_patch_of_the_crd_that_they_convert() {
+    let (world, mut config) = (World::new(), widgets("a.example"));
+    config["manifest"]["admission"] =
+        json!([{"type": "mutating", "for": POD, "namespaceSelector": "team", "reads": [CONFIG_MAP]}]);
+    let account = json!({"namespace": "a", "name": "judge"});
+    let spec = json!({"config": config, "crds": "skip", "namespaces": ["a"], "serviceAccount": account});
+    let rules_under = |spec: Value| {
+        rules(&roles_for(&world, "script", &plugin("judge", "", from_file("script", spec)), "hosts/host"))
+    };
+
+    assert_eq!(
+        rules_under(spec.clone()),
+        [
+            "plugin * customresourcedefinitions widgets.a.example get,patch",
+            "plugin a configmaps get,list,watch",
+            "plugin a pods get,list,watch",
+            "plugin a widgets list",
+            "host a configmaps get,list,watch",
+            "host a serviceaccounts judge impersonate",
+            "namespaces * namespaces list",
+        ]
+    );
+    assert_eq!(rules_under(merged(spec, json!({"webhooks": {"admission": false}}))).len(), 3);
 }
 
 #[test]

@@ -1,9 +1,10 @@
-//! `tholepin status`, and the route behind it.
+//! `tholepin status`, the route behind it, and how commands find a host's pods.
 
 use std::net::IpAddr;
 
 use super::kubelet::Kubelet;
 use super::*;
+use crate::cases::webhooks::widgets;
 
 /// A plugin that runs, with a failing object, and one that does not load.
 fn troubled(world: &World, mut host: Host) -> Host {
@@ -71,4 +72,38 @@ fn status_finds_the_leaders_pod_by_its_lease() {
     );
 
     assert_has(&output_of(&mut status()), &["picky    Running", "is private"]);
+}
+
+#[test]
+fn explain_finds_a_denial_on_a_standby() {
+    let (world, balancer) = (World::for_webhooks(), Balancer::new());
+    let (home, name) = (world.another_namespace("home"), world.unique("widgets"));
+    let replica = |pod: &str, start: &dyn Fn(&mut Host)| {
+        let host = world.host().behind(&balancer).switch("--leader-elect").env("HOSTNAME", pod);
+        let mut host = with_lease(host.flag("--leader-elect-namespace", home.namespace()), 600);
+        host.add(&name, &Module::script(), json!({"config": widgets(&world.group())}));
+        start(&mut host);
+        let port: u16 = address_of(&host).rsplit_once(':').unwrap().1.parse().unwrap();
+        let kubelet = Kubelet::start(&world, port);
+        let ports =
+            json!([{"name": "metrics", "containerPort": port}, {"name": "webhooks", "containerPort": 9443}]);
+        let spec = json!({"nodeName": kubelet.node, "containers": [{"name": "host", "image": "tholepin", "ports": ports}]});
+        home.create(&POD.object(pod, json!({"metadata": {"labels": {SHARD_LABEL: ""}}, "spec": spec})));
+        home.patch_status(POD, pod, json!({"phase": "Running"}));
+        (host, kubelet)
+    };
+    let leader = replica("tholepin-0", &Host::start);
+    leader.0.wait_for_log(json!({"message": "leading"}));
+    // Only the standby gets requests.
+    let _standby = replica("tholepin-1", &|host| balancer.start(host));
+    let denied = world.own_kind("Widget").object("w", json!({"spec": {"size": -1}}));
+    world.wait_for_dry_run(&denied, |reply| reply.code == 422);
+    let explain = || {
+        let mut explain = command(&world, "explain");
+        explain.args(["widget/w", "--host-namespace", home.namespace()]);
+        explain
+    };
+
+    assert_has(&output_of(&mut explain()), &[", pod tholepin-1", "denied   spec.size"]);
+    assert_has(&error_of(explain().args(["--pod", "tholepin-0"])), &["no such recording"]);
 }

@@ -1,6 +1,7 @@
 //! Retiring a plugin whose finalizers are on objects.
 
 use super::*;
+use crate::cases::webhooks::widgets;
 
 /// Each Thing gets a ConfigMap beside it and one in `far`, and a clean-up that never ends.
 fn holding(far: &Api) -> Value {
@@ -107,4 +108,34 @@ fn uninstall_finds_the_objects_of_a_folder_plugin_that_was_removed() {
     assert_eq!(world.names(THING), ["stays"]);
     assert_eq!(world.field(THING, "stays", "/metadata/finalizers"), json!(["example.com/other"]));
     assert_has(&output_of(command(&world, "uninstall").arg(&name)), &["nothing to do"]);
+}
+
+#[test]
+fn uninstall_deletes_the_webhooks_of_a_dead_host_and_keeps_a_conversion_while_it_is_needed() {
+    let world = World::for_webhooks();
+    let (name, crd) = (world.unique("widgets"), format!("widgets.{}", world.group()));
+    let (configuration, mut host) = (format!("tholepin-{name}"), world.host().serving_webhooks());
+    host.add(&name, &Module::script(), json!({"config": widgets(&world.group()), "crds": "create"}));
+    host.start();
+    for kind in [MUTATING, VALIDATING] {
+        world.wait_for(kind, &configuration);
+    }
+    host.kill();
+    world.patch(MUTATING, &configuration, json!({"metadata": {"labels": null}}));
+    let uninstall = || output_of(command(&world, "uninstall").args([&name, "--yes"]));
+
+    assert_has(
+        &uninstall(),
+        &[&format!("{configuration} will be deleted"), &format!("{crd} still needs its conversion")],
+    );
+
+    assert!(!world.exists(VALIDATING, &configuration), "it has the plugin's label");
+    assert!(world.exists(MUTATING, &configuration), "it lacks the plugin's label");
+    assert_eq!(world.field(CRD, &crd, "/spec/conversion/strategy"), "Webhook");
+
+    let stored = world.field(CRD, &crd, "/spec/versions/0");
+    world.patch(CRD, &crd, json!({"spec": {"versions": [stored]}}));
+    assert_has(&uninstall(), &["will no longer call it"]);
+    assert_eq!(world.field(CRD, &crd, "/spec/conversion"), json!({"strategy": "None"}));
+    assert_has(&uninstall(), &["nothing to do"]);
 }
