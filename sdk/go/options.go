@@ -55,6 +55,9 @@ const (
 	Recreate Strategy = "recreate"
 	// CreateOnly leaves it as it is.
 	CreateOnly Strategy = "createOnly"
+	// ByMetadata updates it, but a field outside metadata counts as up to date while the plugin owns
+	// it, whatever its value. Put a hash of those values in an annotation.
+	ByMetadata Strategy = "byMetadata"
 )
 
 func (s Strategy) addTo(o *options) { o.choose("strategy", string(s), string(InPlace)) }

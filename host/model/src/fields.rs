@@ -157,6 +157,18 @@ pub fn is_applied(wanted: &Value, object: &Object, manager: &str, subresource: &
     is_applied_to(wanted, object.managers().applied(manager, subresource).unwrap_or("{}"), object.json())
 }
 
+/// As [`is_applied`], but a field outside `metadata` counts as applied while `manager` owns it, whatever
+/// its value. A manager loses a field that another writer changes or removes.
+pub fn is_applied_by_metadata(wanted: &Value, object: &Object, manager: &str) -> bool {
+    let (Some(members), Some(metadata)) = (wanted.as_object(), object.json_at("metadata")) else {
+        return false;
+    };
+    let rest: HashMap<_, _> = members.iter().filter(|(name, _)| *name != "metadata").collect();
+    let Ok(rest) = serde_json::to_string(&rest) else { return false };
+    let assumed = format!(r#"{{"metadata":{metadata},{}"#, &rest[1..]);
+    is_applied_to(wanted, object.managers().applied(manager, "").unwrap_or("{}"), &assumed)
+}
+
 fn is_applied_to(wanted: &Value, owned: &str, live: &str) -> bool {
     let Value::Object(wanted) = wanted else { return false };
     let (owned, live) = (Outline::of(owned), Outline::of(live));

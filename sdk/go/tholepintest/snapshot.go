@@ -144,6 +144,9 @@ func (f *fake) Outdated(wantedText, options string) bool {
 	if child == nil || parse[tholepin.Object](options)["strategy"] == string(tholepin.CreateOnly) {
 		return false
 	}
+	if parse[tholepin.Object](options)["strategy"] == string(tholepin.ByMetadata) {
+		wanted = tholepin.Object{"metadata": wanted["metadata"]}
+	}
 	delete(wanted, "status")
 	return !holds(map[string]any(child), map[string]any(wanted))
 }

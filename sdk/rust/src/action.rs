@@ -53,6 +53,9 @@ pub enum Strategy {
     Recreate,
     /// It is left as it is. For a generated password.
     CreateOnly,
+    /// It is updated, but a field outside `metadata` counts as up to date while the plugin owns it,
+    /// whatever its value. For large children with a hash of their values in an annotation.
+    ByMetadata,
 }
 
 /// What happens to the dependents of a deleted object.

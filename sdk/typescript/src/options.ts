@@ -4,8 +4,12 @@
 
 import { stringifyJson } from "./json.js";
 
-/** What to do with a child that differs: update it, delete it and make it again, or leave it. */
-export type Strategy = "inPlace" | "recreate" | "createOnly";
+/**
+ * What to do with a child that differs: update it, delete it and make it again, or leave it.
+ * `byMetadata` updates it too, but a field outside `metadata` counts as up to date while the plugin
+ * owns it, whatever its value. Put a hash of those values in an annotation.
+ */
+export type Strategy = "inPlace" | "recreate" | "createOnly" | "byMetadata";
 export type Propagation = "Background" | "Foreground" | "Orphan";
 export type Subresource =
   | "status"

@@ -174,6 +174,8 @@ pub enum Strategy {
     Recreate,
     /// It is left as it is.
     CreateOnly,
+    /// It is updated, but its values are compared only within `metadata`.
+    ByMetadata,
 }
 
 /// What happens to the dependents of a deleted object.

@@ -126,6 +126,23 @@ fn leave_annotation_to_its_owner(body: &mut Value, current: &Object, manager: &s
     }
 }
 
+/// Whether a `byMetadata` child differs from `body`. The fields of a predecessor are not known until the
+/// take-over, whose write brings another reconcile, so only the labels and annotations count until then.
+fn differs_by_metadata(reads: &Reads, body: &Value, current: &Object) -> bool {
+    if !ownership::awaits_take_over(&reads.config, current, None) {
+        return !fields::is_applied_by_metadata(body, current, &reads.config.manager);
+    }
+    let wanted = |map: &str| body["metadata"][map].as_object().into_iter().flatten();
+    wanted("labels").any(|(key, value)| current.label(key) != value.as_str())
+        || wanted("annotations").any(|(key, value)| current.annotation(key).as_deref() != value.as_str())
+}
+
+/// Whether the API server is known to store `child` otherwise than it is applied. Only the whole object
+/// then shows whether an apply is needed.
+fn may_be_rewritten(reads: &Reads, child: &Object) -> bool {
+    !reads.subject.noop_fingerprints.is_empty() || child.annotation(names::ADMITTED_ANNOTATION).is_some()
+}
+
 pub(super) async fn need(
     reads: &Reads,
     place: &Place<'_>,
@@ -135,7 +152,11 @@ pub(super) async fn need(
     let (config, parent) = (&reads.config, &reads.subject.object);
     let (mut body, hash) = body(reads, place, wanted, options.strategy)?;
     let may_grow = reads.subject.state == State::Live;
-    let whole = options.strategy == Strategy::InPlace || options.adopt;
+    let whole = match options.strategy {
+        Strategy::InPlace => true,
+        Strategy::ByMetadata => false,
+        _ => options.adopt,
+    };
     let Some(current) = current_for_write(reads, place, whole).await? else {
         let create = Write::at(
             &place.resource,
@@ -155,7 +176,7 @@ pub(super) async fn need(
         return Ok(match options.strategy {
             _ if !may_grow || (options.adopt && ownerless && current.is_deleting()) => Need::Wait,
             _ if !options.adopt || !ownerless => Need::Taken(taken(reads, place, &current)),
-            Strategy::InPlace => Need::Change(write(Operation::Apply(body))),
+            Strategy::InPlace | Strategy::ByMetadata => Need::Change(write(Operation::Apply(body))),
             _ => Need::Mark(adoption(reads, place, &current)?),
         });
     }
@@ -169,6 +190,24 @@ pub(super) async fn need(
             let apply = write(Operation::Apply(body));
             let needed = ownership::awaits_take_over(config, &current, None) || apply.is_needed(reads)?;
             if needed { Need::Change(apply) } else { refreshed() }
+        }
+        (Strategy::ByMetadata, _) => {
+            leave_annotation_to_its_owner(&mut body, &current, &config.manager);
+            if !differs_by_metadata(reads, &body, &current) {
+                return Ok(refreshed());
+            }
+            let mut apply = write(Operation::Apply(body));
+            if may_be_rewritten(reads, &current) {
+                let whole = current_for_write(reads, place, true).await?;
+                // A newer version has not been judged to be a child. The write's guard will notice it.
+                if let Some(whole) = whole.filter(|it| it.resource_version() == current.resource_version()) {
+                    apply.current = Some(whole);
+                    if !apply.is_needed(reads)? {
+                        return Ok(refreshed());
+                    }
+                }
+            }
+            Need::Change(apply)
         }
         (Strategy::Recreate, None) => {
             let stamp = json!({"metadata": {"annotations": {names::HASH_ANNOTATION: hash}}});

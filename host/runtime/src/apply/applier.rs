@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tholepin_cluster::{Answer, Error, Expectation, Mode};
 use tholepin_model::failure::{Failure, WRITE_FAILED};
-
+use tholepin_model::manifest::Cache;
 use tholepin_model::object::{Key, Object, Reference, Resource};
 use tholepin_model::plan::{Operation, StatusSchema, Write};
 use tholepin_model::secrets::Secrets;
@@ -173,8 +173,21 @@ impl Applier<'_> {
             self.log.note_latest(after);
         }
         self.log.settled.extend(generated_name(write));
+        let before = self.whole_for_preview(write, before).await;
         self.log.sent.push(Sent { write: write.clone(), before, after, managed_fields });
         Ok(Ok(()))
+    }
+
+    /// The state that a dry-run apply is compared with. The cache may have given only its metadata.
+    async fn whole_for_preview(&self, write: &Write, before: Option<Arc<Object>>) -> Option<Arc<Object>> {
+        let is_partial =
+            || self.view.config.access(&write.resource.kind).is_some_and(|it| it.cache == Cache::Metadata);
+        let before = before?;
+        if self.mode == Mode::Real || !matches!(write.operation, Operation::Apply(_)) || !is_partial() {
+            return Some(before);
+        }
+        let whole = self.look(&write.resource, &write.key).await.ok().flatten();
+        Some(whole.filter(|whole| whole.resource_version() == before.resource_version()).unwrap_or(before))
     }
 
     /// Decides whether `error`, the answer to `write`, stops the plan as a conflict or as a failure.

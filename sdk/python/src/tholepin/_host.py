@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol, TypeAlias
 from tholepin._model import dumps
 
 Level: TypeAlias = Literal["debug", "info", "warn", "error"]
-Strategy: TypeAlias = Literal["inPlace", "recreate", "createOnly"]
+Strategy: TypeAlias = Literal["inPlace", "recreate", "createOnly", "byMetadata"]
 OnError: TypeAlias = Literal["stop", "continue"]
 
 

@@ -90,6 +90,7 @@ impl HostSnapshot {
         let reference = Reference::of(&wanted);
         if let Some(fields) = wanted.as_object_mut() {
             fields.remove("status");
+            fields.retain(|name, _| options.strategy != Strategy::ByMetadata || name == "metadata");
         }
         options.strategy != Strategy::CreateOnly
             && self

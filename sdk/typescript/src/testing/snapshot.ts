@@ -155,15 +155,16 @@ export class FakeHost implements HostSnapshot, HostEnvironment {
   }
 
   outdated(text: string, options: string): boolean {
-    if ((parseJson(options) as { strategy?: string }).strategy === "createOnly")
-      return false;
+    const { strategy } = parseJson(options) as { strategy?: string };
+    if (strategy === "createOnly") return false;
     const wanted = parseJson(text) as KubernetesObject;
     const { name, namespace = this.#namespace } = wanted.metadata ?? {};
     const child = named(ofKind(this.#given.children, wanted), name, namespace);
     const metadata = { ...wanted.metadata, namespace: undefined };
+    const compared = strategy === "byMetadata" ? {} : wanted;
     return (
       child !== undefined &&
-      !covers(child, { ...wanted, metadata, status: undefined })
+      !covers(child, { ...compared, metadata, status: undefined })
     );
   }
 

@@ -114,6 +114,33 @@ fn create_only_child_keeps_its_generated_password() {
 }
 
 #[test]
+fn by_metadata_child_is_updated_and_repaired_without_being_read() {
+    let world = World::new();
+    let mut host = start(&world, json!({"owns": [CONFIG_MAP.with(json!({"cache": "metadata"}))]}));
+    let want = |hash: &str, data: Value| {
+        let child =
+            CONFIG_MAP.object("c", json!({"metadata": {"annotations": {"hash": hash}}, "data": data}));
+        carry_out(&world, json!([{"child": child, "options": {"strategy": "byMetadata"}}]));
+        world.field(CONFIG_MAP, "c", "/data")
+    };
+
+    assert_eq!(want("1", json!({"a": "1", "b": "1"})), json!({"a": "1", "b": "1"}));
+    assert_eq!(want("1", json!({"a": "2", "b": "2"})), json!({"a": "1", "b": "1"}));
+    assert_eq!(want("2", json!({"a": "2", "b": "2"})), json!({"a": "2", "b": "2"}));
+    assert_eq!(want("2", json!({"a": "2"})), json!({"a": "2"}));
+    for edit in [json!({"a": "edited"}), json!({"a": null})] {
+        world.patch(CONFIG_MAP, "c", json!({"data": edit}));
+        world.wait_for_field(CONFIG_MAP, "c", "/data/a", "2");
+    }
+    world.patch(CONFIG_MAP, "c", json!({"data": {"theirs": "1"}}));
+
+    host.restart();
+    host.assert_at_rest(THING, "parent");
+    assert_eq!(world.audit().writes_to("configmaps").len(), 5);
+    assert_eq!(world.audit().with_verb("get", "configmaps").len(), 0);
+}
+
+#[test]
 fn outdated_tells_a_child_that_would_change_from_one_that_is_current_or_absent() {
     let world = World::new();
     let _host = start(&world, json!({"owns": [POD, CONFIG_MAP]}));

@@ -135,7 +135,8 @@ async fn wanted(run: &Run<'_>, (kind, key): &Id) -> Option<Value> {
         let is_there =
             key.namespace.is_none() || named.namespace.as_deref().or(namespace.as_deref()) == key.namespace();
         let is_it = named.to_kind() == *kind && named.name == *key.name && is_there;
-        (is_it && options.strategy == Strategy::InPlace).then(|| object.value().clone())
+        (is_it && matches!(options.strategy, Strategy::InPlace | Strategy::ByMetadata))
+            .then(|| object.value().clone())
     })
 }
 

@@ -184,6 +184,8 @@ class _World(Cluster):
         )
         if existing is None or json.loads(options).get("strategy") == "createOnly":
             return False
+        if json.loads(options).get("strategy") == "byMetadata":
+            data = {key: data[key] for key in ("apiVersion", "kind", "metadata") if key in data}
         return not is_current(existing, data)
 
     def get(self, reference: str, options: str) -> str | None:
