@@ -3,3 +3,4 @@
 
 mod reflector;
 mod reloader;
+mod trust_manager;
