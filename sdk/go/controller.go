@@ -21,7 +21,8 @@ type Controller[T any] struct {
 	ForPattern Pattern
 	// Cache may be CacheMetadata, so that handlers get only the object's metadata.
 	Cache Cache
-	// Labels and Annotations narrow it to the objects that match.
+	// Labels and Annotations narrow it to the objects that match. Annotations may also be a
+	// []Selector, of which one must match.
 	Labels, Annotations Selector
 	// Fields narrows it to the objects with these values under dotted paths.
 	Fields map[string]any

@@ -78,8 +78,15 @@ func (u Use) entry() kindEntry {
 type Selector any
 
 func selectorJSON(selector Selector) any {
-	if labels, ok := selector.(map[string]string); ok {
-		return Object{"matchLabels": labels}
+	switch given := selector.(type) {
+	case map[string]string:
+		return Object{"matchLabels": given}
+	case []Selector:
+		list := make([]any, len(given))
+		for i, one := range given {
+			list[i] = selectorJSON(one)
+		}
+		return list
 	}
 	return selector
 }

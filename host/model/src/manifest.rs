@@ -8,7 +8,7 @@ use crate::crd::{Crd, CrdText};
 pub use crate::entry::{Declared, is_default};
 use crate::entry::{check_name, pattern};
 use crate::metric::{self, Metric};
-use crate::object::{FieldSelector, Kind, Object, Selector};
+use crate::object::{AnySelector, FieldSelector, Kind, Object, Selector};
 use crate::pattern::Pattern;
 use crate::question::Questions;
 use crate::special_verb::SpecialVerb;
@@ -107,9 +107,9 @@ pub struct Parents {
     /// A selector on their labels.
     #[serde(default, skip_serializing_if = "is_default")]
     pub labels: Selector,
-    /// A selector on their annotations.
+    /// A selector on their annotations, or several of which one must match.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub annotations: Selector,
+    pub annotations: AnySelector,
     /// A selector on their fields.
     #[serde(default, skip_serializing_if = "is_default")]
     pub fields: FieldSelector,

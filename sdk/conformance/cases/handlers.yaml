@@ -55,6 +55,18 @@ expect:
 ---
 apiVersion: tholepin.dev/v1alpha1
 kind: TestCase
+name: one selector of a list is enough
+object:
+  apiVersion: v1
+  kind: ServiceAccount
+  metadata: {name: robot, labels: {app: web}, annotations: {example.com/mode: "on"}}
+expect:
+  actions: []
+  log:
+    - info: reconcile live robot
+---
+apiVersion: tholepin.dev/v1alpha1
+kind: TestCase
 name: without a clean-up, an unselected object gets its tombstone
 state: unselected
 object:

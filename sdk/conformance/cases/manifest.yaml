@@ -28,7 +28,7 @@ expect:
           apiVersion: v1
           kind: ServiceAccount
           labels: app=web
-          annotations: example.com/watch
+          annotations: [example.com/watch, example.com/mode=on]
           fields: {metadata.namespace: default}
         tombstones: true
 ---
@@ -105,7 +105,7 @@ expect:
           apiVersion: v1
           kind: ServiceAccount
           labels: app=web
-          annotations: example.com/watch
+          annotations: [example.com/watch, example.com/mode=on]
           fields: {metadata.namespace: default}
         tombstones: true
       - for: {group: "*.example.net", kind: "*", cache: metadata}

@@ -30,7 +30,7 @@ expect:
           apiVersion: v1
           kind: ServiceAccount
           labels: app=web
-          annotations: example.com/watch
+          annotations: [example.com/watch, example.com/mode=on]
           fields: {metadata.namespace: default}
         tombstones: true
     admission:

@@ -67,7 +67,7 @@ func setup(config config) (tholepin.Plugin, error) {
 	accounts := tholepin.Controller[object]{
 		For:         tholepin.Kind[object](corev1.ServiceAccountKind),
 		Labels:      metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}},
-		Annotations: "example.com/watch",
+		Annotations: []tholepin.Selector{"example.com/watch", map[string]string{"example.com/mode": "on"}},
 		Fields:      map[string]any{"metadata.namespace": "default"},
 		Reconcile:   announce("reconcile", object.Name),
 		Tombstone:   announce("tombstone", object.Name),

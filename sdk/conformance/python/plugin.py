@@ -111,7 +111,7 @@ def probe_gone(probe: Probe, snapshot: Snapshot, plan: Plan) -> None:
 @controller(
     Kind("v1", "ServiceAccount"),
     labels=LabelSelector(match_labels={"app": "web"}),
-    annotations="example.com/watch",
+    annotations=["example.com/watch", {"example.com/mode": "on"}],
     fields={"metadata.namespace": "default"},
 )
 def accounts(account: Json, snapshot: Snapshot, plan: Plan) -> None:

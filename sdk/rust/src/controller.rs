@@ -234,6 +234,13 @@ impl<T: DeserializeOwned, C> Controller<T, C> {
         self
     }
 
+    /// Only objects whose annotations match one of these selectors, in place of [`annotations`](Self::annotations).
+    pub fn any_annotations(self, selectors: impl IntoIterator<Item: Into<Selector>>) -> Self {
+        self.annotations(
+            selectors.into_iter().map(|selector| Into::<Selector>::into(selector).0).collect::<Value>(),
+        )
+    }
+
     /// Only objects that have this value at a dotted path, such as `spec.nodeName`.
     pub fn field(mut self, path: impl Into<String>, value: impl Into<Value>) -> Self {
         self.target().fields.insert(path.into(), value.into());

@@ -52,8 +52,8 @@ export interface ControllerOptions<T extends KubernetesObject, C = unknown> {
   cache?: "full" | "metadata";
   /** Reconcile only objects whose labels match. */
   labels?: Selector;
-  /** Reconcile only objects whose annotations match. */
-  annotations?: Selector;
+  /** Reconcile only objects whose annotations match. Of a list of selectors, one must match. */
+  annotations?: Selector | readonly Selector[];
   /** Reconcile only objects that have these values at these dotted paths. */
   fields?: Record<string, Json>;
   /** The changes that bring a reconcile. Default: any. */

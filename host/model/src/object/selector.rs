@@ -221,6 +221,43 @@ impl Serialize for Selector {
     }
 }
 
+/// One selector, or a list of which one must match. The empty list matches everything.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct AnySelector(Vec<Selector>);
+
+impl AnySelector {
+    /// Whether it matches everything.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether the map that `lookup` reads satisfies one of the selectors.
+    pub fn matches_with<'a>(&self, lookup: impl Fn(&str) -> Option<&'a str>) -> bool {
+        self.is_empty() || self.0.iter().any(|selector| selector.matches_with(&lookup))
+    }
+}
+
+impl<'de> Deserialize<'de> for AnySelector {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let given = match Value::deserialize(deserializer)? {
+            Value::Array(list) => list,
+            one => vec![one],
+        };
+        let selectors: Result<Vec<Selector>, _> = given.into_iter().map(serde_json::from_value).collect();
+        let selectors = selectors.map_err(de::Error::custom)?;
+        Ok(AnySelector(if selectors.iter().any(Selector::is_empty) { Vec::new() } else { selectors }))
+    }
+}
+
+impl Serialize for AnySelector {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.0[..] {
+            [one] => one.serialize(serializer),
+            list => list.serialize(serializer),
+        }
+    }
+}
+
 /// Dotted paths and the values that they must have.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub struct FieldSelector(pub BTreeMap<String, String>);
@@ -330,6 +367,22 @@ mod tests {
             let selector: Selector = serde_json::from_value(given).unwrap();
             assert_eq!(serde_json::from_value::<Selector>(json!(selector)).unwrap(), selector);
         }
+    }
+
+    #[test]
+    fn one_selector_of_a_list_must_match() {
+        let read = |given| serde_json::from_value::<AnySelector>(given);
+        let either = read(json!(["a,b", {"matchLabels": {"c": "x"}}])).unwrap();
+        let matches = |keys: &[&str]| either.matches_with(|key| keys.contains(&key).then_some("x"));
+        assert!(matches(&["a", "b"]) && matches(&["c"]));
+        assert!(!matches(&["a"]) && !matches(&[]));
+
+        assert_eq!(json!(either), json!(["a,b", "c=x"]));
+        assert_eq!(json!(read(json!("a,b")).unwrap()), "a,b");
+        assert!(
+            [json!([]), json!(""), json!(["a", ""])].into_iter().all(|all| read(all).unwrap().is_empty())
+        );
+        assert!(read(json!(["a", "=b"])).is_err());
     }
 
     #[test]

@@ -52,7 +52,10 @@ fn describe(config: &Config) -> Result<Plugin<Config>> {
         announce("reconcile", snapshot, &name(&account))
     })
     .labels(&matching("app", "web"))
-    .annotations("example.com/watch")
+    .any_annotations([
+        Selector::from("example.com/watch"),
+        Selector::from(&matching("example.com/mode", "on")),
+    ])
     .field("metadata.namespace", "default")
     .tombstone(move |account, snapshot, _| announce("tombstone", snapshot, &name(&account)));
     let mut plugin = Plugin::new().crd_in_group(include_str!("../../crd.yaml"), group).endpoint("api");

@@ -48,8 +48,8 @@ class Declarations(TypedDict, total=False):
     """Kinds that it changes without owning."""
     labels: Selector | None
     """Reconcile only objects with these labels."""
-    annotations: Selector | None
-    """Reconcile only objects with these annotations."""
+    annotations: Selector | Sequence[Selector] | None
+    """Reconcile only objects with these annotations. Of a list of selectors, one must match."""
     fields: Mapping[str, Any] | None
     """Reconcile only objects with these values at these dotted paths."""
     triggers: Sequence[Literal["generation", "labels", "annotations"]]

@@ -2,7 +2,7 @@
 
 import builtins
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeAlias, TypeVar, overload
 
@@ -20,7 +20,9 @@ Selector: TypeAlias = str | LabelSelector | Mapping[str, str]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def selector(given: Selector | None) -> Any:
+def selector(given: Selector | Sequence[Selector] | None) -> Any:
+    if isinstance(given, list | tuple):
+        return [selector(one) for one in given]
     if not isinstance(given, Mapping) or not all(isinstance(v, str) for v in given.values()):
         return given
     return {"matchLabels": dict(given)}
