@@ -19,6 +19,38 @@ objects:
   - {apiVersion: v1, kind: Namespace, metadata: {name: my-team-a}}
   - {apiVersion: v1, kind: Namespace, metadata: {name: shop, labels: {env: prod}}}
   - {apiVersion: v1, kind: Namespace, metadata: {name: team-a}}
+expect:
+  actions:
+    - apply:
+        object:
+          apiVersion: v1
+          kind: Secret
+          type: Opaque
+          metadata:
+            name: token
+            namespace: shop
+            annotations:
+              reflector.v1.k8s.emberstack.com/auto-reflects: "True"
+              reflector.v1.k8s.emberstack.com/reflected-at: "2026-01-01T00:00:00.0000000+00:00"
+              reflector.v1.k8s.emberstack.com/reflected-version: "1"
+              reflector.v1.k8s.emberstack.com/reflects: default/token
+          data: {key: dmFsdWU=}
+        onError: continue
+    - apply:
+        object:
+          apiVersion: v1
+          kind: Secret
+          type: Opaque
+          metadata:
+            name: token
+            namespace: team-a
+            annotations:
+              reflector.v1.k8s.emberstack.com/auto-reflects: "True"
+              reflector.v1.k8s.emberstack.com/reflected-at: "2026-01-01T00:00:00.0000000+00:00"
+              reflector.v1.k8s.emberstack.com/reflected-version: "1"
+              reflector.v1.k8s.emberstack.com/reflects: default/token
+          data: {key: dmFsdWU=}
+        onError: continue
 ---
 apiVersion: tholepin.dev/v1alpha1
 kind: TestCase
@@ -47,6 +79,22 @@ objects:
         reflector.v1.k8s.emberstack.com/reflected-version: "0"
     type: Opaque
     data: {key: dmFsdWU=, old: b2xk}
+expect:
+  actions:
+    - patch:
+        apiVersion: v1
+        kind: Secret
+        name: token
+        namespace: team-a
+        ifUnchanged: true
+        onError: continue
+        patch:
+          metadata:
+            annotations:
+              reflector.v1.k8s.emberstack.com/auto-reflects: "True"
+              reflector.v1.k8s.emberstack.com/reflected-at: "2026-01-01T00:00:00.0000000+00:00"
+              reflector.v1.k8s.emberstack.com/reflected-version: "1"
+          data: {old: null}
 ---
 apiVersion: tholepin.dev/v1alpha1
 kind: TestCase
@@ -71,6 +119,12 @@ objects:
       namespace: team-a
     type: Opaque
     data: {key: dmFsdWU=}
+expect:
+  actions:
+    - event:
+        type: Warning
+        reason: ErrResourceExists
+        message: "another Secret has this name in team-a, and is left alone: delete it to get a mirror there"
 ---
 apiVersion: tholepin.dev/v1alpha1
 kind: TestCase
@@ -84,9 +138,16 @@ object:
     annotations:
       reflector.v1.k8s.emberstack.com/reflection-allowed: "true"
       reflector.v1.k8s.emberstack.com/reflection-auto-enabled: "true"
+      kubernetes.io/service-account.name: robot
   type: kubernetes.io/service-account-token
 objects:
   - {apiVersion: v1, kind: Namespace, metadata: {name: team-a}}
+expect:
+  actions:
+    - event:
+        type: Warning
+        reason: CannotMirror
+        message: "no automatic mirror is created, because a Secret of this type must be in its ServiceAccount's namespace: remove reflector.v1.k8s.emberstack.com/reflection-auto-enabled"
 ---
 apiVersion: tholepin.dev/v1alpha1
 kind: TestCase
@@ -103,6 +164,8 @@ object:
   type: helm.sh/release.v1
 objects:
   - {apiVersion: v1, kind: Namespace, metadata: {name: team-a}}
+expect:
+  actions: []
 ---
 apiVersion: tholepin.dev/v1alpha1
 kind: TestCase
@@ -121,6 +184,8 @@ object:
   data: {key: dmFsdWU=}
 objects:
   - {apiVersion: v1, kind: Namespace, metadata: {name: team-a}}
+expect:
+  actions: []
 ---
 apiVersion: tholepin.dev/v1alpha1
 kind: TestCase
@@ -139,6 +204,23 @@ object:
   data: {key: dmFsdWU=}
 objects:
   - {apiVersion: v1, kind: Namespace, metadata: {name: team-a}}
+expect:
+  actions:
+    - apply:
+        object:
+          apiVersion: v1
+          kind: Secret
+          type: Opaque
+          metadata:
+            name: token
+            namespace: team-a
+            annotations:
+              reflector.v1.k8s.emberstack.com/auto-reflects: "True"
+              reflector.v1.k8s.emberstack.com/reflected-at: "2026-01-01T00:00:00.0000000+00:00"
+              reflector.v1.k8s.emberstack.com/reflected-version: "1"
+              reflector.v1.k8s.emberstack.com/reflects: default/token
+          data: {key: dmFsdWU=}
+        onError: continue
 ---
 apiVersion: tholepin.dev/v1alpha1
 kind: TestCase

@@ -11,8 +11,8 @@ const NETWORK: Kind = Kind::known("examples.tholepin.dev/v1alpha1", "Network");
 const POD_SET: Kind = Kind::known("examples.tholepin.dev/v1alpha1", "PodSet");
 const APP_SERVICES: [&str; 4] =
     ["app-service", "app-service-go", "app-service-python", "app-service-typescript"];
-const OTHERS: [&str; 6] =
-    ["network", "pod-ports", "pod-simulator", "pod-watcher", "replica-set", "secret-mirror"];
+const OTHERS: [&str; 7] =
+    ["network", "pod-ports", "pod-simulator", "pod-watcher", "reflector", "replica-set", "secret-mirror"];
 /// These would touch the others' objects. The areas `patterns` and `capabilities` prove their roles.
 const TESTED_APART: [&str; 3] = ["janitor", "node-drain", "resource-set"];
 const WITH_WEBHOOKS: &[&str] = &["cron-job", "pod-policy"];
@@ -123,6 +123,12 @@ fn other_examples_converge_and_clean_up_with_only_their_printed_roles() {
         world.delete(SECRET, "greeting");
         world.wait_until_gone(SECRET, "greeting");
         world.within("team-b").wait_until_gone(SECRET, "greeting");
+
+        apply_example(world, "reflector/examples/settings.yaml");
+        world.within("shop-dev").wait_for(CONFIG_MAP, "settings");
+        world.within("shop-prod").wait_for_field(CONFIG_MAP, "shared-settings", "/data/currency", "EUR");
+        world.within("default").delete(CONFIG_MAP, "settings");
+        world.within("shop-dev").wait_until_gone(CONFIG_MAP, "settings");
 
         apply_example(world, "network/examples/blue.yaml");
         apply_example(world, "pod-ports/examples/client.yaml");
