@@ -76,17 +76,14 @@ rules:
     resources: [leases]
     verbs: [get, list, watch, create, patch]
   {{- if and $webhooks.enabled (not $webhooks.certSecret) }}
-  # The certificates. RBAC cannot hold the creation of a Secret to a name.
-  - apiGroups: [""]
-    resources: [secrets]
-    verbs: [create]
+  # The certificates.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames:
       {{- range .Values.shards }}
       - {{ include "tholepin.webhooksName" . }}
       {{- end }}
-    verbs: [get, patch]
+    verbs: [get, create, patch]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

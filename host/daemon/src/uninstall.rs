@@ -205,7 +205,7 @@ impl Uninstaller {
         // A host puts back what it finds missing for as long as it runs the plugin.
         webhooks::delete(&self.cluster, &self.search(&configuring).await.configurations, MANAGER).await?;
         for Converted { crd, .. } in &converted {
-            webhooks::withdraw(&self.cluster, crd.key(), &self.name, MANAGER).await?;
+            webhooks::withdraw(&self.cluster, crd.key(), &self.name).await?;
         }
         Ok(released)
     }

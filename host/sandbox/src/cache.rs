@@ -21,6 +21,7 @@ use wasmtime::Engine;
 use crate::code::Code;
 use crate::limits::{CACHE_BYTES, CACHE_FILES};
 use crate::seal::{Seal, copy_and_hash};
+use crate::wrap::WIT;
 
 const KEY_FILE: &str = "key";
 const SUFFIX: &str = ".cwasm";
@@ -48,7 +49,7 @@ impl Cache {
         let mut hasher = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);
         // How a core module is wrapped can change with any release.
-        env!("CARGO_PKG_VERSION").hash(&mut hasher);
+        (env!("CARGO_PKG_VERSION"), WIT).hash(&mut hasher);
         Some(Cache { key: Arc::new(key.ok()?), dir, flavour: format!("{:016x}", hasher.finish()) })
     }
 

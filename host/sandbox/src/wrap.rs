@@ -14,7 +14,7 @@ use wit_parser::Resolve;
 
 use crate::error::one_line;
 
-const WIT: &str = include_str!("../../../wit/controller.wit");
+pub(crate) const WIT: &str = include_str!("../../../wit/controller.wit");
 
 /// The component for this file, or why it cannot be a plugin.
 pub fn component(wasm: &[u8]) -> Result<Cow<'_, [u8]>, String> {

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use serde_json::json;
 use tholepin_cluster::{Cluster, Mode};
 use tholepin_model::crd::Crd;
 use tholepin_model::names;
 use tholepin_model::object::{Key, Object, Resource};
-use tholepin_model::plan::{Operation, PatchType, Propagation, Write};
+use tholepin_model::plan::{Operation, Propagation, Write};
+use tholepin_runtime::plugin::crd_conversion;
 
 /// A CRD that the plugin has pointed at a host for its conversion.
 pub struct Converted {
@@ -32,7 +32,7 @@ pub(super) fn is_of(configuration: &Object, plugin: &str) -> bool {
 
 /// Whether `plugin` has set the conversion of this CRD.
 pub(super) fn is_converted_by(crd: &Object, plugin: &str) -> bool {
-    crd.managers().iter().any(|manager| manager.name == names::conversion_manager(plugin))
+    crd_conversion::converters(crd).iter().any(|converter| converter == plugin)
 }
 
 /// The CRD with this key as it is now, if `plugin` converts it.
@@ -61,15 +61,11 @@ pub(super) async fn delete(
 }
 
 /// Stops the CRD with this key from calling `plugin`, unless it needs the conversion.
-pub(super) async fn withdraw(cluster: &Cluster, key: &Key, plugin: &str, manager: &str) -> Result<()> {
+pub(super) async fn withdraw(cluster: &Cluster, key: &Key, plugin: &str) -> Result<()> {
     let Some(Converted { crd, is_needed: false }) = converted(cluster, key, plugin).await? else {
         return Ok(());
     };
-    // A patch, because the manager that created the CRD may own these fields too.
-    let patch = json!({"spec": {"conversion": {"strategy": "None", "webhook": null}}});
-    let write =
-        Write::to(&Arc::new(Crd::resource()), &crd, manager, Operation::Patch(PatchType::Merge, patch));
-    match cluster.write(&write, Some(&crd), Mode::Real).await {
+    match cluster.write(&crd_conversion::withdrawal(&crd), Some(&crd), Mode::Real).await {
         Ok(_) => Ok(()),
         // A host that runs the plugin withdraws it too.
         Err(_) if converted(cluster, key, plugin).await?.is_none() => Ok(()),

@@ -105,8 +105,13 @@ impl Site {
         hex::encode(&fields::digest(&json!([self.namespace, self.lease, alone]))[..8])
     }
 
-    /// The name of the Lease on which replicas list what they serve, and the default name of their Secret.
-    pub(super) fn shared_name(&self) -> String {
+    /// The Lease on which replicas list what they serve. No shard's name has a dot.
+    pub(super) fn roll_call_name(&self) -> String {
+        format!("{}.webhooks", self.lease)
+    }
+
+    /// The default name of the Secret that replicas share.
+    pub(super) fn secret_name(&self) -> String {
         format!("{}-webhooks", self.lease)
     }
 }

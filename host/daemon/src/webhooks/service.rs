@@ -63,7 +63,7 @@ impl Webhooks {
             Arc::new(RollCall::new(
                 &cluster,
                 &runtime.informers,
-                Key::new(Some(&site.namespace), &site.shared_name()),
+                Key::new(Some(&site.namespace), &site.roll_call_name()),
             ))
         });
         let registrations = Registrations::default();

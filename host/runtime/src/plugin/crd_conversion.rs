@@ -14,6 +14,9 @@ use tholepin_model::{fields, names};
 
 use super::loaded::LoadedPlugin;
 
+/// The field manager of patches, so that they leave no entry under a plugin's name.
+const PATCHER: &str = "tholepin";
+
 /// The `spec.conversion` of the CRDs that `plugin` converts. None where no webhooks are served.
 pub(super) fn stanza(plugin: &LoadedPlugin) -> Option<Value> {
     let client = plugin.webhook_target.borrow().as_ref()?.client_config(&conversion_path(&plugin.name));
@@ -22,20 +25,26 @@ pub(super) fn stanza(plugin: &LoadedPlugin) -> Option<Value> {
     )
 }
 
-/// The plugins that convert `crd`, by their field managers.
-fn converters(crd: &Object) -> Vec<String> {
-    let plugins = crd.managed_fields().into_iter().filter_map(|entry| {
-        let manager = entry["manager"].as_str()?;
+/// The plugins that have pointed `crd` at a host, by their field managers.
+pub fn converters(crd: &Object) -> Vec<String> {
+    let plugin = |manager: &str| {
         names::plugin_of(manager)
             .filter(|plugin| manager == names::conversion_manager(plugin))
             .map(str::to_owned)
-    });
-    plugins.collect()
+    };
+    crd.managers().iter().filter_map(|manager| plugin(manager.name)).collect()
 }
 
-/// Whether `plugin` has pointed `crd` at itself.
+/// Whether `plugin` is one of those.
 pub(super) fn is_registered(plugin: &LoadedPlugin, crd: &Object) -> bool {
     converters(crd).contains(&plugin.name)
+}
+
+/// The write that leaves `crd` with no conversion. It is a patch, because the manager that created the CRD may own
+/// these fields too.
+pub fn withdrawal(crd: &Arc<Object>) -> Write {
+    let patch = json!({"spec": {"conversion": {"strategy": "None", "webhook": null}}});
+    Write::to(&Arc::new(Crd::resource()), crd, PATCHER, Operation::Patch(PatchType::Merge, patch))
 }
 
 /// Applies `conversion` as the plugin `converter`. With none, it gives up that plugin's fields.
@@ -78,12 +87,7 @@ async fn register_one(plugin: &LoadedPlugin, crd: &Crd, wanted: Value) -> Result
         {
             let replace = json!([{"op": "add", "path": "/spec/conversion", "value": wanted}]);
             let replace = Operation::Patch(PatchType::Json, replace);
-            let write = Write::to(
-                &Arc::new(Crd::resource()),
-                &current,
-                &names::conversion_manager(&plugin.name),
-                replace,
-            );
+            let write = Write::to(&Arc::new(Crd::resource()), &current, PATCHER, replace);
             plugin.cluster.write(&write, Some(&current), Mode::Real).await?;
         }
         apply(plugin, &current, &plugin.name, Some(wanted)).await?;
@@ -106,12 +110,16 @@ pub async fn register(plugin: &LoadedPlugin) -> Result<()> {
     Ok(())
 }
 
-/// Stops `crd` from calling `plugin`, if it does.
+/// Stops `crd`, which `plugin` has pointed at a host, from calling it.
 pub(super) async fn release(plugin: &LoadedPlugin, crd: &Arc<Object>) -> Result<()> {
-    if is_registered(plugin, crd) {
+    let client = crd.json_at("spec.conversion.webhook.clientConfig").unwrap_or_default();
+    if client.contains(&conversion_path(&plugin.name)) {
+        plugin.cluster.write(&withdrawal(crd), Some(crd), Mode::Real).await?;
+    } else {
+        // The CRD has been given another webhook.
         apply(plugin, crd, &plugin.name, None).await?;
-        tracing::info!(crd = &*crd.key().name, "conversion withdrawn");
     }
+    tracing::info!(crd = &*crd.key().name, "conversion withdrawn");
     Ok(())
 }
 

@@ -10,7 +10,7 @@ use tholepin_model::crd::Crd;
 use tholepin_model::failure::Failure;
 use tholepin_model::finalizers;
 use tholepin_model::object::{Key, Kind, Object};
-use tholepin_model::spec::Spec;
+use tholepin_model::spec::{CrdPolicy, Spec};
 
 use super::crds;
 use super::crds::CrdUpdate;
@@ -152,8 +152,10 @@ impl PreparedPlugin {
             // What the CRD would be: the new versions, and the objects that are stored now.
             let mut next = crd.value().clone();
             next["status"] = current.value()?["status"].take();
-            let is_needed = Crd::new(next, None).is_ok_and(|next| next.has_several_versions());
-            if is_needed && crd.value()["spec"]["conversion"]["strategy"] != "Webhook" {
+            let is_updated = self.plugin.spec.crds == CrdPolicy::Update;
+            let next = Crd::new(if is_updated { next } else { current.value()? }, None);
+            let has_another = is_updated && crd.value()["spec"]["conversion"]["strategy"] == "Webhook";
+            if next.is_ok_and(|next| next.has_several_versions()) && !has_another {
                 dropped.push(crd.name().to_owned());
             }
         }

@@ -33,7 +33,7 @@ fn reload_failover_and_rolling_restart_refuse_no_request() {
     let judge = widgets.world.unique("judge");
     let spec = judging(both_types(json!(CONFIG_MAP)), json!([labelling()]));
     let roll_call =
-        || home.field(LEASE, "tholepin-webhooks", "/metadata/annotations/tholepin.dev~1roll-call");
+        || home.field(LEASE, "tholepin.webhooks", "/metadata/annotations/tholepin.dev~1roll-call");
     let before = roll_call();
     first.load(&judge, &Module::script(), spec.clone());
     eventually("the leader to ask its replicas", || roll_call() != before);

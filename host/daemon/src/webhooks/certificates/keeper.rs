@@ -32,7 +32,7 @@ impl Source {
             return folder::read(path).map(|_| Source::Folder(path.clone()));
         }
         Ok(Source::Own(
-            match options.secret.clone().or_else(|| site.has_election.then(|| site.shared_name())) {
+            match options.secret.clone().or_else(|| site.has_election.then(|| site.secret_name())) {
                 Some(name) => Store::Secret(cluster.unfenced(), Key::new(Some(&site.namespace), &name), None),
                 None => Store::File(site.state_dir.join(store::NAME)),
             },

@@ -83,14 +83,14 @@ impl Store {
             Store::Secret(cluster, key, current) => {
                 let data = json!({NAME: BASE64_STANDARD.encode(bytes)});
                 let body = json!({"apiVersion": "v1", "kind": "Secret", "metadata": key, "data": data});
-                let written = match current {
+                let write = match current {
                     Some(current) => {
-                        let write =
-                            Write::to(&secrets(), current, MANAGER, Operation::Patch(PatchType::Merge, body));
-                        cluster.write(&write, Some(current), Mode::Real).await.map(drop)
+                        Write::to(&secrets(), current, MANAGER, Operation::Patch(PatchType::Merge, body))
                     }
-                    None => cluster.post(&secrets(), &body, MANAGER, Mode::Real).await.map(drop),
+                    // An apply has the name in its URL, so RBAC can allow this one Secret.
+                    None => Write::at(&secrets(), key, MANAGER, Operation::Create { body, generated: false }),
                 };
+                let written = cluster.write(&write, current.as_deref(), Mode::Real).await;
                 if written.as_ref().is_err_and(|error| error.code() == Some(409)) {
                     return Ok(false);
                 }
