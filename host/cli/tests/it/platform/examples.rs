@@ -15,6 +15,8 @@ const OTHERS: [&str; 7] =
     ["network", "pod-ports", "pod-simulator", "pod-watcher", "reflector", "replica-set", "secret-mirror"];
 /// These would touch the others' objects. The areas `patterns` and `capabilities` prove their roles.
 const TESTED_APART: [&str; 3] = ["janitor", "node-drain", "resource-set"];
+/// It needs another project's CRD. The tests of the chart's replacements prove its roles.
+const WITH_FOREIGN_CRD: &[&str] = &["trust-manager"];
 const WITH_WEBHOOKS: &[&str] = &["cron-job", "pod-policy"];
 /// The chart's own is too short for a machine that also compiles and runs other tests.
 const LEASE_DURATION: &str = "leaseDuration=10m";
@@ -62,7 +64,8 @@ fn apply_example(api: &Api, path: &str) {
 #[test]
 fn no_example_is_left_out() {
     let examples: Vec<_> = projects(Role::Example).unwrap().into_iter().map(|project| project.name).collect();
-    let mut tested = [APP_SERVICES.as_slice(), &OTHERS, &TESTED_APART, WITH_WEBHOOKS].concat();
+    let mut tested =
+        [APP_SERVICES.as_slice(), &OTHERS, &TESTED_APART, WITH_FOREIGN_CRD, WITH_WEBHOOKS].concat();
     tested.sort();
     assert_eq!(examples, tested);
 }
