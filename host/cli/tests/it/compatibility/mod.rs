@@ -2,6 +2,7 @@
 //! never made again: if a test here fails, mend the host. A new version's files go beside them.
 
 mod capabilities;
+mod webhooks;
 mod wit;
 
 use std::path::PathBuf;

@@ -99,6 +99,10 @@ fn contract_has_only_grown() {
     assert_eq!(breaks(&first_version(), TODAY), [] as [&str; 0]);
     let second_version = String::from_utf8(super::capabilities::frozen("controller.wit")).unwrap();
     assert_eq!(breaks(&second_version, TODAY), [] as [&str; 0]);
+    let third_version = String::from_utf8(super::webhooks::frozen("controller.wit")).unwrap();
+    for world in [BASE, WITH_WEBHOOKS] {
+        assert_eq!(breaks_between(&items(&third_version, world), &items(TODAY, world)), [] as [&str; 0]);
+    }
 }
 
 #[test]
