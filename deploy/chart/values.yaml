@@ -6,6 +6,21 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
+# Plugins in the image that replace these controllers. Each one's README has its config and the steps of the switch.
+# They run from Plugin files in a ConfigMap, so `tholepin status` shows them and `kubectl get plugins` does not.
+replacements:
+  reloader:
+    enabled: false
+    config: {}
+  reflector:
+    enabled: false
+    config: {}
+  # The CRD of Bundles must be in the cluster.
+  trust-manager:
+    enabled: false
+    config:
+      trustNamespace: cert-manager
+
 # Hosts of each shard: one leads, and the others stand by.
 replicas: 2
 # One Deployment for each. "" runs the plugins that have no tholepin.dev/shard label.

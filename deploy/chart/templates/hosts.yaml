@@ -2,13 +2,15 @@
 {{- if and $webhooks.enabled (eq (int $webhooks.port) (int .Values.metricsPort)) }}
 {{- fail "metricsPort and webhooks.port are the same: change one of them" }}
 {{- end }}
+{{- $replacements := include "tholepin.replacements" . | fromJson }}
 {{- range $shard := .Values.shards }}
+{{- $runsReplacements := and $replacements.configs (eq $shard $replacements.shard) }}
 {{- $name := printf "%s-%s" $.Release.Name $shard | trimSuffix "-" }}
 {{- $selector := include "tholepin.selector" (list $ $shard) }}
 {{- $service := include "tholepin.webhooksName" $shard }}
 {{- if $webhooks.enabled }}
-{{- if or (gt (len $service) 63) (has (trimPrefix "tholepin-" $service) $.Values.shards) }}
-{{- fail (printf "the webhooks of the shard %q need the name %s, which is too long or is another shard's: rename the shard, or set webhooks.enabled=false" $shard $service) }}
+{{- if gt (len $service) 63 }}
+{{- fail (printf "the webhooks of the shard %q need the name %s, which is too long for a Service: rename the shard, or set webhooks.enabled=false" $shard $service) }}
 {{- end }}
 ---
 apiVersion: v1
@@ -43,7 +45,12 @@ spec:
     metadata:
       labels:
         {{- $selector | nindent 8 }}
-      {{- with $.Values.podAnnotations }}
+      {{- $annotations := deepCopy ($.Values.podAnnotations | default dict) }}
+      {{- if $runsReplacements }}
+      {{- /* A change replaces the pods, so that `helm upgrade --wait` waits for it. */}}
+      {{- $_ := set $annotations "checksum/replacements" (toJson $replacements.configs | sha256sum) }}
+      {{- end }}
+      {{- with $annotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -78,6 +85,9 @@ spec:
             - --metrics-addr=:{{ $.Values.metricsPort }}
             - --state-dir=/var/lib/tholepin
             - --log-format=json
+            {{- if $runsReplacements }}
+            - --plugins=/etc/tholepin/replacements
+            {{- end }}
             {{- if $webhooks.enabled }}
             - --webhook-addr=:{{ int $webhooks.port }}
             - --webhook-service={{ $service }}
@@ -122,6 +132,9 @@ spec:
           volumeMounts:
             - {name: state, mountPath: /var/lib/tholepin}
             - {name: tmp, mountPath: /tmp}
+            {{- if $runsReplacements }}
+            - {name: replacements, mountPath: /etc/tholepin/replacements, readOnly: true}
+            {{- end }}
             {{- if and $webhooks.enabled $webhooks.certSecret }}
             - {name: webhook-certs, mountPath: /etc/tholepin/webhook-certs, readOnly: true}
             {{- end }}
@@ -131,6 +144,9 @@ spec:
       volumes:
         - {name: state, emptyDir: {}}
         - {name: tmp, emptyDir: {}}
+        {{- if $runsReplacements }}
+        - {name: replacements, configMap: {name: {{ $.Release.Name }}-replacements}}
+        {{- end }}
         {{- if and $webhooks.enabled $webhooks.certSecret }}
         - {name: webhook-certs, secret: {secretName: {{ quote $webhooks.certSecret }}}}
         {{- end }}

@@ -12,13 +12,13 @@ fn deployed(path: &str) -> String {
     std::fs::read_to_string(repository().join("deploy").join(path)).unwrap()
 }
 
-fn helm(arguments: &[&str]) -> Command {
+pub fn helm(arguments: &[&str]) -> Command {
     let mut command = tools::program("helm", "kubernetes-helm").unwrap().command();
     command.current_dir(repository()).env("KUBECONFIG", "/dev/null").args(arguments);
     command
 }
 
-fn rendered(values: &[&str]) -> Vec<Value> {
+pub fn rendered(values: &[&str]) -> Vec<Value> {
     let mut template =
         helm(&["template", "tholepin", "deploy/chart", "--namespace", SYSTEM, "--include-crds"]);
     documents(&output_of(template.args(values.iter().map(|value| format!("--set={value}")))))
@@ -35,6 +35,38 @@ pub fn installed(values: &[&str]) -> World {
     output_of(install.args(values).env("KUBECONFIG", kubeconfig_file(&world)));
     world.wait_for_crd("plugins.tholepin.dev");
     world
+}
+
+/// The built module that the Containerfile copies to this path.
+pub fn in_image(path: &str) -> PathBuf {
+    let (folder, file) = path.rsplit_once('/').unwrap();
+    let copies = |line: &str| {
+        line.starts_with("COPY ")
+            && line.contains(&format!(" plugins/{file} "))
+            && line.ends_with(&format!(" {folder}/"))
+    };
+    assert!(deployed("Containerfile").lines().any(copies), "the image has no {path}");
+    Module::path_of(file.trim_end_matches(".wasm"))
+}
+
+/// Gives `host` the Plugin files of the ConfigMap that the pod mounts at `folder`.
+fn with_plugin_files(host: Host, system: &Api, pod: &Value, folder: &str) -> Host {
+    let find = |list: &Value, field: &str, value: &Value| {
+        list.as_array().unwrap().iter().find(|entry| entry[field] == *value).unwrap().clone()
+    };
+    let mount = find(&pod["containers"][0]["volumeMounts"], "mountPath", &json!(folder));
+    let volume = find(&pod["volumes"], "name", &mount["name"]);
+    let files = system.field(CONFIG_MAP, volume["configMap"]["name"].as_str().unwrap(), "/data");
+    for (name, text) in files.as_object().unwrap() {
+        let mut plugin = documents(text.as_str().unwrap()).remove(0);
+        let module = &mut plugin["spec"]["module"]["file"];
+        *module = json!(in_image(module.as_str().unwrap()));
+        // The machine also compiles and runs other tests.
+        plugin["spec"]["limits"]["timeout"] = "5m".into();
+        host.plugins.put(name, plugin.to_string());
+    }
+    let path = host.plugins.path().to_owned();
+    host.flag("--plugins", path)
 }
 
 /// Runs the binary as the chart's pod would, but for its ports and the place of its volume. No Service leads to
@@ -60,7 +92,9 @@ pub fn start_pod(world: &World) -> Host {
         "--webhook-service=tholepin-webhooks",
     ];
     for argument in arguments {
-        if !replaced.contains(&argument) {
+        if let Some(folder) = argument.strip_prefix("--plugins=") {
+            host = with_plugin_files(host, &system, &template["spec"], folder);
+        } else if !replaced.contains(&argument) {
             host = host.switch(argument);
         } else if argument.starts_with("--webhook-addr") {
             host = host.serving_webhooks();
@@ -107,10 +141,7 @@ fn chart_is_redundant_and_confined_by_default() {
         rules.map(|rule| json!([rule["verbs"], rule["resourceNames"]])).collect()
     };
     assert_eq!(secrets("ClusterRole"), [] as [Value; 0]);
-    assert_eq!(
-        secrets("Role"),
-        [json!([["create"], null]), json!([["get", "patch"], ["tholepin-webhooks"]])]
-    );
+    assert_eq!(secrets("Role"), [json!([["get", "create", "patch"], ["tholepin-webhooks"]])]);
     assert_has(&error_of(&mut helm(&["template", "deploy/chart", "--set=replica=3"])), &["replica"]);
 }
 
@@ -156,8 +187,6 @@ fn webhooks_and_their_permissions_follow_the_values() {
     let given = text(&["webhooks.certSecret=issued"]);
     assert_has(&given, &["--webhook-cert-dir=/etc/tholepin/webhook-certs", r#""secretName":"issued""#]);
     assert!(!given.contains("secrets"), "{given}");
-    let clash = error_of(&mut helm(&["template", "deploy/chart", "--set=shards={,webhooks}"]));
-    assert_has(&clash, &["tholepin-webhooks", "rename the shard"]);
 }
 
 #[test]

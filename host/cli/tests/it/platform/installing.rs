@@ -55,6 +55,12 @@ fn release_archive_is_whole_and_its_binary_reconciles_outside_the_checkout() {
         &check(&folder),
         &["bin/tholepin", "plugins/replica-set.wasm", "deploy/chart/Chart.yaml", "LICENSE"],
     );
+    for name in ["reloader", "reflector", "trust-manager"] {
+        let files = ["plugins/NAME.wasm", "examples/NAME/README.md", "examples/NAME/plugin.yaml"];
+        for file in files.map(|file| file.replace("NAME", name)) {
+            assert!(folder.join(&file).is_file(), "the archive lacks {file}");
+        }
+    }
     assert_reconciles(&scratch, &folder.join("bin/tholepin"), &folder.join("plugins/app-service.wasm"));
 }
 

@@ -14,6 +14,7 @@ mod plugins;
 mod registry;
 mod registry_access;
 mod registry_server;
+mod replacements;
 mod roles;
 mod shards;
 mod status;
