@@ -10,6 +10,7 @@ use http::{HeaderValue, Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::body::{Body, Incoming};
 use hyper_util::rt::{TokioIo, TokioTimer};
+use parking_lot::Mutex;
 use rustls::ServerConfig;
 use tholepin_model::text;
 use tholepin_model::units::Size;
@@ -19,6 +20,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
 use super::review::{self, Refusal};
@@ -37,12 +39,16 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const IDLE: Duration = Duration::from_secs(120);
 /// How long the rest of a refused body is discarded, so that its sender gets the refusal and not a reset.
 const DISCARDING: Duration = Duration::from_secs(2);
+/// At the end, connections that are still open are closed once none has been used for this long.
+const QUIET: Duration = Duration::from_secs(5);
 
 pub(super) struct Server {
     routes: Routes,
     tls: watch::Receiver<Option<Arc<ServerConfig>>>,
     stopping: CancellationToken,
     large_bodies: Semaphore,
+    in_flight: TaskTracker,
+    last_used: Mutex<Instant>,
 }
 
 fn discard(mut body: Incoming) {
@@ -55,19 +61,34 @@ impl Server {
         tls: watch::Receiver<Option<Arc<ServerConfig>>>,
         stopping: CancellationToken,
     ) -> Self {
-        Server { routes, tls, stopping, large_bodies: Semaphore::new(LARGE_BODIES_BYTES) }
+        let (in_flight, last_used) = (TaskTracker::new(), Mutex::new(Instant::now()));
+        Server {
+            routes,
+            tls,
+            stopping,
+            large_bodies: Semaphore::new(LARGE_BODIES_BYTES),
+            in_flight,
+            last_used,
+        }
     }
 
-    /// Answers on `listener`. It never returns.
-    pub async fn serve(self, listener: TcpListener) {
+    /// Answers on `listener` until `closing`, and then on the connections that are open, while they are in use.
+    pub async fn serve(self, listener: TcpListener, closing: CancellationToken) {
         let (server, mut connections) = (Arc::new(self), JoinSet::new());
-        loop {
-            match listener.accept().await {
+        while let Some(accepted) = closing.run_until_cancelled(listener.accept()).await {
+            *server.last_used.lock() = Instant::now();
+            match accepted {
                 Ok((stream, _)) => drop(connections.spawn(server.clone().connection(stream))),
                 // Out of file handles, most likely, which trying again at once would not mend.
                 Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
             }
             while connections.try_join_next().is_some() {}
+        }
+        drop(listener);
+        // The API server keeps several connections, and learns of each one's end only from an answer on it.
+        let is_in_use = || !server.in_flight.is_empty() || server.last_used.lock().elapsed() < QUIET;
+        while !connections.is_empty() && is_in_use() {
+            let _ = timeout(QUIET / 50, connections.join_next()).await;
         }
     }
 
@@ -86,7 +107,10 @@ impl Server {
     }
 
     async fn respond(&self, request: Request<Incoming>) -> Response<Full<Bytes>> {
-        let (status, media_type, body) = match self.answer(request).await {
+        let _in_flight = self.in_flight.token();
+        let answer = self.answer(request).await;
+        *self.last_used.lock() = Instant::now();
+        let (status, media_type, body) = match answer {
             Ok(review) => (StatusCode::OK, "application/json", review),
             Err((status, why)) => {
                 (status, "text/plain; charset=utf-8", format!("{}\n", text::printable(&why)).into())

@@ -12,6 +12,7 @@ use tholepin_runtime::shared::Runtime;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::certificates::{self, Credentials, Source};
@@ -26,6 +27,8 @@ use super::sweep::Sweep;
 
 /// How long a host that is stopping goes on serving, while the Service drops it.
 const LINGER: Duration = Duration::from_secs(5);
+/// How long it then waits at most for the requests on connections that are open.
+const LONGEST_DRAIN: Duration = Duration::from_secs(20);
 /// How long a plugin waits for the first certificate before it says that there is none.
 const FIRST_CERTIFICATE: Duration = Duration::from_secs(10);
 
@@ -39,6 +42,8 @@ pub struct Webhooks {
     registrations: Registrations,
     credentials: Arc<Credentials>,
     answering: Mutex<Option<AbortOnDropHandle<()>>>,
+    /// The server's task, and what tells it to accept no more connections.
+    server: (Mutex<Option<AbortOnDropHandle<()>>>, CancellationToken),
     _tasks: JoinSet<()>,
 }
 
@@ -86,10 +91,9 @@ impl Webhooks {
         let mut tasks = JoinSet::new();
         let issue = (reachable.server_name, options.validity);
         tasks.spawn(certificates::keep(source, issue, credentials.clone(), is_published));
-        tasks.spawn(
-            Server::new(routes.clone(), credentials.tls.subscribe(), runtime.stopping.clone())
-                .serve(listener),
-        );
+        let closing = CancellationToken::new();
+        let server = Server::new(routes.clone(), credentials.tls.subscribe(), runtime.stopping.clone());
+        let server = AbortOnDropHandle::new(tokio::spawn(server.serve(listener, closing.clone())));
         tasks.spawn(routes.clone().expire());
         tasks.spawn(sweep.run(leading.clone()));
         let answering =
@@ -99,7 +103,8 @@ impl Webhooks {
         let registrar =
             Registrar { cluster, configurations, routes: routes.clone(), roll_call, leading, identity };
         let (registrar, answering) = (Arc::new(registrar), Mutex::new(answering));
-        Ok(Webhooks { routes, registrar, registrations, credentials, answering, _tasks: tasks })
+        let server = (Mutex::new(Some(server)), closing);
+        Ok(Webhooks { routes, registrar, registrations, credentials, answering, server, _tasks: tasks })
     }
 
     /// Returns once the server has a certificate, or fails with the reason why it has none.
@@ -156,6 +161,13 @@ impl Webhooks {
             futures::future::join_all(self.registrar.roll_call.iter().map(|roll_call| roll_call.leave()))
                 .await;
         };
-        tokio::join!(leave, tokio::time::sleep(if serves { LINGER } else { Duration::ZERO }));
+        let drain = async {
+            if let Some(server) = { self.server.0.lock().take().filter(|_| serves) } {
+                tokio::time::sleep(LINGER).await;
+                self.server.1.cancel();
+                let _ = tokio::time::timeout(LONGEST_DRAIN, server).await;
+            }
+        };
+        tokio::join!(leave, drain);
     }
 }

@@ -1,6 +1,10 @@
-//! Two replicas refuse no request while they or their plugins change.
+//! Hosts refuse no request while they or their plugins change.
 
-use super::judges::{assert_unregistered, both_types, judging, labelling, wait_until_labelled};
+use std::net::TcpStream;
+
+use rustix::process::Signal;
+
+use super::judges::{assert_unregistered, both_types, is_labelled, judging, labelling, wait_until_labelled};
 use super::stream::Stream;
 use super::widgets::Widgets;
 use crate::harness::*;
@@ -78,4 +82,34 @@ fn leader_that_loses_its_lease_refuses_no_request_and_a_standby_serves_alone() {
     home.patch(LEASE, "tholepin", holder(""));
     widgets.assert_reconciled(1);
     stream.assert_unbroken("a failover");
+}
+
+#[test]
+fn stopping_host_answers_a_request_that_is_in_flight_when_it_closes_its_port() {
+    let world = World::for_webhooks();
+    let (proxy, plugin) = (world.proxy(), world.unique("judge"));
+    let admission = json!([{"type": "mutating", "for": CONFIG_MAP, "reads": [THING]}]);
+    let steps = json!([{"get": THING.named("absent")}, labelling()]);
+    let mut host = world.host().through(&proxy).serving_webhooks();
+    host.add(
+        &plugin,
+        &Module::script(),
+        merged(judging(admission, steps), json!({"limits": {"timeout": "5m"}})),
+    );
+    host.start();
+    let object = config_map("a", json!({}));
+    wait_until_labelled(&world, &object);
+    let (address, held) = (host.webhook_address(), proxy.on("get", "things").hold());
+
+    let made = std::thread::scope(|threads| {
+        let request = threads.spawn(|| world.create(&object));
+        held.wait_for_hit();
+        host.signal(Signal::TERM);
+        eventually("the port to close", || TcpStream::connect(&address).is_err());
+        held.release();
+        request.join().unwrap()
+    });
+
+    assert!(is_labelled(&made));
+    assert!(host.wait_for_exit().success());
 }

@@ -53,7 +53,7 @@ fn deleted_secret_and_renewal_replace_the_certificates_and_refuse_no_request() {
     stream.assert_unbroken("the withdrawal of the old CA");
 
     eventually("a renewal", || expiry().iter().zip(before).all(|(now, before)| *now > before));
-    assert_ne!(eventually("one certificate", || served(&new_ca)), first);
+    eventually("the renewed certificate", || served(&new_ca).is_ok_and(|now| now != first));
     stream.assert_unbroken("a renewal");
     assert_eq!(bundles(&widgets), [new_ca.as_str(); 3]);
     assert!(hosts.iter().all(|host| !host.log().contains("PRIVATE KEY")));
@@ -93,7 +93,7 @@ fn certificate_in_a_folder_is_served_and_read_again() {
     new_files.iter().for_each(|file| put(&host, file));
 
     eventually_eq(|| tls::served(balancer.address(), new_ca), Ok(new));
-    bundles(&widgets).iter().for_each(|bundle| assert_has(bundle, &[new_ca]));
+    eventually("the new CA everywhere", || bundles(&widgets).iter().all(|bundle| bundle.contains(new_ca)));
     stream.assert_unbroken("new files");
     assert!(!host.state_dir().join("webhooks.json").exists());
 }

@@ -81,7 +81,8 @@ fn dead_host_leaves_kube_system_and_its_own_namespace_writable() {
     let (home, plugin) = (world.another_namespace("host"), world.unique("everywhere"));
     let kind = world.install_crd(&world.own_kind("Gadget").crd());
     let host = world.host().without("--namespace").serving_webhooks().switch("--leader-elect");
-    let mut host = host.flag("--leader-elect-namespace", home.namespace());
+    let mut host =
+        host.flag("--leader-elect-namespace", home.namespace()).flag("--leader-elect-lease-duration", "10m");
     host.add(&plugin, &Module::script(), judging(both_types(json!(kind)), json!([labelling()])));
     host.start();
     let gadget = kind.object("a", json!({}));
