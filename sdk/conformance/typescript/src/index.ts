@@ -142,7 +142,10 @@ export default plugin({
     probes(group, capabilities ? additions : {}),
     controller(kind("v1", "ServiceAccount"), {
       labels: { matchLabels: { app: "web" } },
-      annotations: ["example.com/watch", { matchLabels: { "example.com/mode": "on" } }],
+      annotations: [
+        "example.com/watch",
+        { matchLabels: { "example.com/mode": "on" } },
+      ],
       fields: { "metadata.namespace": "default" },
       reconcile: announce("reconcile"),
       tombstone: announce("tombstone"),
