@@ -73,4 +73,4 @@ expect:
         all: [a, b]
         a: old
         z: absent
-        outdated: [true, false, false, false]
+        outdated: [true, false, false, false, false]

@@ -43,6 +43,7 @@ func children(snapshot *tholepin.Snapshot) object {
 			snapshot.Outdated(configMap("b")),
 			snapshot.Outdated(configMap("z")),
 			snapshot.Outdated(configMap("a"), tholepin.CreateOnly),
+			snapshot.Outdated(configMap("a"), tholepin.ByMetadata),
 		},
 	}
 }

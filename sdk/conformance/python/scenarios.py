@@ -69,6 +69,7 @@ def children(probe: Probe, snapshot: Snapshot, plan: Plan) -> None:
         outdated=[
             *(snapshot.outdated(config_map(name)) for name in "abz"),
             snapshot.outdated(config_map("a"), strategy="createOnly"),
+            snapshot.outdated(config_map("a"), strategy="byMetadata"),
         ],
     )
 

@@ -148,11 +148,12 @@ fn surroundings(snapshot: &Seen) -> Result<Value> {
 
 fn children(snapshot: &Seen) -> Result<Value> {
     let [a, b, z] = ["a", "b", "z"].map(|name| snapshot.outdated(config_map(name)));
+    let a_with = |strategy: Strategy| snapshot.outdated_with(config_map("a"), strategy);
     Ok(json!({
         "all": names(snapshot.children(ConfigMap::kind())?),
         "a": key(snapshot.child(ConfigMap::kind(), "a")?),
         "z": key(snapshot.child(ConfigMap::kind(), "z")?),
-        "outdated": [a, b, z, snapshot.outdated_with(config_map("a"), Strategy::CreateOnly)],
+        "outdated": [a, b, z, a_with(Strategy::CreateOnly), a_with(Strategy::ByMetadata)],
     }))
 }
 

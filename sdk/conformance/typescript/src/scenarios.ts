@@ -74,6 +74,7 @@ export const scenarios: Record<string, Handler<Probe, Config>> = {
       outdated: [
         ...["a", "b", "z"].map((name) => snapshot.outdated(configMap(name))),
         snapshot.outdated(configMap("a"), { strategy: "createOnly" }),
+        snapshot.outdated(configMap("a"), { strategy: "byMetadata" }),
       ],
     });
   },

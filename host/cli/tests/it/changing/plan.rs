@@ -199,3 +199,24 @@ it: 0 to create, 0 to change, 0 to delete; 0 judged; webhooks: 4 tried, 1 refuse
         json!([{"object": format!("Widget {namespace}/negative"), "message": "spec.size: must not be negative"}])
     );
 }
+
+#[test]
+fn change_to_a_child_whose_body_is_not_cached_shows_only_what_differs() {
+    let world = World::new();
+    let spec = |version: &str| {
+        let body =
+            json!({"metadata": {"annotations": {"hash": version}}, "data": {"a": version, "b": "steady"}});
+        let child = json!({"child": CONFIG_MAP.object("c", body), "options": {"strategy": "byMetadata"}});
+        script_spec(
+            json!({"for": THING, "owns": [CONFIG_MAP.with(json!({"cache": "metadata"}))]}),
+            json!([child]),
+        )
+    };
+    let _host = world.run("it", &Module::script(), spec("before"));
+    world.create(&thing("parent", json!({})));
+    world.wait_for(CONFIG_MAP, "c");
+
+    let (code, text) = plan(&world, &Module::script(), &spec("after"), &[]);
+
+    assert!(code == 2 && text.contains("data.a") && !text.contains("steady"), "{text}");
+}

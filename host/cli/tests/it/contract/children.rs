@@ -15,27 +15,36 @@ fn recreated(child: Value) -> Value {
 
 /// Has admission rewrite the image of each new pod in the world's namespace, while the result is kept.
 pub(super) fn rewrite_images(world: &World) -> TlsServer {
-    let server = TlsServer::new(|body| {
-        let review: Value = serde_json::from_slice(body).unwrap();
-        let patch = json!([{"op": "replace", "path": "/spec/containers/0/image", "value": "mirror/app"}]);
-        let response = json!({
-            "uid": review["request"]["uid"], "allowed": true,
-            "patchType": "JSONPatch", "patch": BASE64_STANDARD.encode(patch.to_string()),
-        });
-        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
-            .to_string()
+    const IMAGE: &str = "/spec/containers/0/image";
+    let server = TlsServer::new(|body| replacing(body, IMAGE, "mirror/app"));
+    admit_pods_through(world, &server, &["CREATE"], IMAGE, "mirror/app");
+    server
+}
+
+/// The answer to the AdmissionReview in `body` that replaces the value at `path`.
+fn replacing(body: &[u8], path: &str, value: &str) -> String {
+    let review: Value = serde_json::from_slice(body).unwrap();
+    let patch = json!([{"op": "replace", "path": path, "value": value}]);
+    let response = json!({
+        "uid": review["request"]["uid"], "allowed": true,
+        "patchType": "JSONPatch", "patch": BASE64_STANDARD.encode(patch.to_string()),
     });
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}).to_string()
+}
+
+/// Registers `server` for the world's pods, and waits until a new pod gets `value` at `path`.
+fn admit_pods_through(world: &World, server: &TlsServer, operations: &[&str], path: &str, value: &str) {
     let webhook = json!({
         "name": "images.test.tholepin.dev", "admissionReviewVersions": ["v1"], "sideEffects": "None", "timeoutSeconds": 30,
         "clientConfig": {"url": server.url, "caBundle": BASE64_STANDARD.encode(&server.ca)},
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": world.namespace()}},
-        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]}],
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": operations}],
     });
     world.create(&WEBHOOKS.object(&world.unique("images"), json!({"webhooks": [webhook]})));
     let dry_run = format!("{}?dryRun=All", world.path(POD, ""));
-    let admitted = || world.send("POST", &dry_run, Some(("application/json", &pod("probe", "app")))).unwrap();
-    eventually_eq(|| admitted()["spec"]["containers"][0]["image"].clone(), "mirror/app");
-    server
+    let probe = merged(pod("probe", "app"), json!({"metadata": {"labels": {"tier": "any"}}}));
+    let admitted = || world.send("POST", &dry_run, Some(("application/json", &probe))).unwrap();
+    eventually_eq(|| admitted().pointer(path).cloned(), Some(json!(value)));
 }
 
 #[test]
@@ -138,6 +147,21 @@ fn by_metadata_child_is_updated_and_repaired_without_being_read() {
     host.assert_at_rest(THING, "parent");
     assert_eq!(world.audit().writes_to("configmaps").len(), 5);
     assert_eq!(world.audit().with_verb("get", "configmaps").len(), 0);
+}
+
+#[test]
+fn by_metadata_child_whose_label_admission_rewrites_is_not_applied_again() {
+    let world = World::new();
+    let webhook = TlsServer::new(|body| replacing(body, "/metadata/labels/tier", "admitted"));
+    admit_pods_through(&world, &webhook, &["CREATE", "UPDATE"], "/metadata/labels/tier", "admitted");
+    let host = start(&world, json!({"owns": [POD.with(json!({"cache": "metadata"}))]}));
+    let child = merged(pod("p", "app"), json!({"metadata": {"labels": {"tier": "wanted"}}}));
+
+    carry_out(&world, json!([{"child": child, "options": {"strategy": "byMetadata"}}]));
+
+    assert_eq!(world.field(POD, "p", "/metadata/labels/tier"), "admitted");
+    host.assert_at_rest(THING, "parent");
+    assert_eq!(world.audit().writes_to("pods").len(), 1);
 }
 
 #[test]
