@@ -16,6 +16,8 @@ use crate::{
     },
 };
 
+/// Under its rate limit, trust-manager takes 80 s of each round for the wide Bundle alone.
+const MOST_ROUNDS: usize = 2;
 const MEMORY: [&str; 4] =
     ["PSS during changes: median", "PSS during changes: highest", "PSS when idle", "peak RSS, with start-up"];
 const PHASES: [&str; 3] = ["at start-up", "for the changes", "when idle"];
@@ -62,7 +64,11 @@ pub fn run(bench: &Bench, figures: &mut Figures) -> Result<()> {
     drop(step);
 
     let (ours, theirs) = (Processes::HOST, Processes::ORIGINALS);
-    for side in bench.turns(&[ours, theirs][..if bench.only_tholepin { 1 } else { 2 }]) {
+    let sides = if bench.only_tholepin { vec![ours] } else { vec![ours, theirs] };
+    if bench.rounds > MOST_ROUNDS {
+        figures.note(format!("This row has only {MOST_ROUNDS} rounds."));
+    }
+    for side in bench.turns(&sides).into_iter().take(MOST_ROUNDS * sides.len()) {
         let _step = progress::step(format!("Running {side}"));
         cluster.restore()?;
         cluster.wait_until_idle()?;
@@ -134,6 +140,7 @@ fn turn(bench: &Bench, cluster: &Cluster, size: &Size, side: &str, figures: &mut
     {
         figures.record(side, measure, Unit::Mebibytes, value);
     }
+    figures.record(side, "anonymous when idle", Unit::Mebibytes, rest.anonymous);
     figures.record(side, "CPU in all", Unit::Seconds, processes.cpu()?.as_secs_f64());
     record_requests(figures, side, [&start, &stream, &idle]);
     Ok(())
