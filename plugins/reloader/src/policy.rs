@@ -133,7 +133,7 @@ impl<'a> Policy<'a> {
     }
 
     /// The sources that the workload watches, whether they exist or not. Patterns are tried on the sources
-    /// that exist, and on those in `known`, which may have been deleted.
+    /// that exist, on those that it uses, and on those in `known`, which may have been deleted.
     pub fn watches(
         &self,
         sources: &mut Sources<Config>,
@@ -147,7 +147,8 @@ impl<'a> Policy<'a> {
                 if is_plain(entry) {
                     named.insert(entry.to_owned());
                 } else if let Ok(pattern) = compile(entry) {
-                    let known = known.iter().filter(|id| id.kind == kind).map(|id| &id.name);
+                    let known =
+                        known.iter().chain(uses.keys()).filter(|id| id.kind == kind).map(|id| &id.name);
                     let names = sources.names(kind)?.iter().chain(known);
                     named.extend(names.filter(|name| pattern.is_match(name)).cloned());
                 }

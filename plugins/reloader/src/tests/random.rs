@@ -55,3 +55,31 @@ fn each_batch_of_changes_restarts_exactly_its_users_exactly_once() {
         }
     }
 }
+
+#[test]
+fn plan_that_was_carried_out_leaves_nothing_to_write() {
+    for seed in 0..16 {
+        let mut dice = Dice(seed);
+        let mut namespace = Namespace::new(json!({
+            "reloadStrategy": (["env-vars", "annotations"][dice.below(2)]),
+            "reloadOnCreate": dice.below(2) == 0,
+            "reloadOnDelete": dice.below(2) == 0,
+        }));
+        for step in 0..30 {
+            let source = SOURCES[dice.below(4)];
+            match dice.below(3) {
+                0 => namespace.set(source, &dice.below(2).to_string()),
+                1 => drop(namespace.objects.remove(&format!("ConfigMap/{source}"))),
+                _ => {
+                    let annotations = json!({
+                        AUTO: (["true", "false"][dice.below(2)]),
+                        "configmap.reloader.stakater.com/reload": (["", "a", "[ab]", ".*"][dice.below(4)]),
+                    });
+                    namespace.put(deployment(WORKLOADS[dice.below(2)], annotations, &dice.sources()));
+                }
+            }
+            namespace.reconcile(usize::MAX);
+            assert_eq!(namespace.reconcile(usize::MAX), 0, "seed {seed}, step {step}");
+        }
+    }
+}

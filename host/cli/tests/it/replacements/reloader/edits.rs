@@ -99,7 +99,6 @@ impl Edits {
         let mut annotations = json!({
             AUTO: self.sometimes(3, &switches),
             "reloader.stakater.com/search": self.sometimes(4, &switches),
-            PAUSE_PERIOD: self.sometimes(8, &["10h", "9h30m"]),
         });
         for kind in ["configmap", "secret"] {
             annotations[format!("{kind}.reloader.stakater.com/auto")] = self.sometimes(6, &switches);
@@ -141,6 +140,10 @@ impl Edits {
         let pod = json!({"initContainers": [init], "containers": [first, second], "volumes": volumes});
         let mut object = workload(WORKLOADS[index % 3], &format!("w{index}"), self.annotations(), pod);
         object["spec"]["template"]["metadata"]["annotations"] = self.annotations();
+        // A Deployment keeps its period. Without one, the plugin ends a pause at once, and Reloader on time.
+        if index < 2 {
+            object["metadata"]["annotations"][PAUSE_PERIOD] = self.pick(&["10h", "9h30m"]).into();
+        }
         object
     }
 }

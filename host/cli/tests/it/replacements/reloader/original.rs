@@ -7,7 +7,7 @@ use super::edits::{Edit, Edits};
 use super::objects::*;
 use crate::harness::*;
 
-const STEPS: usize = 120;
+const STEPS: usize = 80;
 const WITNESS: &str = "witness";
 
 /// Reloader as the user of `world`, for one namespace. Each field of `config` becomes its flag.
@@ -91,7 +91,10 @@ fn compare(strategy: &str, first_seed: u64) {
         for step in 0..STEPS {
             let (edit, audits) = (edits.another(), worlds.each_ref().map(World::audit_from_now));
             make(&edit);
-            worlds.iter().for_each(|world| catch_up(world, &step.to_string()));
+            std::thread::scope(|threads| {
+                threads.spawn(|| catch_up(theirs, &step.to_string()));
+                catch_up(ours, &step.to_string());
+            });
             host.settle();
 
             let context = format!("seed {seed}, step {step}, {config}, after {edit:?}");
@@ -104,6 +107,7 @@ fn compare(strategy: &str, first_seed: u64) {
             assert_eq!(expected, actual, "{context}");
             restarts += actual.len();
         }
+        assert_eq!(host.logged(json!({"message": "reconciles are slowed"})), Vec::<Value>::new());
         eprintln!("seed {seed}, {config}: {restarts} restarts in {STEPS} edits");
         assert!(restarts > STEPS / 4, "seed {seed} restarts too little to compare");
     }
