@@ -327,15 +327,12 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, patch]
-  # The certificates. RBAC cannot hold the creation of a Secret to a name.
-  - apiGroups: [""]
-    resources: [secrets]
-    verbs: [create]
+  # The certificates.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames:
       - tholepin-webhooks
-    verbs: [get, patch]
+    verbs: [get, create, patch]
 ---
 # Source: tholepin/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
