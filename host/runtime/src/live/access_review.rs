@@ -1,13 +1,15 @@
 //! Keeps a plugin with a ServiceAccount from seeing more of the shared caches than that ServiceAccount
 //! could list and watch by itself. Until the API server has said yes, the answer is no.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
 use tholepin_cluster::{Admission, Availability, Backoff, Cluster, Error, Watch};
+use tholepin_model::built_in;
 use tholepin_model::object::{Kind, Resource};
 use tholepin_model::spec::Named;
 use tokio::sync::watch;
@@ -21,6 +23,8 @@ const WHILE_DENIED: Duration = Duration::from_secs(2);
 const WHILE_LEFT_OUT: Backoff = Backoff { first: WHILE_DENIED, longest: WHILE_GRANTED };
 /// A permission that could not be confirmed for this long counts as revoked.
 const TRUSTED_FOR: Duration = Duration::from_secs(45);
+/// For this long, a round that found every permission also answers the plugin's other controllers.
+const SHARED_FOR: Duration = Duration::from_secs(2);
 const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(10);
 /// How many namespaces are asked about at once, for one kind.
 const CONCURRENT_REVIEWS: usize = 16;
@@ -84,7 +88,35 @@ impl Unconfirmed {
     }
 }
 
+/// What the reviewers of one kind have in common.
+#[derive(Default)]
+struct Common {
+    /// The last round that found every permission, and when it ended. It is locked during a round.
+    granted: tokio::sync::Mutex<Option<(Instant, Verdict)>>,
+    /// How a built-in kind is served. A CRD is looked up each time, since it may come back under another name.
+    built_in: OnceLock<Resource>,
+}
+
+/// A kind, and a namespace or none for each of its watches.
+type Reviewed = (Kind, Vec<Option<String>>);
+
+/// Lets the controllers and webhooks of one version of a plugin share their reviews.
+#[derive(Clone, Default)]
+pub struct SharedReviews(Arc<Mutex<HashMap<Reviewed, Weak<Common>>>>);
+
+impl SharedReviews {
+    fn of(&self, reviewed: Reviewed) -> Arc<Common> {
+        let mut all = self.0.lock();
+        all.retain(|_, common| common.strong_count() > 0);
+        let slot = all.entry(reviewed).or_default();
+        let common = slot.upgrade().unwrap_or_default();
+        *slot = Arc::downgrade(&common);
+        common
+    }
+}
+
 struct Reviewer {
+    common: Arc<Common>,
     as_host: Cluster,
     as_plugin: Cluster,
     account: Named,
@@ -155,8 +187,30 @@ impl Reviewer {
     }
 
     async fn round(&self, last_missing: &mut Option<Permission>) -> Result<Verdict, Unconfirmed> {
+        let mut granted = self.common.granted.lock().await;
+        if let Some((_, verdict)) = granted.as_ref().filter(|(ended, _)| ended.elapsed() < SHARED_FOR) {
+            *last_missing = None;
+            return Ok(verdict.clone());
+        }
+        let verdict = self.ask(last_missing).await?;
+        *granted = verdict.obstacle.is_none().then(|| (Instant::now(), verdict.clone()));
+        Ok(verdict)
+    }
+
+    async fn resource(&self) -> Result<Option<Resource>, Unconfirmed> {
+        if let Some(known) = self.common.built_in.get() {
+            return Ok(Some(known.clone()));
+        }
         let discovered = tokio::time::timeout(DISCOVERY_TIMEOUT, self.as_host.discover(&self.kind)).await;
-        let Some(resource) = discovered.map_err(|_| Unconfirmed::timeout())?? else {
+        let resource = discovered.map_err(|_| Unconfirmed::timeout())??;
+        if let Some(resource) = resource.as_ref().filter(|_| built_in::find(&self.kind).is_some()) {
+            self.common.built_in.get_or_init(|| resource.clone());
+        }
+        Ok(resource)
+    }
+
+    async fn ask(&self, last_missing: &mut Option<Permission>) -> Result<Verdict, Unconfirmed> {
+        let Some(resource) = self.resource().await? else {
             // The watch reports a missing kind. If the kind has just appeared, the next round finds it.
             return Ok(Verdict::blocked(Availability::Syncing));
         };
@@ -234,17 +288,19 @@ impl AccessReview {
     /// admitted to its informer only while the answer is yes.
     pub fn follow(
         cluster: &Cluster,
-        account: &Named,
+        (account, shared): (&Named, &SharedReviews),
         kind: &Kind,
         watches: &[Watch],
         is_needed: bool,
     ) -> AccessReview {
+        let scopes: Vec<_> = watches.iter().map(|watch| watch.namespace().map(str::to_owned)).collect();
         let reviewer = Reviewer {
+            common: shared.of((kind.clone(), scopes.clone())),
             as_host: cluster.acting_as(None),
             as_plugin: cluster.acting_as(Some(account)),
             account: account.clone(),
             kind: kind.clone(),
-            scopes: watches.iter().map(|watch| watch.namespace().map(str::to_owned)).collect(),
+            scopes,
             admissions: watches.iter().map(Watch::admission).collect(),
             is_needed,
         };

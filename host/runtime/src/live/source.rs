@@ -14,7 +14,7 @@ use tholepin_model::object::{Key, Kind, Object, Query, Resource};
 use tholepin_model::singleton;
 use tholepin_model::spec::Named;
 
-use super::access_review::AccessReview;
+use super::access_review::{AccessReview, SharedReviews};
 
 /// What one plugin's sources are opened with.
 #[derive(Clone)]
@@ -25,6 +25,8 @@ pub struct Caches {
     pub cluster: Cluster,
     /// The plugin's ServiceAccount. It sees only what that may list and watch.
     pub account: Option<Named>,
+    /// The reviews of what that may read.
+    pub reviews: SharedReviews,
 }
 
 /// How a version of a kind is read while the cluster does not serve it yet.
@@ -141,8 +143,9 @@ impl Source {
             caches.informers.watch_each(kind, &scopes, access.cache, &access.selector, account.is_none());
         let is_matched =
             access.by_pattern || (access.reconciled && config.controller.parents.pattern().is_some());
-        let review = account
-            .map(|account| AccessReview::follow(&caches.cluster, account, kind, &watches, !is_matched));
+        let review = account.map(|account| {
+            AccessReview::follow(&caches.cluster, (account, &caches.reviews), kind, &watches, !is_matched)
+        });
         Source { index, access, watches, review, stand_in, singleton: None }
     }
 

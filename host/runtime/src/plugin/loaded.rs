@@ -115,7 +115,12 @@ impl LoadedPlugin {
     /// Joins the caches that its controllers and webhooks read.
     pub async fn open_views(&self, runtime: &Runtime, stand_ins: StandIns) -> Arc<Views> {
         let (informers, cluster) = (runtime.informers.clone(), runtime.cluster.clone());
-        let caches = Caches { informers, cluster, account: self.spec.service_account.clone() };
+        let caches = Caches {
+            informers,
+            cluster,
+            account: self.spec.service_account.clone(),
+            reviews: Default::default(),
+        };
         let admission: Vec<_> = self.admitters.iter().map(|admitter| admitter.config.clone()).collect();
         Views::open(&self.controllers, &admission, caches, &runtime.catalog, stand_ins).await
     }

@@ -228,6 +228,25 @@ fn access_reviews_for_a_hundred_namespaces_ask_across_the_cluster_first_and_else
 }
 
 #[test]
+fn controllers_of_one_plugin_share_their_access_reviews() {
+    let world = World::new();
+    let proxy = world.proxy();
+    let controllers = [THING, CONFIG_MAP].map(|kind| json!({"for": kind, "reads": [THING, CONFIG_MAP]}));
+    let mut spec = script_spec(json!({"for": THING}), json!([]));
+    spec["config"]["manifest"]["controllers"] = json!(controllers);
+    spec["serviceAccount"] = json!({"namespace": ACCOUNTS, "name": world.namespace()});
+    proxy.on("create", "selfsubjectaccessreviews").answer_with(201, json!({"status": {"allowed": true}}));
+    let mut host = world.host().through(&proxy);
+    host.add("two", &Module::script(), spec);
+
+    host.start();
+    host.wait_for_log(json!({"message": "plugin running"}));
+
+    // Each of two kinds needs `list` and `watch`.
+    assert_eq!(proxy.calls("create", "selfsubjectaccessreviews").len(), 4);
+}
+
+#[test]
 fn plugin_runs_on_in_its_other_namespaces_when_one_is_deleted() {
     let world = world();
     let (doomed, account) = (world.another_namespace("doomed"), world.unique("host"));
