@@ -395,7 +395,7 @@ spec:
         tholepin.dev/shard: ""
     spec:
       serviceAccountName: "tholepin"
-      # The host serves webhooks for 5 s more, waits up to 25 s for its reconciles, and hands the Lease over.
+      # The host waits up to 25 s for its reconciles and its webhook requests, and hands the Lease over.
       terminationGracePeriodSeconds: 40
       securityContext:
         runAsNonRoot: true

@@ -56,7 +56,7 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ $.Release.Name | quote }}
-      # The host serves webhooks for 5 s more, waits up to 25 s for its reconciles, and hands the Lease over.
+      # The host waits up to 25 s for its reconciles and its webhook requests, and hands the Lease over.
       terminationGracePeriodSeconds: 40
       securityContext:
         {{- $restricted := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}

@@ -84,7 +84,8 @@ impl Uninstaller {
     async fn search(&self, resources: &[Arc<Resource>]) -> Leftovers {
         let (mut leftovers, manager) = (Leftovers::default(), names::manager(&self.name));
         let (as_guest, mut converted) = (format!("{manager}/"), Vec::new());
-        for resource in resources {
+        let mut open: Vec<_> = resources.iter().rev().cloned().collect();
+        while let Some(resource) = &open.pop() {
             let note = |object: Object| {
                 if resource.kind == Crd::resource().kind && webhooks::is_converted_by(&object, &self.name) {
                     converted.push(object.key().clone());
@@ -100,7 +101,10 @@ impl Uninstaller {
             };
             match self.cluster.survey(resource, None, note).await {
                 Err(error) if error.code() != Some(404) => {
-                    leftovers.unsearched.push(resource.kind.to_string())
+                    match webhooks::as_stored(&self.cluster, resource).await {
+                        Some(stored) => open.push(stored),
+                        None => leftovers.unsearched.push(resource.kind.to_string()),
+                    }
                 }
                 _ => {}
             }

@@ -44,6 +44,14 @@ pub(super) async fn converted(cluster: &Cluster, key: &Key, plugin: &str) -> Res
     Ok(Some(Converted { crd, is_needed }))
 }
 
+/// `resource` at its CRD's storage version, if that is another. Only that can be read while no host converts.
+pub(super) async fn as_stored(cluster: &Cluster, resource: &Resource) -> Option<Arc<Resource>> {
+    let key = Key::new(None, &format!("{}.{}", resource.plural, resource.kind.group()));
+    let crd = Crd::new(cluster.get(&Crd::resource(), &key).await.ok()??.value().ok()?, None).ok()?;
+    let storage = crd.versions().find(|version| version["storage"] == true)?;
+    crd.resources().find(|other| storage["name"] == other.kind.version() && other != resource).map(Arc::new)
+}
+
 pub(super) async fn delete(
     cluster: &Cluster,
     configurations: &[(Arc<Resource>, Arc<Object>)],

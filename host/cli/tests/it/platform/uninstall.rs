@@ -112,7 +112,8 @@ fn uninstall_finds_the_objects_of_a_folder_plugin_that_was_removed() {
 
 #[test]
 fn uninstall_deletes_the_webhooks_of_a_dead_host_and_keeps_a_conversion_while_it_is_needed() {
-    let world = World::for_webhooks();
+    // Every kind is searched, and other tests leave kinds that cannot be read.
+    let world = World::private();
     let (name, crd) = (world.unique("widgets"), format!("widgets.{}", world.group()));
     let (configuration, mut host) = (format!("tholepin-{name}"), world.host().serving_webhooks());
     host.add(&name, &Module::script(), json!({"config": widgets(&world.group()), "crds": "create"}));
@@ -120,6 +121,8 @@ fn uninstall_deletes_the_webhooks_of_a_dead_host_and_keeps_a_conversion_while_it
     for kind in [MUTATING, VALIDATING] {
         world.wait_for(kind, &configuration);
     }
+    // The preferred version is v2, at which this cannot be listed once the host is dead.
+    world.create(&world.own_kind("Widget").object("w", json!({"spec": {"size": 1, "colour": "red"}})));
     host.kill();
     world.patch(MUTATING, &configuration, json!({"metadata": {"labels": null}}));
     let uninstall = || output_of(command(&world, "uninstall").args([&name, "--yes"]));
