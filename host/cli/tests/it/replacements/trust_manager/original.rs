@@ -180,12 +180,16 @@ fn stored(world: &World) -> Vec<Value> {
 fn hand_back(world: &World) {
     let targets = [CONFIG_MAP, SECRET].map(|kind| (kind, targets(world, kind, LABEL)));
     for (kind, objects) in targets.into_iter().chain([(BUNDLE, world.list(BUNDLE))]) {
-        for mut object in objects {
-            let entries = object["metadata"]["managedFields"].as_array_mut().unwrap().iter_mut();
-            let ours = entries.filter(|entry| entry["manager"] == "tholepin/trust-manager");
-            ours.for_each(|entry| entry["manager"] = "trust-manager".into());
+        for object in objects {
+            let mut entries = object["metadata"]["managedFields"].as_array().unwrap().iter();
+            let ours = entries.position(|entry| entry["manager"] == "tholepin/trust-manager").unwrap();
+            let path = format!("/metadata/managedFields/{ours}/manager");
             let api = world.within(object["metadata"]["namespace"].as_str().unwrap_or_default());
-            api.send("PUT", &api.path(kind, name_of(&object)), Some(("application/json", &object))).unwrap();
+            api.patch(
+                kind,
+                name_of(&object),
+                json!([{"op": "replace", "path": path, "value": "trust-manager"}]),
+            );
         }
     }
 }
