@@ -99,6 +99,8 @@ pub(super) struct Breaker {
     /// Consecutive reconciles that were triggered only by the previous one, and wrote to a new object.
     steps: u32,
     not_before: Option<Instant>,
+    /// What queued the key while it had to wait. These are causes of the next reconcile too.
+    waited: Vec<Cause>,
 }
 
 impl Breaker {
@@ -107,13 +109,20 @@ impl Breaker {
         self.streaks.is_empty() && (self.churn, self.hasty, self.steps, self.not_before) == (0, 0, 0, None)
     }
 
-    /// How long the reconcile of `object` must still wait, if it is being slowed.
-    pub fn delay(&mut self, object: &Object, manager: &str) -> Option<Duration> {
+    /// How long the reconcile of `object`, which `causes` queued, must still wait, if it is being slowed.
+    pub fn delay(&mut self, object: &Object, manager: &str, causes: &[Cause]) -> Option<Duration> {
         // A change to a field that we own comes from a competing writer, so it does not reset the breaker.
         if asked(object) != self.asked && hash(object.managers().applied(manager, "")) == self.own_fields {
             *self = Breaker::default();
         }
-        self.not_before?.checked_duration_since(Instant::now())
+        let delay = self.not_before?.checked_duration_since(Instant::now())?;
+        for cause in causes {
+            // So many causes cannot all be objects that we follow, so more would not change the verdict.
+            if self.waited.len() < 2 * FOLLOWED && !self.waited.contains(cause) {
+                self.waited.push(cause.clone());
+            }
+        }
+        Some(delay)
     }
 
     /// Counts a reconcile that asked for the timer `asked`. Returns the timer to set and, the first time
@@ -154,9 +163,9 @@ impl Breaker {
         sent: &[Sent],
     ) -> Option<Looping> {
         (self.asked, self.own_fields) = (asked(object), hash(object.managers().applied(manager, "")));
-        let slowed_until = self.not_before;
+        let (slowed_until, waited) = (self.not_before, std::mem::take(&mut self.waited));
         let all_caused = |by_related: &dyn Fn(&str, &Key) -> bool| {
-            causes.iter().all(|cause| match cause {
+            causes.iter().chain(&waited).all(|cause| match cause {
                 Cause::Related(kind, key) => by_related(kind, key),
                 Cause::Object | Cause::Conflict => true,
                 Cause::Timer | Cause::Others => slowed_until.is_some(),

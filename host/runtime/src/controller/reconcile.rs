@@ -146,7 +146,7 @@ fn target(controller: &Controller, item: &Item, object_state: &mut ObjectState) 
         return Err(Timer::Clear);
     }
     if object_state.uid == Uid::of(&object)
-        && let Some(delay) = object_state.breaker.delay(&object, &config.manager)
+        && let Some(delay) = object_state.breaker.delay(&object, &config.manager, &item.causes)
     {
         return Err(Timer::Set(delay));
     }

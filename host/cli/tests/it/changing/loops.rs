@@ -43,6 +43,31 @@ fn child_that_is_different_in_each_plan_is_slowed_until_its_user_changes_the_obj
 }
 
 #[test]
+fn change_to_an_object_that_was_read_is_no_part_of_the_loop_that_delays_it() {
+    let world = World::new();
+    world.create(&config_map("source", json!({"mode": "restless"})));
+    let restless = json!({"$eq": ["${source.data.mode}", "restless"]});
+    let steps = json!([
+        {"get": CONFIG_MAP.named("source"), "as": "source"},
+        {"if": restless, "random": 8, "as": "nonce"},
+        {"child": config_map("c", json!({"mode": "${source.data.mode}", "nonce": "${nonce ?? \"fixed\"}"}))},
+    ]);
+    let host = start(&world, steps);
+    wait_until_slowed(&world, &host);
+
+    let change = |mode: &str| {
+        world.patch(CONFIG_MAP, "source", json!({"data": {"mode": mode}}));
+        world.wait_for_field(CONFIG_MAP, "c", "/data/mode", mode);
+        host.settle();
+        host.log().matches("reconciles are slowed").count()
+    };
+    let rounds = change("calm");
+    assert!(rounds > 0);
+    assert_eq!(["calmer", "calmest"].map(change), [rounds; 2], "these were counted as rounds of the loop");
+    host.assert_at_rest(THING, "a");
+}
+
+#[test]
 fn status_that_is_different_in_each_plan_is_slowed() {
     let world = World::new();
     let host = start(&world, json!([{"random": 8, "as": "nonce"}, {"status": {"nonce": "${nonce}"}}]));
