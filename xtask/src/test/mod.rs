@@ -85,13 +85,13 @@ fn steps(options: &Options) -> Vec<Step> {
     let mut steps = vec![
         workspace::build(lints),
         workspace::clippy(),
-        build_plugins(Language::Rust, Lane::Cargo),
         Step::new("servers", Lane::Tests, |_| {
             control_plane::kubectl().and_then(|_| neutron::install()).map(drop)
         }),
-        build_plugins(Language::Go, Lane::Tests),
-        build_plugins(Language::Python, Lane::Tests),
-        build_plugins(Language::TypeScript, Lane::Tests),
+        build_plugins(Language::Go),
+        build_plugins(Language::Python),
+        build_plugins(Language::TypeScript),
+        build_plugins(Language::Rust),
         Step::new("imports", Lane::Lints, |_| imports::check(repository::root())),
     ];
     steps.extend(rust::steps(runs("rust/clippy")));
@@ -99,11 +99,8 @@ fn steps(options: &Options) -> Vec<Step> {
         steps.extend(group());
     }
     steps.extend([
-        workspace::test(options.long, lints, options.test_arguments.clone()).after(&[
-            "host/build",
-            "host/clippy",
-            "rust/build",
-        ]),
+        workspace::test(options.long, lints, options.test_arguments.clone())
+            .after(&["host/build", "host/clippy"]),
         Step::new("demo", Lane::Tests, |output| {
             output.run(Command::new(env::current_exe()?).args(["demo", "--once", "--all"]))
         })
@@ -117,8 +114,8 @@ fn steps(options: &Options) -> Vec<Step> {
 }
 
 /// Builds this repository's plugins in one language, so that no test has to wait for one.
-fn build_plugins(language: Language, lane: Lane) -> Step {
-    Step::new(format!("{}/build", language.name()), lane, move |_| {
+fn build_plugins(language: Language) -> Step {
+    Step::new(format!("{}/build", language.name()), Lane::Tests, move |_| {
         repository::projects_in(language)?.iter().try_for_each(|project| project.build().map(drop))
     })
 }

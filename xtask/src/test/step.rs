@@ -12,7 +12,7 @@ use tholepin_devkit::{process, text};
 /// The steps of one lane run one after another, and the lanes run side by side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Lane {
-    /// Every large Cargo build, since one of them fills all processors.
+    /// The largest Cargo builds, since one of them mostly fills all processors.
     Cargo,
     /// Downloads, and checks that use about one processor.
     Lints,
