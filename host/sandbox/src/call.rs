@@ -13,7 +13,7 @@ use crate::limits::{ARGUMENT_BYTES, HANDLES, Limits};
 use crate::memory::{Meter, Share};
 use crate::module::Module;
 use crate::output::LogLine;
-use crate::scheduler::{LONG_CALL, Lane, Scheduler};
+use crate::scheduler::{BRIEF_CALL, LONG_CALL, Lane, Scheduler};
 use crate::state::{State, Waits};
 use crate::verdict;
 use crate::wasi_context::Wasi;
@@ -46,6 +46,7 @@ impl<T> Outcome<T> {
 pub(crate) struct CallStats {
     /// It ran out of time by its own doing, not by waiting for the host.
     pub(crate) overran: bool,
+    pub(crate) was_brief: bool,
     pub(crate) was_long: bool,
     /// It held its slot while it slept, or waited for the network.
     pub(crate) waited: bool,
@@ -113,6 +114,7 @@ impl Call {
         let waited = state.waits.total() > self.limits.timeout / 2;
         let stats = CallStats {
             overran: ended.is_err() && !waited,
+            was_brief: guest_time < BRIEF_CALL,
             was_long: guest_time > LONG_CALL,
             waited: state.waits.total().max(state.wasi.longest_sleep) > LONG_WAIT,
             wanted_memory: state.memory.wanted,

@@ -128,9 +128,10 @@ impl Guest {
 
     async fn call<E: Export>(&self, export: E, entropy: Entropy, does_io: bool) -> Outcome<E::Output> {
         let _own_slot = self.slots.acquire().await;
-        let (lane, likely_long, expected_memory, waits) = {
+        let (lane, (likely_brief, likely_long), expected_memory, waits) = {
             let record = self.record.lock();
-            (record.lane(), record.last_was_long, record.expected_memory, does_io || record.last_waited)
+            let last = (record.last_was_brief, record.last_was_long);
+            (record.lane(), last, record.expected_memory, does_io || record.last_waited)
         };
         let scheduler = Arc::clone(&self.sandbox.scheduler);
         let slot = match self.is_webhook {
@@ -147,7 +148,7 @@ impl Guest {
             let _slot = slot;
             call.run(export, &scheduler).await
         };
-        let task = self.sandbox.scheduler.threads(lane).spawn(task.in_current_span());
+        let task = self.sandbox.scheduler.run(lane, likely_brief, task.in_current_span());
         match AssertUnwindSafe(task).catch_unwind().await {
             Ok((outcome, stats)) => {
                 self.judge(&stats);
@@ -177,6 +178,8 @@ impl Guest {
 struct Record {
     strikes: u32,
     last_overrun: Option<Instant>,
+    /// If set, the next call of a webhook begins on the thread that serves it.
+    last_was_brief: bool,
     /// If set, the next call is scheduled as a long call from its start.
     last_was_long: bool,
     /// The next call then counts as a waiting one from its start.
@@ -192,7 +195,8 @@ impl Record {
 
     fn note(&mut self, stats: &CallStats, now: Instant, quiet_spell: Duration) {
         self.expected_memory = stats.wanted_memory.max(self.expected_memory - self.expected_memory / 64);
-        (self.last_was_long, self.last_waited) = (stats.was_long, stats.waited);
+        (self.last_was_brief, self.last_was_long) = (stats.was_brief, stats.was_long);
+        self.last_waited = stats.waited;
         if stats.overran {
             self.strikes = self.strikes.saturating_add(1);
             self.last_overrun = Some(now);

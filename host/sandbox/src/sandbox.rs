@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use tokio::runtime::Handle;
+
 use crate::engine;
 use crate::error::Error;
 use crate::loader::Loader;
@@ -34,6 +36,11 @@ impl Sandbox {
     /// share one compilation, which stops when the last of them is dropped.
     pub async fn load(&self, wasm: bytes::Bytes) -> Result<Arc<Module>, Error> {
         self.loader.load(wasm).await
+    }
+
+    /// The threads to serve webhooks on. A brief call that is made on one of them runs there, and wakes no other.
+    pub fn webhook_threads(&self) -> Result<&Handle, Error> {
+        self.scheduler.webhook_runtime()
     }
 
     /// Deletes the least recently used compiled modules while the cache is past its bounds, sparing

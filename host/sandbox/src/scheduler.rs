@@ -3,10 +3,13 @@
 //! Guests never run on the host's threads, so none can delay a watch or a Lease renewal. A running guest is
 //! made to yield at every tick, and slots are given first come, first served. Long calls share all cores
 //! but one, which stays free for the host and for short calls.
+//!
+//! Webhooks are served on threads of their own, so that a request waits for no reconcile. A webhook whose calls
+//! are brief begins each on the thread that read the request, since waking another would take as long as the call.
 
 use std::pin::pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
@@ -32,6 +35,9 @@ const SLOW_TICKS: u32 = 50;
 /// A call that has been on a thread for this long is a long one.
 pub(crate) const LONG_CALL: Duration = Duration::from_millis(20);
 
+/// A call that ends within this time is a brief one.
+pub(crate) const BRIEF_CALL: Duration = Duration::from_millis(1);
+
 /// Threads beyond one for each core, for the calls that have yet to prove long.
 const SPARE_THREADS: usize = 2;
 
@@ -47,7 +53,8 @@ pub(crate) enum Lane {
 pub(crate) type Slot = [Option<OwnedSemaphorePermit>; 3];
 
 pub(crate) struct Scheduler {
-    runtime: Chores,
+    runtime: Detached,
+    webhook_runtime: OnceLock<Detached>,
     normal: Threads,
     demoted: Threads,
     slots: Arc<Semaphore>,
@@ -71,9 +78,8 @@ struct Ticks {
 
 impl Scheduler {
     pub(crate) fn start(engine: &Engine) -> Result<Scheduler, Error> {
-        let cannot = |error| Error::Start(format!("cannot start a thread: {error}"));
-        let cores = thread::available_parallelism().map_or(1, usize::from).min(32);
-        let runtime = Chores::start().map_err(cannot)?;
+        let cores = cores();
+        let runtime = Detached::start("sandbox", 1, 4)?;
         let normal =
             Threads::start("guest", cores + SPARE_THREADS, &runtime.handle, || {}).map_err(cannot)?;
         let demoted = Threads::start("guest-demoted", 1, &runtime.handle, lower_priority).map_err(cannot)?;
@@ -82,6 +88,7 @@ impl Scheduler {
         let ticker = thread::Builder::new().name("guest-ticker".into()).spawn(move || tick(&engine, &shared));
         Ok(Scheduler {
             runtime,
+            webhook_runtime: OnceLock::new(),
             normal,
             demoted,
             slots: Arc::new(Semaphore::new(SLOTS)),
@@ -100,7 +107,36 @@ impl Scheduler {
         &self.runtime.handle
     }
 
-    pub(crate) fn threads(&self, lane: Lane) -> &Threads {
+    /// The runtime that serves webhooks. It starts at the first use.
+    pub(crate) fn webhook_runtime(&self) -> Result<&Handle, Error> {
+        if let Some(runtime) = self.webhook_runtime.get() {
+            return Ok(&runtime.handle);
+        }
+        let started = Detached::start("webhook", cores(), WEBHOOK_SLOTS)?;
+        Ok(&self.webhook_runtime.get_or_init(|| started).handle)
+    }
+
+    /// Runs `call` on the threads of `lane`. One that is `likely_brief`, and made on a thread that serves webhooks,
+    /// stays there until it first waits or is made to yield.
+    pub(crate) async fn run<T: Send + 'static>(
+        &self,
+        lane: Lane,
+        likely_brief: bool,
+        call: impl Future<Output = T> + Send + 'static,
+    ) -> T {
+        let is_current =
+            |runtime: &Detached| Handle::try_current().is_ok_and(|it| it.id() == runtime.handle.id());
+        if !(likely_brief && lane == Lane::Normal && self.webhook_runtime.get().is_some_and(is_current)) {
+            return self.threads(lane).spawn(call).await;
+        }
+        let mut call = Box::pin(call);
+        match futures::poll!(call.as_mut()) {
+            Poll::Ready(output) => output,
+            Poll::Pending => self.threads(lane).spawn(call).await,
+        }
+    }
+
+    fn threads(&self, lane: Lane) -> &Threads {
         match lane {
             Lane::Normal => &self.normal,
             Lane::Demoted => &self.demoted,
@@ -159,6 +195,14 @@ impl Scheduler {
     }
 }
 
+fn cores() -> usize {
+    thread::available_parallelism().map_or(1, usize::from).min(32)
+}
+
+fn cannot(error: std::io::Error) -> Error {
+    Error::Start(format!("cannot start a thread: {error}"))
+}
+
 async fn take(share: &Arc<Semaphore>, applies: bool) -> Option<OwnedSemaphorePermit> {
     if applies { Arc::clone(share).acquire_owned().await.ok() } else { None }
 }
@@ -213,24 +257,25 @@ fn lower_priority() {
 }
 
 /// A runtime that can be dropped inside async code, its own included.
-struct Chores {
+struct Detached {
     handle: Handle,
     runtime: Option<Runtime>,
 }
 
-impl Chores {
-    fn start() -> std::io::Result<Chores> {
+impl Detached {
+    fn start(name: &str, workers: usize, blocking_threads: usize) -> Result<Detached, Error> {
         let runtime = Builder::new_multi_thread()
-            .worker_threads(1)
-            .max_blocking_threads(4)
-            .thread_name("sandbox")
+            .worker_threads(workers)
+            .max_blocking_threads(blocking_threads)
+            .thread_name(name)
             .enable_all()
-            .build()?;
-        Ok(Chores { handle: runtime.handle().clone(), runtime: Some(runtime) })
+            .build()
+            .map_err(cannot)?;
+        Ok(Detached { handle: runtime.handle().clone(), runtime: Some(runtime) })
     }
 }
 
-impl Drop for Chores {
+impl Drop for Detached {
     fn drop(&mut self) {
         if let Some(runtime) = self.runtime.take() {
             runtime.shutdown_background();

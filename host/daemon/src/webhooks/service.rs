@@ -93,7 +93,12 @@ impl Webhooks {
         tasks.spawn(certificates::keep(source, issue, credentials.clone(), is_published));
         let closing = CancellationToken::new();
         let server = Server::new(routes.clone(), credentials.tls.subscribe(), runtime.stopping.clone());
-        let server = AbortOnDropHandle::new(tokio::spawn(server.serve(listener, closing.clone())));
+        let threads = runtime.sandbox.webhook_threads()?;
+        let listener = {
+            let _polled_there = threads.enter();
+            TcpListener::from_std(listener.into_std()?)?
+        };
+        let server = AbortOnDropHandle::new(threads.spawn(server.serve(listener, closing.clone())));
         tasks.spawn(routes.clone().expire());
         tasks.spawn(sweep.run(leading.clone()));
         let answering =

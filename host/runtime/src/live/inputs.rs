@@ -15,7 +15,6 @@ use tholepin_model::plan::{LARGE_PLAN, Plan};
 use tholepin_model::question::ApiQuestion;
 use tholepin_model::secrets::Secrets;
 use tholepin_model::units::Size;
-use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::endpoints::Endpoints;
@@ -42,7 +41,6 @@ pub struct Live {
     /// The kinds that the call has needed before their watches had synced.
     awaited: Mutex<Vec<Arc<Demand>>>,
     secrets: Arc<Secrets>,
-    runtime: Handle,
 }
 
 impl Live {
@@ -66,7 +64,6 @@ impl Live {
             has_requested: AtomicBool::new(false),
             awaited: Mutex::default(),
             secrets: Arc::default(),
-            runtime: Handle::current(),
         })
     }
 
@@ -178,7 +175,7 @@ impl Live {
         &self,
         work: impl Future<Output = T> + Send + 'static,
     ) -> Result<T, Failure> {
-        let task = AbortOnDropHandle::new(self.runtime.spawn(work));
+        let task = AbortOnDropHandle::new(self.view.runtime.spawn(work));
         task.await.map_err(|_| Failure::read_failed("the host is stopping"))
     }
 }

@@ -12,6 +12,7 @@ use tholepin_model::failure::Failure;
 use tholepin_model::inputs::ControllerConfig;
 use tholepin_model::manifest::Cache;
 use tholepin_model::object::{Key, Kind, Object, Query};
+use tokio::runtime::Handle;
 
 use super::on_demand::{OnDemand, Users};
 use super::source::{Caches, Source, StandIns, Wait};
@@ -32,6 +33,8 @@ pub struct View {
     pub sources: Vec<Arc<Source>>,
     /// Those of the kinds that it uses through its patterns.
     pub(super) on_demand: Arc<OnDemand>,
+    /// The host's threads, where the requests of a call are sent from.
+    pub(super) runtime: Handle,
     /// What each object's last reconcile read, by source.
     interests: Mutex<HashMap<Key, Box<[SourceRead]>>>,
     /// About how much memory those subscriptions take.
@@ -51,6 +54,7 @@ impl View {
             config,
             sources,
             on_demand,
+            runtime: Handle::current(),
             interests: Mutex::default(),
             interest_bytes: AtomicUsize::new(0),
         })
