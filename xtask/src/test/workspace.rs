@@ -13,7 +13,7 @@ use crate::host;
 const TEST: [&str; 3] = ["test", "--workspace", "--locked"];
 
 /// The integration tests mostly wait for the API server, so this many more run than there are processors.
-const WAITING_TESTS: usize = 4;
+const WAITING_TESTS: usize = 5;
 
 /// A run that `lints` compiles with Clippy, so that the lints and the tests share one build.
 fn cargo(lints: bool) -> Result<Command> {

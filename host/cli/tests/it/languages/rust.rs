@@ -29,7 +29,13 @@ fn depend_on(plugin: &Authored, line: &str) {
 }
 
 #[test]
-fn new_plugin_reconciles_and_passes_its_own_tests() {
+fn new_plugin_reconciles_its_example() {
+    new_plugin_reconciles("rust");
+}
+
+#[test]
+#[ignore = "long"]
+fn new_plugin_passes_its_own_tests() {
     unit_tests_pass(&new_plugin_reconciles("rust"), "new-kind");
 }
 

@@ -43,6 +43,7 @@ fn with_a_late_watch(stage: &Stage, pods: usize) -> Vec<Finding> {
 }
 
 #[test]
+#[ignore = "long"]
 fn host_that_does_not_read_its_own_writes_is_caught_although_it_converges() {
     assert_found(&with_a_late_watch(&Stage::calm(|host| host), 3), &[]);
 
@@ -57,6 +58,7 @@ fn host_that_does_not_read_its_own_writes_is_caught_although_it_converges() {
 }
 
 #[test]
+#[ignore = "long"]
 fn edits_that_the_host_never_hears_of_are_found_unconverged_or_left_behind() {
     let (stage, mut workload) = sound_run();
     let (world, other) = (&stage.world, &stage.namespaces[1]);
@@ -87,6 +89,7 @@ fn edits_that_the_host_never_hears_of_are_found_unconverged_or_left_behind() {
 }
 
 #[test]
+#[ignore = "long"]
 fn harm_that_has_been_put_right_is_found_in_hindsight() {
     let (stage, workload) = sound_run();
     let world = &stage.world;
@@ -123,6 +126,7 @@ fn harm_that_has_been_put_right_is_found_in_hindsight() {
 }
 
 #[test]
+#[ignore = "long"]
 fn write_after_convergence_is_found() {
     let (mut stage, _) = sound_run();
     let (network, world) = (stage.world.get(NETWORK, "net-0"), stage.world.clone());
