@@ -1,9 +1,8 @@
 //! The files in `tests/frozen/0.2`, which use what contract 1.1.0 added.
 
-use std::path::PathBuf;
-
 use tholepin_model::spec::{Plugin, Spec};
 
+use super::frozen::CAPABILITIES;
 use crate::harness::*;
 
 const DIGESTS: [(&str, &str); 8] = [
@@ -17,41 +16,24 @@ const DIGESTS: [(&str, &str); 8] = [
     ("script.yaml", "8d21d425d86048d2005639e5b24eca91375f0e4c3cafa4ef7e3aa665049050e6"),
 ];
 
-fn path_of(name: &str) -> PathBuf {
-    repository().join("host/cli/tests/frozen/0.2").join(name)
-}
-
-pub(super) fn frozen(name: &str) -> Vec<u8> {
-    std::fs::read(path_of(name)).unwrap()
-}
-
-/// Runs a command on two frozen files, of which the second follows `flag`.
-#[track_caller]
-fn run(command: &str, file: &str, flag: &str, other: &str) -> String {
-    let output = tholepin().arg(command).arg(path_of(file)).arg(flag).arg(path_of(other)).output().unwrap();
-    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    assert!(output.status.success(), "{text}");
-    text
-}
-
 #[test]
 fn frozen_files_are_as_they_were_made() {
-    for (name, digest) in DIGESTS {
-        assert_eq!(Module::from_bytes(frozen(name)).digest(), format!("sha256:{digest}"), "{name}");
-    }
+    CAPABILITIES.assert_digests(&DIGESTS);
 }
 
 #[test]
 fn frozen_case_passes_and_the_frozen_recording_replays() {
-    assert!(run("test", "case.yaml", "--module", "script.wasm").contains("1 passed"));
+    assert!(CAPABILITIES.run("test", "case.yaml", "--module", "script.wasm").contains("1 passed"));
     assert!(
-        run("replay", "recording.json", "--module", "script.wasm").contains("identical to the recorded one")
+        CAPABILITIES
+            .run("replay", "recording.json", "--module", "script.wasm")
+            .contains("identical to the recorded one")
     );
 }
 
 #[test]
 fn frozen_plugin_file_and_its_last_good_version_are_read_whole() {
-    let roles = run("rbac", "script.wasm", "--config", "script.yaml");
+    let roles = CAPABILITIES.run("rbac", "script.wasm", "--config", "script.yaml");
     assert!(
         ["serviceaccounts/token", "pods/eviction", "pods/log", "bind"]
             .iter()
@@ -59,8 +41,8 @@ fn frozen_plugin_file_and_its_last_good_version_are_read_whole() {
         "{roles}"
     );
 
-    let plugin = Plugin::parse_file(&frozen("script.yaml"), "script").unwrap().remove(0);
-    let mut record: Value = serde_json::from_slice(&frozen("last-good.json")).unwrap();
+    let plugin = Plugin::parse_file(&CAPABILITIES.read("script.yaml"), "script").unwrap().remove(0);
+    let mut record: Value = serde_json::from_slice(&CAPABILITIES.read("last-good.json")).unwrap();
     assert_eq!(serde_json::from_value::<Spec>(record["spec"].take()).unwrap(), plugin.spec);
     assert_eq!(plugin.spec.endpoints["hooks"].allow.len(), 2);
 }
@@ -72,7 +54,7 @@ fn frozen_janitor_runs_under_its_frozen_plugin_file() {
     world.create_all([CONFIG_MAP, SECRET].map(|kind| kind.object("due", due.clone())));
     let mut host = world.host();
     for name in ["janitor.wasm", "janitor.yaml"] {
-        host.plugins.put(name, frozen(name));
+        host.plugins.put(name, CAPABILITIES.read(name));
     }
 
     host.start();

@@ -2,11 +2,11 @@
 //! never made again: if a test here fails, mend the host. A new version's files go beside them.
 
 mod capabilities;
+pub mod frozen;
 mod webhooks;
 mod wit;
 
-use std::path::PathBuf;
-
+use self::frozen::FIRST;
 use crate::harness::*;
 
 const DIGESTS: [(&str, &str); 6] = [
@@ -17,29 +17,6 @@ const DIGESTS: [(&str, &str); 6] = [
     ("last-good.json", "5717f7d5f9156539cb8b3ab14c881509205296821b2771e3eb297f3545fdce6c"),
     ("recording.json", "0ca610484c7421e5b9dee624766309614258253e88fe86e99b772e1a43e5c591"),
 ];
-
-fn path_of(name: &str) -> PathBuf {
-    repository().join("host/cli/tests/frozen/0.1").join(name)
-}
-
-pub fn frozen(name: &str) -> Vec<u8> {
-    std::fs::read(path_of(name)).unwrap()
-}
-
-/// Runs a command on a frozen file and the frozen module. Gives what it printed.
-#[track_caller]
-fn run(command: &str, file: &str) -> String {
-    let output = tholepin()
-        .arg(command)
-        .arg(path_of(file))
-        .arg("--module")
-        .arg(path_of("app-service.wasm"))
-        .output()
-        .unwrap();
-    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    assert!(output.status.success(), "{text}");
-    text
-}
 
 /// Shows that the frozen module runs with the frozen spec, which has a group and a prefix of its own.
 #[track_caller]
@@ -52,19 +29,17 @@ fn assert_runs(world: &World) {
 
 #[test]
 fn frozen_files_are_as_they_were_made() {
-    for (name, digest) in DIGESTS {
-        assert_eq!(Module::from_bytes(frozen(name)).digest(), format!("sha256:{digest}"), "{name}");
-    }
+    FIRST.assert_digests(&DIGESTS);
 }
 
 #[test]
 fn frozen_case_passes() {
-    assert!(run("test", "case.yaml").contains("2 passed"));
+    assert!(FIRST.run("test", "case.yaml", "--module", "app-service.wasm").contains("2 passed"));
 }
 
 #[test]
 fn frozen_recording_replays_exactly() {
-    let text = run("replay", "recording.json");
+    let text = FIRST.run("replay", "recording.json", "--module", "app-service.wasm");
     assert!(
         text.contains("identical to the recorded one") && text.contains("The replay is exact."),
         "{text}"
@@ -76,7 +51,7 @@ fn frozen_module_runs_under_its_frozen_plugin_file() {
     let world = World::new();
     let mut host = world.host();
     for name in ["app-service.wasm", "app-service.yaml"] {
-        host.plugins.put(name, frozen(name));
+        host.plugins.put(name, FIRST.read(name));
     }
 
     host.start();
@@ -90,7 +65,7 @@ fn frozen_last_good_version_runs_while_its_plugin_file_is_broken() {
     let mut host = world.host();
     let module = format!("modules/{}.wasm", DIGESTS[0].1);
     for (name, place) in [("last-good.json", "plugins/app-service.json"), ("app-service.wasm", &module)] {
-        tholepin_devkit::disk::write(&host.state_dir().join(place), frozen(name)).unwrap();
+        tholepin_devkit::disk::write(&host.state_dir().join(place), FIRST.read(name)).unwrap();
     }
     host.plugins.put("app-service.yaml", "spec: [");
 

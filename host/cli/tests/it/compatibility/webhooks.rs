@@ -1,13 +1,12 @@
 //! The files in `tests/frozen/0.3`, which use webhooks. The keys in `webhooks.json` were made for this test
 //! alone, and protect nothing.
 
-use std::path::PathBuf;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::tls::TlsInfo;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
+use super::frozen::WEBHOOKS;
 use crate::harness::*;
 
 const DIGESTS: [(&str, &str); 6] = [
@@ -22,40 +21,15 @@ const DIGESTS: [(&str, &str); 6] = [
 const V1: Kind = Kind::known("frozen.tholepin.dev/v1", "Gadget");
 const V2: Kind = Kind::known("frozen.tholepin.dev/v2", "Gadget");
 
-fn path_of(name: &str) -> PathBuf {
-    repository().join("host/cli/tests/frozen/0.3").join(name)
-}
-
-pub(super) fn frozen(name: &str) -> Vec<u8> {
-    std::fs::read(path_of(name)).unwrap()
-}
-
-/// Runs a command on a frozen file and the frozen module. Gives what it printed.
-#[track_caller]
-fn run(command: &str, file: &str) -> String {
-    let output = tholepin()
-        .arg(command)
-        .arg(path_of(file))
-        .arg("--module")
-        .arg(path_of("gadgets.wasm"))
-        .output()
-        .unwrap();
-    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    assert!(output.status.success(), "{text}");
-    text
-}
-
 #[test]
 fn frozen_files_are_as_they_were_made() {
-    for (name, digest) in DIGESTS {
-        assert_eq!(Module::from_bytes(frozen(name)).digest(), format!("sha256:{digest}"), "{name}");
-    }
+    WEBHOOKS.assert_digests(&DIGESTS);
 }
 
 #[test]
 fn frozen_cases_pass_and_the_frozen_denial_replays() {
-    assert!(run("test", "case.yaml").contains("3 passed"));
-    let text = run("replay", "recording.json");
+    assert!(WEBHOOKS.run("test", "case.yaml", "--module", "gadgets.wasm").contains("3 passed"));
+    let text = WEBHOOKS.run("replay", "recording.json", "--module", "gadgets.wasm");
     assert!(text.contains("cannot go from grey to red") && text.contains("The replay is exact."), "{text}");
 }
 
@@ -64,11 +38,11 @@ fn frozen_certificates_are_used_and_the_frozen_plugin_judges_and_converts() {
     let world = World::for_webhooks();
     let mut host = world.host().serving_webhooks().flag("--webhook-cert-validity", "876000h");
     for name in ["gadgets.wasm", "gadgets.yaml"] {
-        host.plugins.put(name, frozen(name));
+        host.plugins.put(name, WEBHOOKS.read(name));
     }
     let state = host.state_dir().join("webhooks.json");
-    tholepin_devkit::disk::write(&state, frozen("webhooks.json")).unwrap();
-    let chain: Value = serde_json::from_slice(&frozen("webhooks.json")).unwrap();
+    tholepin_devkit::disk::write(&state, WEBHOOKS.read("webhooks.json")).unwrap();
+    let chain: Value = serde_json::from_slice(&WEBHOOKS.read("webhooks.json")).unwrap();
     let pem = |part: &str| chain[part]["certificate"].as_str().unwrap().as_bytes();
 
     host.start();
@@ -82,7 +56,10 @@ fn frozen_certificates_are_used_and_the_frozen_plugin_judges_and_converts() {
     let reply = client.get(format!("https://{}", host.webhook_address())).send().unwrap();
     let served = reply.extensions().get::<TlsInfo>().and_then(TlsInfo::peer_certificate);
     assert_eq!(served.unwrap(), &*CertificateDer::from_pem_slice(pem("serving")).unwrap());
-    assert!(std::fs::read(&state).unwrap() == frozen("webhooks.json"), "the host has replaced the file");
+    assert!(
+        std::fs::read(&state).unwrap() == WEBHOOKS.read("webhooks.json"),
+        "the host has replaced the file"
+    );
 
     host.kill();
     std::fs::remove_file(state).unwrap();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use wit_parser::{Function, Handle, Resolve, Type, TypeDefKind, WorldItem};
 
-use super::frozen;
+use super::frozen::{CAPABILITIES, FIRST, WEBHOOKS};
 
 const TODAY: &str = include_str!("../../../../../wit/controller.wit");
 const BASE: &str = "controller";
@@ -91,15 +91,15 @@ fn breaks_between(old: &BTreeMap<String, String>, new: &BTreeMap<String, String>
 }
 
 fn first_version() -> String {
-    String::from_utf8(frozen("controller.wit")).unwrap()
+    String::from_utf8(FIRST.read("controller.wit")).unwrap()
 }
 
 #[test]
 fn contract_has_only_grown() {
     assert_eq!(breaks(&first_version(), TODAY), [] as [&str; 0]);
-    let second_version = String::from_utf8(super::capabilities::frozen("controller.wit")).unwrap();
+    let second_version = String::from_utf8(CAPABILITIES.read("controller.wit")).unwrap();
     assert_eq!(breaks(&second_version, TODAY), [] as [&str; 0]);
-    let third_version = String::from_utf8(super::webhooks::frozen("controller.wit")).unwrap();
+    let third_version = String::from_utf8(WEBHOOKS.read("controller.wit")).unwrap();
     for world in [BASE, WITH_WEBHOOKS] {
         assert_eq!(breaks_between(&items(&third_version, world), &items(TODAY, world)), [] as [&str; 0]);
     }

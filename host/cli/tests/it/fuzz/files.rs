@@ -13,7 +13,7 @@ use tholepin_tools::replay::{self, to_case};
 use tokio::runtime::Runtime;
 
 use super::samples;
-use crate::compatibility::frozen;
+use crate::compatibility::frozen::FIRST;
 use crate::harness::{Value, json};
 
 const TYPED: &str = "\
@@ -41,10 +41,10 @@ targets! {
     encodings: 2000, encoded();
     yaml_round_trip: 500, samples([TYPED]);
     rewrite: 300, samples([TYPED]);
-    plugin_file: 300, with_json(frozen("app-service.yaml"));
+    plugin_file: 300, with_json(FIRST.read("app-service.yaml"));
     definition: 200, with_json(include_bytes!("../../../../../plugins/app-service/crd.yaml").into());
-    case: 100, with_json(frozen("case.yaml"));
-    recording: 100, vec![frozen("recording.json")];
+    case: 100, with_json(FIRST.read("case.yaml"));
+    recording: 100, vec![FIRST.read("recording.json")];
     module: 500, modules();
 }
 
@@ -119,7 +119,7 @@ static LOADED: LazyLock<(Runtime, Sandbox, Arc<Module>)> = LazyLock::new(|| {
     let settings =
         Settings { cache_dir: tholepin_runtime::files::user_cache(), compiler, total_memory: None };
     let (runtime, sandbox) = (Runtime::new().unwrap(), Sandbox::new(settings).unwrap());
-    let module = runtime.block_on(sandbox.load(frozen("app-service.wasm").into())).unwrap();
+    let module = runtime.block_on(sandbox.load(FIRST.read("app-service.wasm").into())).unwrap();
     (runtime, sandbox, module)
 });
 
