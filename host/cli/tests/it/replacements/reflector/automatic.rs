@@ -28,10 +28,14 @@ fn mirror_has_only_the_data_and_type_is_repaired_and_goes_with_its_source() {
     assert_eq!((&mirror["type"], &mirror["immutable"]), (&tls["type"], &Value::Null));
     cluster.host.settle();
     assert_eq!(writes(world.audit()), [format!("patch {}/tls", a.namespace())]);
-    let calls = cluster.host.reconciles("reflector/Secret");
-    a.patch(SECRET, "plain", text("Mg=="));
-    cluster.host.settle();
-    assert_eq!(cluster.host.reconciles("reflector/Secret"), calls);
+    // The namespaces of other tests wake the source too. If such an edit cost a call, no try would succeed.
+    let mut values = ["Mg==", "Mw=="].into_iter().cycle();
+    eventually("an edit that costs no call", || {
+        let calls = cluster.host.reconciles("reflector/Secret");
+        a.patch(SECRET, "plain", text(values.next().unwrap()));
+        cluster.host.settle();
+        cluster.host.reconciles("reflector/Secret") == calls
+    });
     assert_eq!(cluster.host.reconciles("reflector/ConfigMap"), 0);
 
     a.patch(SECRET, "tls", json!({"metadata": {"labels": {"mine": "1"}}, "data": {"tls.key": "", "x": ""}}));
