@@ -1,5 +1,7 @@
 //! One scrape of a host's `/metrics`.
 
+use super::wait::{eventually, not_yet};
+
 /// The samples of one scrape, each as its series (name and labels) and its value.
 #[derive(Debug)]
 pub struct Metrics(Vec<(String, f64)>);
@@ -25,13 +27,22 @@ impl Metrics {
     }
 
     /// The sum of [`Metrics::values`]. A series that does not exist fails the test, so that a misspelt
-    /// or renamed one cannot pass for 0.
+    /// or renamed one cannot pass for 0. A wait goes on instead, since a series appears only once its plugin runs.
     #[track_caller]
     pub fn sum(&self, name: &str, labels: &[(&str, &str)]) -> f64 {
         let values = self.values(name, labels);
-        assert!(!values.is_empty(), "there is no series {name} with the labels {labels:?}");
+        if values.is_empty() {
+            not_yet(format!("there is no series {name} with the labels {labels:?}"));
+        }
         values.iter().sum()
     }
+}
+
+#[test]
+fn wait_goes_on_until_a_series_appears() {
+    let mut scrapes = ["", "calls_total 1\n"].into_iter();
+    let calls = eventually("a call", || Some(Metrics::parse(scrapes.next()?).sum("calls_total", &[])));
+    assert_eq!(calls, 1.0);
 }
 
 #[test]

@@ -1,7 +1,9 @@
 //! Waiting for a condition. The deadline is only there to end a test that has failed, so it is far
 //! beyond what a loaded machine needs. `THOLEPIN_TEST_PATIENCE` sets it, in seconds.
 
+use std::cell::Cell;
 use std::fmt::Debug;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::{Duration, Instant};
 
 pub fn patience() -> Duration {
@@ -36,6 +38,27 @@ impl<T, E: Debug> Check for Result<T, E> {
     }
 }
 
+thread_local!(static IS_WAITING: Cell<bool> = const { Cell::new(false) });
+
+struct NotYet(String);
+
+/// Fails the test, unless this is inside a wait, which then goes on.
+#[track_caller]
+pub fn not_yet(why: String) -> ! {
+    if IS_WAITING.get() { resume_unwind(Box::new(NotYet(why))) } else { panic!("{why}") }
+}
+
+fn try_once<C: Check>(check: impl FnOnce() -> C) -> Result<C::Found, String> {
+    let was_waiting = IS_WAITING.replace(true);
+    let outcome = catch_unwind(AssertUnwindSafe(check));
+    IS_WAITING.set(was_waiting);
+    match outcome.map_err(|payload| payload.downcast::<NotYet>()) {
+        Ok(answer) => answer.found(),
+        Err(Ok(not_yet)) => Err(not_yet.0),
+        Err(Err(payload)) => resume_unwind(payload),
+    }
+}
+
 /// Repeats `check` until it succeeds, and gives what it found.
 #[track_caller]
 pub fn eventually<C: Check>(what: &str, check: impl FnMut() -> C) -> C::Found {
@@ -47,7 +70,7 @@ pub fn eventually<C: Check>(what: &str, check: impl FnMut() -> C) -> C::Found {
 pub fn eventually_within<C: Check>(limit: Duration, what: &str, mut check: impl FnMut() -> C) -> C::Found {
     let start = Instant::now();
     loop {
-        match check().found() {
+        match try_once(&mut check) {
             Ok(found) => return found,
             Err(why) if start.elapsed() > limit => panic!("waited {limit:?} for {what}: {why}"),
             Err(_) => {}
