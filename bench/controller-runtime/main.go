@@ -23,6 +23,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"tholepin.dev/bench/controller-runtime/appservice"
 )
 
 var (
@@ -81,7 +83,7 @@ func run(ctx context.Context) error {
 		return err
 	}
 	for _, group := range groups {
-		addAppService(scheme, group)
+		appservice.AddToScheme(scheme, group)
 	}
 
 	var webhooks webhook.Server
@@ -97,7 +99,7 @@ func run(ctx context.Context) error {
 		caching.DefaultTransform = cache.TransformStripManagedFields()
 	}
 	if *filtered {
-		ours := labels.SelectorFromSet(labels.Set{managedByLabel: controllerName(groups[0])})
+		ours := labels.SelectorFromSet(labels.Set{appservice.ManagedByLabel: appservice.ControllerName(groups[0])})
 		caching.ByObject = map[client.Object]cache.ByObject{&appsv1.Deployment{}: {Label: ours}}
 	}
 	var state progress
@@ -122,16 +124,16 @@ func run(ctx context.Context) error {
 		}
 	}
 	if len(groups) > 0 {
-		if err := mgr.GetFieldIndexer().IndexField(ctx, &appsv1.Deployment{}, ownerIndex, ownerUID); err != nil {
+		if err := appservice.IndexDeployments(ctx, mgr); err != nil {
 			return err
 		}
 	}
 	for _, group := range groups {
-		if _, err := mgr.GetCache().GetInformer(ctx, newAppService(group)); err != nil {
+		if _, err := mgr.GetCache().GetInformer(ctx, appservice.New(group)); err != nil {
 			return err
 		}
-		r := &reconciler{Client: mgr.GetClient(), group: group, labelled: *filtered, reconciles: &state.reconciles}
-		if err := r.register(mgr, *workers); err != nil {
+		r := &appservice.Reconciler{Client: mgr.GetClient(), Group: group, Labelled: *filtered, Reconciles: &state.reconciles}
+		if err := r.SetupWithManager(mgr, *workers); err != nil {
 			return err
 		}
 	}

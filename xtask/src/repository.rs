@@ -29,24 +29,31 @@ pub enum Role {
     Fixture,
     /// `sdk/conformance/LANGUAGE`, named `conformance-LANGUAGE`.
     Conformance,
+    /// An example or a fixture on controller-runtime. It takes minutes to compile, so it is built only when
+    /// asked for by name.
+    Large,
 }
 
 impl Role {
-    pub const ALL: [Self; 3] = [Self::Example, Self::Fixture, Self::Conformance];
+    /// All but [`Role::Large`].
+    pub const USUAL: [Self; 3] = [Self::Example, Self::Fixture, Self::Conformance];
 }
 
 /// The plugins with this role, by name. Their modules go to `target/plugins/NAME.wasm`.
 pub fn projects(role: Role) -> Result<Vec<Project>> {
-    let (folder, prefix) = match role {
-        Role::Example => ("plugins", ""),
-        Role::Fixture => ("plugins/fixtures", ""),
-        Role::Conformance => ("sdk/conformance", "conformance-"),
+    let (folders, prefix): (&[&str], _) = match role {
+        Role::Example => (&["plugins"], ""),
+        Role::Fixture => (&["plugins/fixtures"], ""),
+        Role::Conformance => (&["sdk/conformance"], "conformance-"),
+        Role::Large => (&["plugins", "plugins/fixtures"], ""),
     };
     let built = root().join("target/plugins");
     let mut projects = Vec::new();
-    for entry in fs::read_dir(root().join(folder)).into_iter().flatten() {
+    for entry in folders.iter().flat_map(|folder| fs::read_dir(root().join(folder))).flatten() {
         let dir = entry?.path();
-        if Language::detect(&dir).is_ok() {
+        let is_large =
+            fs::read_to_string(dir.join("go.mod")).is_ok_and(|it| it.contains("sdk/controllerruntime"));
+        if Language::detect(&dir).is_ok() && is_large == (role == Role::Large) {
             let mut project = Project::open(&dir)?;
             project.name.insert_str(0, prefix);
             project.module = built.join(format!("{}.wasm", project.name));
@@ -59,15 +66,15 @@ pub fn projects(role: Role) -> Result<Vec<Project>> {
     Ok(projects)
 }
 
-/// The plugins in this language, whatever their role.
+/// The plugins in this language, but for the large ones.
 pub fn projects_in(language: Language) -> Result<Vec<Project>> {
-    let all = Role::ALL.into_iter().map(projects).collect::<Result<Vec<_>>>()?;
+    let all = Role::USUAL.into_iter().map(projects).collect::<Result<Vec<_>>>()?;
     Ok(all.into_iter().flatten().filter(|project| project.language == language).collect())
 }
 
 /// The project of the plugin of this name, whatever its role.
 pub fn project(name: &str) -> Result<Project> {
-    let all = Role::ALL.into_iter().map(projects).collect::<Result<Vec<_>>>()?;
+    let all = Role::USUAL.into_iter().chain([Role::Large]).map(projects).collect::<Result<Vec<_>>>()?;
     all.into_iter().flatten().find(|project| project.name == name).with_context(|| {
         format!("there is no plugin named {name} in plugins/, plugins/fixtures/ or sdk/conformance/")
     })

@@ -196,6 +196,8 @@ fn story(recording: &Recording, pod: Option<&str>) -> String {
     section("read", recording.reads.iter().map(describe).collect());
     section("fetched", exchanges.collect());
     section("asked to", recording.questions.iter().map(|asked| asked.question.to_string()).collect());
+    let api_requests = recording.api_requests.iter().map(|it| format!("{}: {}", it.request, it.status));
+    section("sent", api_requests.collect());
     section("logged", recording.log.iter().map(|(_, text)| text.clone()).collect());
     match admission.as_ref().map(|admitted| &admitted.judgement) {
         Some(Some(Judgement { denials, warnings, patch, .. })) => {

@@ -285,12 +285,17 @@ impl Cluster {
 
     /// Sends `call`, and gives the whole body of a successful answer.
     pub(crate) async fn send(&self, call: Call<'_>) -> Result<Bytes, Error> {
+        self.send_for_status(call).await.map(|(_, body)| body)
+    }
+
+    /// The same, with the answer's HTTP status.
+    pub(crate) async fn send_for_status(&self, call: Call<'_>) -> Result<(u16, Bytes), Error> {
         let is_write = call.method != Method::GET;
         let (head, body) = self.read(call).await?;
         if is_write && is_foreign_receipt(&head, &body) {
             return Err(self.intercepted(&head));
         }
-        Ok(body)
+        Ok((head.status.as_u16(), body))
     }
 
     /// Gives the head and the whole body of a successful answer. A write goes through [`Cluster::send`].

@@ -19,9 +19,11 @@ pub enum Error {
         /// The message in its Status.
         message: String,
         /// The fields that it finds invalid, such as `spec.ports[1].name`.
-        fields: Vec<String>,
+        fields: Box<[String]>,
         /// The delay that it asks for.
         retry_after: Option<Duration>,
+        /// Its whole answer.
+        body: Box<[u8]>,
     },
     /// No answer came, or none that can be read, so a write may or may not have happened.
     #[error("no answer from the API server at {server}: {cause}")]
@@ -88,6 +90,7 @@ impl Error {
             message,
             fields: status.details.causes.into_iter().filter_map(|cause| cause.field).collect(),
             retry_after: seconds.map(|s| Duration::from_secs(s.min(300))),
+            body: body.into(),
         }
     }
 

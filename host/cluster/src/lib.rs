@@ -13,6 +13,7 @@ mod error;
 mod forward;
 mod informer;
 mod lease;
+mod pass;
 mod provenance;
 mod proxy;
 mod questions;

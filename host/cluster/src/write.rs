@@ -13,8 +13,10 @@ use crate::apply_body::apply_body;
 use crate::client::{Call, Cluster, JSON, path};
 use crate::error::Error;
 
-const APPLY: &str = "application/apply-patch+yaml";
-const MERGE: &str = "application/merge-patch+json";
+pub(crate) const APPLY: &str = "application/apply-patch+yaml";
+pub(crate) const MERGE: &str = "application/merge-patch+json";
+pub(crate) const JSON_PATCH: &str = "application/json-patch+json";
+pub(crate) const STRATEGIC: &str = "application/strategic-merge-patch+json";
 
 /// Whether a write is real or a dry run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +39,7 @@ pub enum Answer {
 }
 
 /// Several times as quick as `to_string`, which passes each token through a formatter.
-fn text_of(body: &Value) -> Vec<u8> {
+pub(crate) fn text_of(body: &Value) -> Vec<u8> {
     serde_json::to_vec(body).expect("a tree's names are strings")
 }
 
@@ -75,12 +77,12 @@ fn leave_out_held(new: &mut Value, old: &Value, refusal: &Error) -> bool {
 }
 
 impl Cluster {
-    async fn change(&self, mut call: Call<'_>, mode: Mode) -> Result<Bytes, Error> {
+    pub(crate) async fn change(&self, mut call: Call<'_>, mode: Mode) -> Result<(u16, Bytes), Error> {
         match mode {
             Mode::Real => self.check_leadership()?,
             Mode::DryRun => call.query.push(("dryRun", "All")),
         }
-        self.send(call).await
+        self.send_for_status(call).await
     }
 
     /// Sends `write` with preconditions, so that it applies only to `current`.
@@ -93,10 +95,8 @@ impl Cluster {
             _ if binds => (Method::POST, JSON),
             Operation::Create { .. } | Operation::Apply(_) => (Method::PATCH, APPLY),
             Operation::Patch(PatchType::Merge, _) | Operation::TakeOver(_) => (Method::PATCH, MERGE),
-            Operation::Patch(PatchType::Json, _) => (Method::PATCH, "application/json-patch+json"),
-            Operation::Patch(PatchType::Strategic, _) => {
-                (Method::PATCH, "application/strategic-merge-patch+json")
-            }
+            Operation::Patch(PatchType::Json, _) => (Method::PATCH, JSON_PATCH),
+            Operation::Patch(PatchType::Strategic, _) => (Method::PATCH, STRATEGIC),
             Operation::Delete(_) | Operation::Recreate(_) => (Method::DELETE, JSON),
         };
         let part = if write.operation == Operation::Evict {
@@ -123,7 +123,7 @@ impl Cluster {
             body["dryRun"] = vec!["All"].into();
         }
         call.body = Some((media_type, if media_type == APPLY { apply_body(&body) } else { text_of(&body) }));
-        let bytes = self.change(call, mode).await?;
+        let (_, bytes) = self.change(call, mode).await?;
         if write.deletes() {
             return Ok(Answer::Deleted);
         }
@@ -177,6 +177,6 @@ impl Cluster {
         let mut call = Call::new(Method::POST, path(resource, object["metadata"]["namespace"].as_str(), &[]));
         call.query = vec![("fieldManager", manager), ("fieldValidation", "Strict")];
         call.body = Some((JSON, text_of(object)));
-        self.decode(&self.change(call, mode).await?)
+        self.decode(&self.change(call, mode).await?.1)
     }
 }

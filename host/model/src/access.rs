@@ -29,9 +29,20 @@ pub enum Verb {
     Delete,
     /// `evict`.
     Evict,
+    /// A POST, in direct mode.
+    Create,
+    /// A PUT, in direct mode.
+    Update,
+    /// The delete of a collection, in direct mode.
+    Deletecollection,
 }
 
 impl Verb {
+    /// Whether it removes objects.
+    pub fn deletes(self) -> bool {
+        matches!(self, Verb::Delete | Verb::Evict | Verb::Deletecollection)
+    }
+
     /// The verb as a manifest spells it.
     pub fn name(self) -> &'static str {
         match self {
@@ -39,6 +50,9 @@ impl Verb {
             Verb::Patch => "patch",
             Verb::Delete => "delete",
             Verb::Evict => "evict",
+            Verb::Create => "create",
+            Verb::Update => "update",
+            Verb::Deletecollection => "deletecollection",
         }
     }
 }

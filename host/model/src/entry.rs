@@ -53,6 +53,11 @@ impl Declared {
         pattern(&self.group, &self.kind)
     }
 
+    /// Whether it names exactly this kind.
+    pub(crate) fn names(&self, kind: &Kind) -> bool {
+        self.kind == kind.kind && self.api_version.as_ref() == Some(&kind.api_version)
+    }
+
     /// What it gives under `owns` if `owned`, under `writes` if `written`, and otherwise under `reads`.
     pub(crate) fn access(&self, owned: bool, written: bool) -> Access {
         Access {

@@ -54,6 +54,7 @@ pub fn is_held(config: &ControllerConfig, object: &Object) -> bool {
 /// The state in which an object that exists is passed to the plugin. None if it is not passed.
 pub fn lifecycle_state(config: &ControllerConfig, object: &Object) -> Option<State> {
     match (object.is_deleting(), config.controller.parents.selects(object)) {
+        _ if config.controller.is_direct() => Some(State::Live),
         (false, true) => Some(State::Live),
         _ if !config.controller.finalizer || !awaits_cleanup(config, object) => None,
         (true, _) => Some(State::Deleting),
@@ -65,6 +66,7 @@ pub fn lifecycle_state(config: &ControllerConfig, object: &Object) -> Option<Sta
 /// place of a call.
 pub fn before_call(config: &ControllerConfig, object: &Object, state: Option<State>) -> FinalizerChange {
     match state {
+        _ if config.controller.is_direct() => FinalizerChange::default(),
         Some(State::Live) => {
             let mut change = on_live_object(config);
             if tracks_children(config, object) {

@@ -12,6 +12,7 @@ use rand::{Rng, SeedableRng};
 use serde::{Deserialize, Serialize};
 
 use crate::crd::Crd;
+use crate::direct::{ApiReply, ApiRequest};
 use crate::failure::Failure;
 use crate::manifest::{Access, Controller, Manifest, Parents};
 use crate::metric::Metric;
@@ -40,6 +41,24 @@ pub trait Inputs: Send + Sync {
 
     /// The API server's answer to a question.
     async fn ask(&self, question: &ApiQuestion) -> Result<serde_json::Value, Failure>;
+
+    /// As [`Inputs::resource`], but for any kind, and it starts no watch.
+    async fn discover(&self, kind: &Kind) -> Result<Option<Arc<Resource>>, Failure> {
+        self.resource(kind)
+    }
+
+    /// Returns once the cache of `kind` has synced. A call that has written cannot simply be made again then.
+    async fn await_cache(&self, _kind: &Kind) {}
+
+    /// The API server's reply to a request that has been checked.
+    async fn request(&self, _resource: &Arc<Resource>, request: &ApiRequest) -> Result<ApiReply, Failure> {
+        Err(Failure::invalid_read(format!(
+            "cannot {request}: a test case has no API server, which direct mode needs: use `tholepin dev` or `tholepin plan`"
+        )))
+    }
+
+    /// Takes note of the values that a cached object has under an index.
+    fn note_index(&self, _index: &str, _object: &Arc<Object>, _values: &[String]) {}
 }
 
 /// An HTTP request, checked and not yet sent.
@@ -380,6 +399,11 @@ impl ControllerConfig {
         Some(access)
     }
 
+    /// Whether its calls may use the interface `direct`.
+    pub fn reads_directly(&self) -> bool {
+        self.controller.is_direct() || self.admission.is_some()
+    }
+
     /// Whether a pattern is under `owns`.
     pub fn owns_by_pattern(&self) -> bool {
         self.patterns.iter().any(|(_, access)| access.owned)
@@ -391,6 +415,10 @@ impl ControllerConfig {
             |(pattern, _): &(Pattern, Access)| pattern.matches(kind) && !self.matches(pattern, kind);
         match self.patterns.iter().any(is_narrowed) {
             true => format!("add {{group: {:?}, kind: {kind}}} to spec.kinds in its Plugin", kind.group()),
+            false if self.controller.is_direct() => format!(
+                "add {} to {list:?} in its manifest, which a controller-runtime plugin makes from its RBAC and Kinds",
+                kind.as_entry()
+            ),
             false => format!("add {} to {list:?} in its manifest", kind.as_entry()),
         }
     }

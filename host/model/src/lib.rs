@@ -6,6 +6,7 @@ pub mod built_in;
 pub mod child_kinds;
 pub mod crd;
 pub mod difference;
+pub mod direct;
 pub mod document;
 mod entry;
 pub mod failure;

@@ -57,6 +57,9 @@ pub struct Endpoint {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Controller {
+    /// How it writes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mode: Mode,
     /// What it reconciles. The default is the [`singleton`].
     #[serde(rename = "for", default, skip_serializing_if = "is_default")]
     pub parents: Parents,
@@ -69,6 +72,9 @@ pub struct Controller {
     /// Kinds that it changes without owning.
     #[serde(default, skip_serializing_if = "is_default")]
     pub writes: Vec<Declared>,
+    /// In direct mode, kinds whose changes go through the plugin's `route`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub watches: Vec<Declared>,
     /// What it asks the API server.
     #[serde(default, skip_serializing_if = "is_default")]
     pub questions: Questions,
@@ -90,6 +96,17 @@ pub struct Controller {
     /// The resync period.
     #[serde(default, skip_serializing_if = "is_default")]
     pub resync: Option<Span>,
+}
+
+/// How a controller writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Mode {
+    /// It returns a plan, which the host checks and applies.
+    #[default]
+    Plan,
+    /// It sends its own requests during the call.
+    Direct,
 }
 
 /// The objects that a controller reconciles.
@@ -186,19 +203,37 @@ impl Parents {
             Trigger::Labels => !old.labels().eq(new.labels()),
             Trigger::Annotations => !old.same_annotations(new),
         };
-        let ours = [names::PAUSED_ANNOTATION, names::RECONCILE_AT_ANNOTATION];
         self.triggers.is_empty()
             || self.triggers.iter().any(fires)
             || new.is_deleting()
             || old.finalizers().any(|finalizer| !new.has_finalizer(finalizer))
-            || ours.iter().any(|key| old.annotation(key) != new.annotation(key))
+            || Parents::is_nudged(old, new)
+    }
+
+    /// Whether one of the host's own annotations has changed, which no trigger or predicate may hide.
+    pub fn is_nudged(old: &Object, new: &Object) -> bool {
+        let ours = [names::PAUSED_ANNOTATION, names::RECONCILE_AT_ANNOTATION];
+        !old.same_annotations(new) && ours.iter().any(|key| old.annotation(key) != new.annotation(key))
     }
 }
 
 impl Controller {
-    /// Each entry of `owns`, `reads` and `writes`, with its pattern if it has one.
+    /// Whether it sends its own requests.
+    pub fn is_direct(&self) -> bool {
+        self.mode == Mode::Direct
+    }
+
+    /// Whether the changes of `kind` go through the plugin's `route`.
+    pub fn routes(&self, kind: &Kind) -> bool {
+        self.watches.iter().any(|entry| entry.names(kind))
+    }
+
+    /// Each entry of `owns`, `reads`, `writes` and `watches`, with its pattern if it has one.
     fn entries(&self) -> impl Iterator<Item = (Option<Pattern>, Access)> {
-        let lists = [(&self.owns, true, false), (&self.reads, false, false), (&self.writes, false, true)];
+        // In direct mode, an entry of `writes` has no default verb.
+        let writes = (&self.writes, false, !self.is_direct());
+        let lists =
+            [(&self.owns, true, false), (&self.reads, false, false), writes, (&self.watches, false, false)];
         lists.into_iter().flat_map(|(list, owned, written)| {
             list.iter().map(move |entry| (entry.pattern(), entry.access(owned, written)))
         })
@@ -260,10 +295,51 @@ impl Controller {
         rules.into_iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(rule.into()))
     }
 
+    fn check_mode(&self) -> Result<(), String> {
+        let verbs: Vec<Verb> = self.entries().flat_map(|(_, access)| access.verbs).collect();
+        if !self.is_direct() {
+            let is_direct =
+                |verb: &Verb| matches!(verb, Verb::Create | Verb::Update | Verb::Deletecollection);
+            return match self.watches.is_empty() && !verbs.iter().any(is_direct) {
+                true => Ok(()),
+                false => Err(
+                    "\"watches\" and the verbs create, update and deletecollection need \"mode\": \"direct\""
+                        .into(),
+                ),
+            };
+        }
+        let Parents { labels, annotations, fields, triggers, .. } = &self.parents;
+        let mut watched = self.owns.iter().chain(&self.watches).map(|entry| entry.access(false, false));
+        let rules = [
+            (
+                self.finalizer || self.tombstones || self.previous || self.failure_condition.is_some(),
+                "have finalizer, tombstones, previous or failureCondition: the plugin does all that itself",
+            ),
+            (
+                !(labels.is_empty() && annotations.is_empty() && fields.is_empty() && triggers.is_empty()),
+                "have selectors or triggers under \"for\": list its kind under \"watches\", and filter in route",
+            ),
+            (
+                self.parents.pattern().is_some()
+                    || watched.any(|it| it.by_pattern || it.cache == Cache::None),
+                "have a pattern or the cache none under \"for\", \"owns\" or \"watches\": name and cache those kinds",
+            ),
+            (verbs.contains(&Verb::Apply), "have the verb apply: use create and patch"),
+        ];
+        let broken = rules.into_iter().find(|(is_broken, _)| *is_broken);
+        broken.map_or(Ok(()), |(_, rule)| Err(format!("in direct mode, it cannot {rule}")))
+    }
+
     fn check(&self) -> Result<(), String> {
         self.check_parents()?;
+        self.check_mode()?;
         self.parents.labels.check_for_labels()?;
-        self.owns.iter().chain(&self.reads).chain(&self.writes).try_for_each(Declared::check)?;
+        self.owns
+            .iter()
+            .chain(&self.reads)
+            .chain(&self.writes)
+            .chain(&self.watches)
+            .try_for_each(Declared::check)?;
         self.special_verbs.iter().try_for_each(|special| special.rule().map(drop))?;
         if let Some(name) =
             self.questions.tokens.iter().find(|name| *name != "*" && !names::is_dns_subdomain(name))
@@ -272,7 +348,7 @@ impl Controller {
                 "questions.tokens has {name:?}: give the name of a ServiceAccount, or \"*\""
             ));
         }
-        self.owns.iter().chain(&self.reads).try_for_each(Declared::check_unwritten)?;
+        self.owns.iter().chain(&self.reads).chain(&self.watches).try_for_each(Declared::check_unwritten)?;
         if let Some(name) = self.failure_condition.as_ref().filter(|name| !names::is_qualified_name(name)) {
             return Err(format!("failureCondition {name:?} is not a condition type such as Ready"));
         }
@@ -294,7 +370,7 @@ impl Manifest {
         {
             return Err("it has no controller and no webhook: declare at least one".into());
         }
-        let kinds = manifest.controllers.iter().map(|c| 1 + c.owns.len() + c.reads.len() + c.writes.len());
+        let kinds = manifest.controllers.iter().map(|controller| 1 + controller.entries().count());
         let kinds = kinds.chain(manifest.admission.iter().map(|webhook| 1 + webhook.reads.len()));
         if kinds.sum::<usize>() + manifest.conversions.len() > MAX_KINDS {
             return Err(format!("it declares more than the limit of {MAX_KINDS} kinds"));

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use crate::direct::{DirectEvent, DirectWrite};
 use crate::failure::Failure;
 use crate::inputs::State;
 use crate::inputs::{ControllerConfig, FailedWrite, Inputs, NoopFingerprints, Subject};
@@ -15,6 +16,9 @@ use crate::manifest::{Access, Cache};
 use crate::object::{Key, Kind, Object, Query, Resource};
 use crate::question::ApiQuestion;
 use crate::{child_kinds, names, ownership};
+
+/// The most Events that one call in direct mode can ask for. No object may get more at once.
+const MAX_EVENTS: usize = 25;
 
 /// An object that a call found missing in the cache.
 #[derive(Clone, Debug)]
@@ -60,6 +64,10 @@ struct Seen {
     /// For each kind whose version is not served, the version that is.
     served_versions: HashMap<Kind, Option<Kind>>,
     has_read_failed_writes: bool,
+    direct_writes: Vec<DirectWrite>,
+    /// Objects that a conflict has shown to be newer than the cache's.
+    newer: Vec<Arc<Object>>,
+    events: Vec<DirectEvent>,
 }
 
 /// The reads of one call.
@@ -184,28 +192,72 @@ impl Reads {
         Ok(key)
     }
 
-    fn recall(&self, place: &Place) -> Option<Got> {
-        let (seen, kind) = (self.seen.lock(), &place.access.kind);
-        if let Some(got) = seen.got.get(&(kind.clone(), place.key.clone())) {
+    fn recall(&self, access: &Access, key: &Key) -> Option<Got> {
+        let (seen, kind) = (self.seen.lock(), &access.kind);
+        if let Some(got) = seen.got.get(&(kind.clone(), key.clone())) {
             return Some(got.clone());
         }
-        if place.access.reconciled && place.key == *self.subject.object.key() {
+        if access.reconciled && key == self.subject.object.key() {
             let object = Some(self.subject.object.clone()).filter(|_| self.subject.state != State::Gone);
             return object.map(|object| Got { object: Some(object), live: false });
         }
         let in_latest = |list: &Arc<[Arc<Object>]>| {
-            list.binary_search_by(|object| object.key().cmp(&place.key)).ok().map(|index| list[index].clone())
+            list.binary_search_by(|object| object.key().cmp(key)).ok().map(|index| list[index].clone())
         };
-        let earlier = || seen.listed.get(kind)?.get(&place.key).cloned();
+        let earlier = || seen.listed.get(kind)?.get(key).cloned();
         let listed = seen.latest.get(kind).and_then(in_latest).or_else(earlier);
-        listed.map(|object| Got { object: Some(object), live: place.access.cache == Cache::None })
+        listed.map(|object| Got { object: Some(object), live: access.cache == Cache::None })
+    }
+
+    /// An object as the call has last seen it, if it has.
+    pub(crate) fn last_seen(&self, kind: &Kind, key: &Key) -> Option<Arc<Object>> {
+        self.recall(&*self.config.access(kind)?, key)?.object
+    }
+
+    /// From now on, the call's reads find `object` at this place.
+    fn replace(&self, kind: &Kind, key: &Key, object: Option<Arc<Object>>) {
+        let mut seen = self.seen.lock();
+        seen.lists.retain(|(listed, _), _| listed != kind);
+        seen.got.insert((kind.clone(), key.clone()), Got { object, live: true });
+    }
+
+    pub(crate) fn note_direct_write(&self, done: DirectWrite) {
+        if done.write.goes_to_the_object() {
+            self.replace(&done.write.resource.kind, &done.write.key, done.remains());
+        }
+        self.seen.lock().direct_writes.push(done);
+    }
+
+    pub(crate) fn note_newer(&self, object: Arc<Object>) {
+        self.replace(&object.kind(), object.key(), Some(object.clone()));
+        self.seen.lock().newer.push(object);
+    }
+
+    pub(crate) fn note_event(&self, event: DirectEvent) {
+        let events = &mut self.seen.lock().events;
+        events.extend((events.len() < MAX_EVENTS).then_some(event));
+    }
+
+    /// What the call has written in direct mode, in order.
+    pub fn take_direct_writes(&self) -> Vec<DirectWrite> {
+        std::mem::take(&mut self.seen.lock().direct_writes)
+    }
+
+    /// The objects that the call's conflicts have shown to be newer than the cache's.
+    pub fn take_newer(&self) -> Vec<Arc<Object>> {
+        std::mem::take(&mut self.seen.lock().newer)
+    }
+
+    /// The Events that the call has asked for in direct mode.
+    pub fn take_events(&self) -> Vec<DirectEvent> {
+        std::mem::take(&mut self.seen.lock().events)
     }
 
     /// The object at `place`. From the cache it is none unless it matches the selector; if `live`,
     /// it is whole, and found whatever its labels.
     pub(crate) async fn get(&self, place: &Place<'_>, live: bool) -> Result<Option<Arc<Object>>, Failure> {
         let live = live || place.access.cache == Cache::None;
-        if let Some(got) = self.recall(place).filter(|got| got.live || !live) {
+        if let Some(got) = self.recall(&place.access, &place.key).filter(|got| got.live || !live) {
             return Ok(got.object);
         }
         let object = self.inputs.get(&place.access.kind, &place.key, live).await?;
@@ -218,7 +270,7 @@ impl Reads {
 
     /// Notes that the plugin was told that nothing is at `place`.
     pub(crate) fn note_absence(&self, place: Place) {
-        let from_cache = self.recall(&place).is_some_and(|got| !got.live);
+        let from_cache = self.recall(&place.access, &place.key).is_some_and(|got| !got.live);
         let mut seen = self.seen.lock();
         if from_cache && seen.absent.insert((place.access.kind.clone(), place.key.clone())) {
             seen.absences.push(Absence { resource: place.resource, key: place.key });

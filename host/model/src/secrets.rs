@@ -12,6 +12,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 use serde_json::Value;
 
+use crate::direct::{ApiReply, ApiRequest};
 use crate::object::Object;
 use crate::plan::Action;
 
@@ -32,6 +33,16 @@ fn values_in(secret: &Value) -> impl Iterator<Item = Vec<u8>> {
         secret[map].as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str())
     };
     texts("data").map(decoded).chain(texts("stringData").map(|text| text.as_bytes().to_vec()))
+}
+
+/// The same for a whole Secret or any patch of one.
+fn values_in_patch(patch: &Value) -> Vec<Vec<u8>> {
+    match patch.as_array() {
+        Some(operations) => {
+            operations.iter().flat_map(|it| values_in(&as_merge_patch(it)).collect::<Vec<_>>()).collect()
+        }
+        None => values_in(patch).collect(),
+    }
 }
 
 fn decoded(text: &str) -> Vec<u8> {
@@ -94,19 +105,32 @@ impl Secrets {
                     values_in(object.value()).collect()
                 }
                 Action::Patch { target, patch, .. } if target.to_kind().is_core("Secret") => {
-                    match patch.as_array() {
-                        Some(operations) => operations
-                            .iter()
-                            .flat_map(|operation| values_in(&as_merge_patch(operation)).collect::<Vec<_>>())
-                            .collect(),
-                        None => values_in(patch).collect(),
-                    }
+                    values_in_patch(patch)
                 }
                 _ => continue,
             };
             let mut met = self.0.lock();
             met.written = true;
             met.values.extend(values);
+        }
+    }
+
+    /// Notes what a request in direct mode puts into a Secret, or gives as a token to review.
+    pub fn note_request(&self, request: &ApiRequest) {
+        request.body["spec"]["token"].as_str().inspect(|token| self.note_value(token));
+        if request.kind().is_core("Secret") && !request.is_read() && !request.deletes() {
+            let mut met = self.0.lock();
+            met.written = true;
+            met.values.extend(values_in_patch(&request.body));
+        }
+    }
+
+    /// Notes the Secrets or the token in the reply to `request`.
+    pub fn note_reply(&self, request: &ApiRequest, reply: &ApiReply) {
+        if request.kind().is_core("Secret") {
+            self.note_objects(&reply.objects(request));
+        } else if request.subresource == "token" {
+            self.note_answer(&serde_json::from_str::<Value>(&reply.body).unwrap_or_default()["status"]);
         }
     }
 

@@ -1,6 +1,8 @@
 //! The host's side of the WIT `snapshot`: JSON in, JSON out. An error ends the call, so that a
 //! plugin cannot take a read that failed for an absence.
 
+mod direct;
+
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -10,7 +12,7 @@ use serde_json::{Value, json};
 use crate::failure::Failure;
 use crate::inputs::{Entropy, Request, Response};
 use crate::manifest::{Access, Cache};
-use crate::object::{FieldSelector, Key, Kind, Object, Query, Reference, Selector};
+use crate::object::{FieldSelector, IndexMatch, Key, Kind, Object, Query, Reference, Resource, Selector};
 use crate::pattern::KindOrPattern;
 use crate::plan::{ChildOptions, NameGenerator};
 use crate::question::{ApiQuestion, LogRequest, TokenRequest};
@@ -39,6 +41,7 @@ struct ListOptions {
     all_namespaces: bool,
     labels: Selector,
     fields: FieldSelector,
+    index: Option<IndexMatch>,
 }
 
 #[derive(Deserialize)]
@@ -239,7 +242,16 @@ impl Snapshot {
             ))
         };
         let access = reads.declared(&kind, "reads").map_err(refuse)?;
-        let Some(resource) = reads.inputs.resource(&kind)? else {
+        let is_direct = reads.config.controller.is_direct();
+        if is_direct {
+            reads.inputs.await_cache(&kind).await;
+        }
+        // In direct mode there is no default namespace, and a name that no object can have is not found.
+        let can_exist = |resource: &Arc<Resource>| {
+            names::is_object_name(&reference.name)
+                && (!resource.namespaced || reference.namespace.as_deref().is_some_and(names::is_dns_label))
+        };
+        let Some(resource) = reads.inputs.resource(&kind)?.filter(|it| !is_direct || can_exist(it)) else {
             return self.charge(0).map(|()| None);
         };
         let key = reads.key(&resource, reference.namespace.as_deref(), &reference.name).map_err(refuse)?;
@@ -257,13 +269,16 @@ impl Snapshot {
         let reads = self.reads.clone();
         let refuse = |cause: String| Failure::invalid_read(format!("cannot list {kind}: {cause}"));
         let access = reads.declared(&kind, "reads").map_err(refuse)?;
+        if reads.config.controller.is_direct() {
+            reads.inputs.await_cache(&kind).await;
+        }
         let namespaced = reads.inputs.resource(&kind)?.is_some_and(|resource| resource.namespaced);
         let query = self.query(&access, namespaced, options).map_err(refuse)?;
         self.hand_over(&reads.list(&access, query).await?, access.cache == Cache::Metadata)
     }
 
     fn query(&self, access: &Access, namespaced: bool, options: ListOptions) -> Result<Query, String> {
-        let ListOptions { namespace, all_namespaces, labels, fields } = options;
+        let ListOptions { namespace, all_namespaces, labels, fields, index } = options;
         labels.check_for_labels()?;
         if access.cache == Cache::Metadata && fields.0.keys().any(|path| !path.starts_with("metadata.")) {
             return Err("only its metadata is cached: set its cache to full to select by other fields".into());
@@ -284,7 +299,7 @@ impl Snapshot {
                 ));
             }
         }
-        Ok(Query { namespace, labels, fields, owner: None })
+        Ok(Query { namespace, labels, fields, owner: None, index })
     }
 
     /// The namespace that a question about an object of a core `kind` means, if it is granted.

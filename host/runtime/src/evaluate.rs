@@ -70,9 +70,14 @@ pub async fn describe(sandbox: &Sandbox, module: Arc<Module>, spec: &Spec) -> an
             && (manifest.conversions.is_empty() || module.converts()),
         "its manifest has webhooks that the module does not export: build it for the world controller-with-webhooks"
     );
+    ensure!(
+        module.routes() || manifest.controllers.iter().all(|controller| controller.watches.is_empty()),
+        "its manifest has watches, and the module does not export `route`: build it for the world controller-with-direct-mode"
+    );
     let asks_the_server = |controller: &Controller| {
         let by_pattern = controller.patterns().into_iter().map(|(_, access)| access);
-        !is_default(&controller.questions)
+        controller.is_direct()
+            || !is_default(&controller.questions)
             || by_pattern.chain(controller.accesses()).any(|access| access.cache == Cache::None)
     };
     let does_io = !manifest.endpoints.is_empty() || manifest.controllers.iter().any(asks_the_server);

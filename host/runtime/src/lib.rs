@@ -16,6 +16,8 @@ pub mod own_metrics;
 pub mod plugin;
 pub mod queue;
 pub mod recorder;
+mod route;
 pub mod shadow;
 pub mod shared;
+pub mod throttle;
 pub mod webhook;

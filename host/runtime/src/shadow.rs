@@ -1,5 +1,5 @@
 //! Calls a plugin about a live object with no side effects: no write, subscription, log line or metric, and
-//! no HTTP request that could change anything.
+//! no HTTP request that could change anything. In direct mode, its writes are dry runs.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use tholepin_cluster::Mode;
+use tholepin_model::direct::{ApiReply, ApiRequest, Rehearsal, RoutedChange};
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::{Inputs, Request, Response, Subject};
 use tholepin_model::manifest::Cache;
@@ -21,6 +23,7 @@ use tholepin_model::spec;
 use crate::evaluate::evaluate;
 use crate::live::{Live, View};
 use crate::plugin::LoadedPlugin;
+use crate::route::route;
 use tholepin_model::finalizers;
 
 /// Identifies what a cache contains. Two caches give the same answers only if their extents are equal.
@@ -77,7 +80,7 @@ pub struct Shadowed {
     pub outcome: ShadowOutcome,
     /// The secrets that it met.
     pub secrets: Arc<Secrets>,
-    /// An endpoint did not answer, or answered that it is unavailable.
+    /// An endpoint or the API server did not answer, or answered that it cannot serve the request now.
     pub met_outage: bool,
 }
 
@@ -90,6 +93,9 @@ pub async fn call(
 ) -> Option<Shadowed> {
     let state = finalizers::lifecycle_state(&view.config, object)
         .filter(|_| view.config.grants(view.config.kind(), object.key()))?;
+    if !passes_predicates(plugin, view, object).await {
+        return None;
+    }
     let (inputs, reads, result) = loop {
         let inputs = Arc::new(Shadow {
             live: plugin.inputs(view, None),
@@ -98,6 +104,7 @@ pub async fn call(
             moment: moment.clone(),
             unsent: Mutex::default(),
             met_outage: AtomicBool::new(false),
+            rehearsal: Mutex::default(),
         });
         let subject = Subject { state, ..Subject::new(object.clone(), moment.now_ms, moment.seed) };
         let (reads, live) = (Reads::new(view.config.clone(), subject, inputs.clone()), inputs.live.clone());
@@ -116,6 +123,16 @@ pub async fn call(
     Some(Shadowed { reads, outcome, secrets, met_outage: inputs.met_outage.load(Ordering::Relaxed) })
 }
 
+/// Whether a controller in direct mode would reconcile `object` when it starts.
+async fn passes_predicates(plugin: &LoadedPlugin, view: &Arc<View>, object: &Arc<Object>) -> bool {
+    let controller = &view.config.controller;
+    if !controller.routes(view.config.kind()) {
+        return !(controller.is_direct() && controller.parents.is_singleton());
+    }
+    let routed = route(plugin, view, &[RoutedChange::initial(object.clone())]).await.result;
+    routed.ok().is_none_or(|keys| keys.iter().any(|routed| routed.key() == *object.key()))
+}
+
 struct Shadow {
     live: Arc<Live>,
     plugin: Arc<LoadedPlugin>,
@@ -123,6 +140,7 @@ struct Shadow {
     moment: Arc<Moment>,
     unsent: Mutex<Option<Request>>,
     met_outage: AtomicBool,
+    rehearsal: Mutex<Rehearsal>,
 }
 
 impl Shadow {
@@ -153,6 +171,10 @@ impl Inputs for Shadow {
     }
 
     async fn list(&self, kind: &Kind, query: &Query) -> Result<Vec<Arc<Object>>, Failure> {
+        // Another version's index of this name may have other values.
+        if query.index.is_some() {
+            return self.live.list(kind, query).await;
+        }
         let question = (self.extent(kind)?, query.clone());
         if let Some(known) = self.moment.lists.lock().get(&question) {
             return Ok(known.clone());
@@ -194,5 +216,41 @@ impl Inputs for Shadow {
         self.live.secrets().note_answer(&answer);
         self.moment.answers.lock().insert(asked, answer.clone());
         Ok(answer)
+    }
+
+    async fn discover(&self, kind: &Kind) -> Result<Option<Arc<Resource>>, Failure> {
+        self.live.discover(kind).await
+    }
+
+    async fn await_cache(&self, kind: &Kind) {
+        self.live.await_cache(kind).await;
+    }
+
+    async fn request(&self, resource: &Arc<Resource>, request: &ApiRequest) -> Result<ApiReply, Failure> {
+        let (rehearsed, answer) = {
+            let rehearsal = self.rehearsal.lock();
+            (rehearsal.object(request), rehearsal.answer(request))
+        };
+        let before = match rehearsed {
+            None if !request.is_read() && !request.name.is_empty() => {
+                let read = ApiRequest::get(request.kind(), &request.key());
+                self.live.send(resource, &read, Mode::DryRun).await?.objects(&read).pop()
+            }
+            rehearsed => rehearsed.flatten(),
+        };
+        self.live.secrets().note_request(request);
+        let mut reply = match answer {
+            Some(reply) => reply,
+            None => self.live.send(resource, request, Mode::DryRun).await?,
+        };
+        // After a stale update, a later call may well do something else.
+        let is_stale = reply.status == 409 && !request.creates();
+        self.met_outage.fetch_or(is_stale || matches!(reply.status, 429 | 500..), Ordering::Relaxed);
+        self.rehearsal.lock().note(request, &mut reply);
+        Ok(ApiReply { before, ..reply })
+    }
+
+    fn note_index(&self, index: &str, object: &Arc<Object>, values: &[String]) {
+        self.live.note_index(index, object, values);
     }
 }

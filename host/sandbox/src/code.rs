@@ -1,4 +1,4 @@
-//! Brings machine code into the host. This is all of the crate's `unsafe`: wasmtime cannot check
+//! Brings machine code into the host. That is `unsafe`: wasmtime cannot check
 //! compiled code, so it must be known to come from this host's compiler.
 #![allow(unsafe_code)]
 

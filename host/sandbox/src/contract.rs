@@ -8,6 +8,7 @@ use tholepin_model::spec::LogLevel;
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker, Resource};
 
+use self::bindings::tholepin::controller::direct;
 use self::bindings::tholepin::controller::environment::{self, Level};
 use self::bindings::tholepin::controller::reconciling::{self, Response};
 use crate::limits::{BUILT_BYTES, LINE_BYTES, RANDOM_BYTES, quantity};
@@ -20,7 +21,14 @@ pub(crate) use self::bindings::ControllerIndices;
 mod bindings {
     wasmtime::component::bindgen!({
         path: "../../wit/controller.wit",
-        world: "controller",
+        inline: "
+            package tholepin:host;
+            world controller {
+                include tholepin:controller/controller@1.1.0;
+                import tholepin:controller/direct@1.1.0;
+            }
+        ",
+        world: "tholepin:host/controller",
         imports: {
             "tholepin:controller/reconciling.[method]snapshot.children": async | trappable,
             "tholepin:controller/reconciling.[method]snapshot.outdated": async | trappable,
@@ -30,6 +38,8 @@ mod bindings {
             "tholepin:controller/reconciling.[method]snapshot.token": async | trappable,
             "tholepin:controller/reconciling.[method]snapshot.review-access": async | trappable,
             "tholepin:controller/reconciling.[method]snapshot.pod-log": async | trappable,
+            "tholepin:controller/direct.request": async | trappable,
+            "tholepin:controller/direct.describe-kind": async | trappable,
             default: trappable,
         },
         exports: { default: async },
@@ -101,6 +111,38 @@ impl environment::Host for State {
 
     fn crash(&mut self, message: String) -> Result<()> {
         Err(verdict::Crash(clip(&message, LINE_BYTES)).into())
+    }
+}
+
+impl direct::Host for State {
+    async fn request(
+        &mut self,
+        _: Resource<Snapshot>,
+        request: String,
+        body: String,
+    ) -> Result<(u16, String)> {
+        // The host keeps what was written until the call ends.
+        self.charge(&[&request, &body])?;
+        let reply = self.waits.on("request", present(&mut self.snapshot)?.request(&request, &body)).await?;
+        Ok((reply.status, reply.body))
+    }
+
+    async fn describe_kind(&mut self, _: Resource<Snapshot>, kind: String) -> Result<Option<String>> {
+        Ok(self.waits.on("describe-kind", present(&mut self.snapshot)?.describe_kind(&kind)).await?)
+    }
+
+    fn record_event(&mut self, _: Resource<Snapshot>, regarding: String, event: String) -> Result<()> {
+        Ok(present(&mut self.snapshot)?.record_event(&regarding, &event)?)
+    }
+
+    fn note_index(
+        &mut self,
+        _: Resource<Snapshot>,
+        reference: String,
+        index: String,
+        values: String,
+    ) -> Result<()> {
+        Ok(present(&mut self.snapshot)?.note_index(&reference, &index, &values)?)
     }
 }
 

@@ -4,7 +4,7 @@ use tholepin_model::failure::{CONVERSION_FAILED, Failure};
 use tholepin_model::plan::{Plan, weight};
 use tholepin_model::snapshot::Snapshot;
 use wasmtime::Store;
-use wasmtime::component::{Instance, Resource};
+use wasmtime::component::{ComponentExportIndex, Instance, Resource};
 
 use crate::limits::LINE_BYTES;
 use crate::linked::Linked;
@@ -79,14 +79,15 @@ where
     }
 }
 
-/// One request to an admission webhook, and the `check` of its answer.
-pub(crate) struct Admit<Check> {
+/// A call of `admit` or `route`, which both take JSON and a snapshot, and the `check` of its answer.
+pub(crate) struct Consult<Check> {
+    pub(crate) function: fn(&Linked) -> Option<ComponentExportIndex>,
     pub(crate) request: String,
     pub(crate) snapshot: Snapshot,
     pub(crate) check: Check,
 }
 
-impl<Check, T> Export for Admit<Check>
+impl<Check, T> Export for Consult<Check>
 where
     Check: FnOnce(&str) -> Result<T, Failure> + Send + 'static,
     T: Send + 'static,
@@ -99,10 +100,11 @@ where
         store: &mut Store<State>,
     ) -> wasmtime::Result<Result<T, Failure>> {
         let index =
-            linked.admit.ok_or_else(|| wasmtime::format_err!("the module does not export `admit`"))?;
-        let admit = instance.get_typed_func::<_, (Result<String, Resource<Failure>>,)>(&mut *store, index)?;
+            (self.function)(linked).ok_or_else(|| wasmtime::format_err!("the module lacks that export"))?;
+        let function =
+            instance.get_typed_func::<_, (Result<String, Resource<Failure>>,)>(&mut *store, index)?;
         let snapshot = lend(store, self.snapshot);
-        Ok(match admit.call_async(&mut *store, (self.request, snapshot)).await?.0 {
+        Ok(match function.call_async(&mut *store, (self.request, snapshot)).await?.0 {
             Ok(answer) => store.data_mut().memory.charge(weight(&answer)).map(|()| (self.check)(&answer))?,
             Err(failure) => Err(store.data_mut().table.delete(failure)?),
         })

@@ -17,7 +17,7 @@ use tokio::sync::Semaphore;
 use tracing::Instrument;
 
 use crate::call::{Call, CallStats, Outcome};
-use crate::exports::{Admit, Convert, Describe, Export, Reconcile};
+use crate::exports::{Consult, Convert, Describe, Export, Reconcile};
 use crate::limits::{Limits, OWN_SLOTS, PLUGIN_SLOTS, SLOTS_OF_A_WEBHOOK};
 use crate::module::Module;
 use crate::sandbox::Sandbox;
@@ -111,7 +111,24 @@ impl Guest {
         check: impl FnOnce(&str) -> Result<T, Failure> + Send + 'static,
     ) -> Outcome<T> {
         let entropy = snapshot.entropy();
-        self.call(Admit { request, snapshot, check }, entropy, false).await
+        self.call(Consult { function: |linked| linked.admit, request, snapshot, check }, entropy, false).await
+    }
+
+    /// Asks the controller of the snapshot which keys `changes` lead to. `check` is given the answer on the call's
+    /// thread.
+    pub async fn route<T: Send + 'static>(
+        &self,
+        changes: String,
+        snapshot: Snapshot,
+        check: impl FnOnce(&str) -> Result<T, Failure> + Send + 'static,
+    ) -> Outcome<T> {
+        let entropy = snapshot.entropy();
+        self.call(
+            Consult { function: |linked| linked.route, request: changes, snapshot, check },
+            entropy,
+            false,
+        )
+        .await
     }
 
     /// Runs that `entry` of the manifest's conversions, with the clock at 0 and a fixed seed. `check` is given the

@@ -13,6 +13,8 @@ pub(crate) struct Linked {
     /// These two are absent from a module that is built for the world `controller`.
     pub(crate) admit: Option<ComponentExportIndex>,
     pub(crate) convert: Option<ComponentExportIndex>,
+    /// Only a module that is built for the world `controller-with-direct-mode` has this.
+    pub(crate) route: Option<ComponentExportIndex>,
 }
 
 impl Linked {
@@ -24,6 +26,7 @@ impl Linked {
             pre.component().get_export_index(Some(&interface), function)
         };
         let (admit, convert) = (find("admission", "admit"), find("conversion", "convert"));
-        Ok(Linked { controller: ControllerIndices::new(&pre)?, admit, convert, pre })
+        let route = find("routing", "route");
+        Ok(Linked { controller: ControllerIndices::new(&pre)?, admit, convert, route, pre })
     }
 }

@@ -30,6 +30,7 @@ pub struct Module {
     world: String,
     admits: bool,
     converts: bool,
+    routes: bool,
     linker: Arc<Linker<State>>,
     image: Mutex<Image>,
     activity: AtomicU8,
@@ -66,6 +67,7 @@ impl Module {
         }
         let linked = link(linker, &component)?;
         let (admits, converts) = (linked.admit.is_some(), linked.convert.is_some());
+        let routes = linked.route.is_some();
         let image = Mutex::new(Image { code, linked: Some(linked) });
         Ok(Module {
             digest,
@@ -73,6 +75,7 @@ impl Module {
             world,
             admits,
             converts,
+            routes,
             linker: Arc::clone(linker),
             image,
             activity: AtomicU8::new(RESTING),
@@ -115,6 +118,11 @@ impl Module {
     /// Whether it exports the interface `admission`.
     pub fn admits(&self) -> bool {
         self.admits
+    }
+
+    /// Whether it exports the interface `routing`.
+    pub fn routes(&self) -> bool {
+        self.routes
     }
 
     /// Whether it exports the interface `conversion`.

@@ -20,6 +20,7 @@ use wasmtime::Engine;
 
 use crate::error::Error;
 use crate::limits::{DEMOTED_SLOTS, DEMOTED_WEBHOOK_SLOTS, IO_SLOTS, SLOTS, WEBHOOK_SLOTS};
+use crate::priority::{lower_priority, wake_promptly};
 use crate::threads::Threads;
 
 /// The longest that a guest keeps a thread from the others.
@@ -79,7 +80,7 @@ struct Ticks {
 impl Scheduler {
     pub(crate) fn start(engine: &Engine) -> Result<Scheduler, Error> {
         let cores = cores();
-        let runtime = Detached::start("sandbox", 1, 4)?;
+        let runtime = Detached::start("sandbox", 1, 4, || {})?;
         let normal =
             Threads::start("guest", cores + SPARE_THREADS, &runtime.handle, || {}).map_err(cannot)?;
         let demoted = Threads::start("guest-demoted", 1, &runtime.handle, lower_priority).map_err(cannot)?;
@@ -112,7 +113,7 @@ impl Scheduler {
         if let Some(runtime) = self.webhook_runtime.get() {
             return Ok(&runtime.handle);
         }
-        let started = Detached::start("webhook", cores(), WEBHOOK_SLOTS)?;
+        let started = Detached::start("webhook", cores(), WEBHOOK_SLOTS, wake_promptly)?;
         Ok(&self.webhook_runtime.get_or_init(|| started).handle)
     }
 
@@ -250,12 +251,6 @@ fn tick(engine: &Engine, ticks: &Ticks) {
     }
 }
 
-/// Only Linux gives each thread a priority; elsewhere this would lower the whole host's.
-fn lower_priority() {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::process::nice(10);
-}
-
 /// A runtime that can be dropped inside async code, its own included.
 struct Detached {
     handle: Handle,
@@ -263,11 +258,12 @@ struct Detached {
 }
 
 impl Detached {
-    fn start(name: &str, workers: usize, blocking_threads: usize) -> Result<Detached, Error> {
+    fn start(name: &str, workers: usize, blocking_threads: usize, on_start: fn()) -> Result<Detached, Error> {
         let runtime = Builder::new_multi_thread()
             .worker_threads(workers)
             .max_blocking_threads(blocking_threads)
             .thread_name(name)
+            .on_thread_start(on_start)
             .enable_all()
             .build()
             .map_err(cannot)?;

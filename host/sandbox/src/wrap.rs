@@ -53,9 +53,12 @@ fn wrap(wasm: &[u8], outline: &Outline) -> anyhow::Result<Vec<u8>> {
     if !outline.carries_world {
         let mut resolve = Resolve::default();
         let package = resolve.push_str("controller.wit", WIT)?;
-        let has_webhooks =
-            outline.exports.iter().any(|name| name.starts_with("tholepin:controller/admission@"));
-        let world = if has_webhooks { "controller-with-webhooks" } else { "controller" };
+        let exports = |interface: &str| outline.exports.iter().any(|name| name.starts_with(interface));
+        let world = match () {
+            () if exports("tholepin:controller/routing@") => "controller-with-direct-mode",
+            () if exports("tholepin:controller/admission@") => "controller-with-webhooks",
+            () => "controller",
+        };
         let world = resolve.select_world(&[package], Some(world))?;
         // The contract only grows, so this one serves a module of an earlier version, which keeps its version.
         if let Some(version) = outline.contract_version.and_then(|text| text.parse().ok()) {

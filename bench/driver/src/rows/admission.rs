@@ -84,6 +84,12 @@ pub fn run(bench: &Bench, figures: &mut Figures) -> Result<()> {
             let [idle, converging] = [IDLE, CONVERGING].map(|phase| format!("{phase}: {request}, {share}"));
             let against_peer = figures.ratio(&idle, ours, &[peer]);
             figures.target(format!("{request} {share}, over controller-runtime's"), against_peer, 1.0);
+            let under_load = figures.ratio(&converging, ours, &[peer]);
+            figures.target(
+                format!("{request} {share} while converging, over controller-runtime's"),
+                under_load,
+                1.5,
+            );
             let slowdown =
                 figures.median(ours, &converging).zip(figures.median(ours, &idle)).map(|(a, b)| a / b);
             figures.target(format!("{request} {share} while converging, over the idle one"), slowdown, 1.5);
@@ -145,9 +151,10 @@ impl Turn<'_> {
             let (answer, time) = timed(|| server.validating.send(&review))?;
             reviews::allowed(&answer).map(|_| time)
         });
+        let admin = &self.cluster.admin;
         let creates = paced(self.window * 2, CREATE_PACE, |number| {
             let (collection, object) = (cron_jobs::collection("v1"), cron_jobs::object(number));
-            let (answer, time) = timed(|| self.cluster.admin.dry_run(&collection, &object))?;
+            let (answer, time) = timed(|| admin.dry_run(&collection, &object))?;
             ensure!(is_defaulted(&serde_json::from_str(&answer)?), "it was not defaulted: {answer}");
             Ok(time)
         });
@@ -166,7 +173,24 @@ impl Turn<'_> {
 
 /// Makes one numbered request after another for `window`, at most one in each `pace`. Gives their times
 /// in milliseconds.
-fn paced(window: Duration, pace: Duration, request: impl Fn(usize) -> Result<Duration>) -> Result<Vec<f64>> {
+fn paced(
+    window: Duration,
+    pace: Duration,
+    request: impl Fn(usize) -> Result<Duration> + Send,
+) -> Result<Vec<f64>> {
+    let client = move || {
+        // The time that the client itself waits for a core is not the webhook's.
+        tholepin_sandbox::wake_promptly();
+        time_each(window, pace, request)
+    };
+    thread::scope(|scope| scope.spawn(client).join().expect("the client does not panic"))
+}
+
+fn time_each(
+    window: Duration,
+    pace: Duration,
+    request: impl Fn(usize) -> Result<Duration>,
+) -> Result<Vec<f64>> {
     (0..WARM_UP).try_for_each(|number| request(number).map(drop))?;
     let (began, mut times) = (Instant::now(), Vec::new());
     while began.elapsed() < window {

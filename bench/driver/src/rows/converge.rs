@@ -1,6 +1,6 @@
 //! New AppServices until all have converged, then a restart on the same objects.
 
-use std::{collections::HashSet, process, slice, time::Duration};
+use std::{process, slice, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
@@ -13,7 +13,7 @@ use crate::{
     figures::{Figures, Unit},
     meter,
     sides::{GROUP, Running, Side},
-    workload::{self, App, end_state::EndState, floor},
+    workload::{self, App, end_state::EndState, floor, written::Written},
 };
 
 const TIME: &str = "time to converge";
@@ -170,26 +170,5 @@ impl Turn<'_> {
             |name: &str| self.cluster.admin.get(&format!("{}/{name}", workload::DEPLOYMENTS)).is_ok();
         ensure!(exists("renamed") && !exists(&app.name), "it did not replace a renamed child");
         Ok(())
-    }
-}
-
-/// The Deployments and statuses that have been written at least once.
-#[derive(Default)]
-struct Written {
-    objects: HashSet<(&'static str, String)>,
-    /// When the newest of them was first written.
-    last: Timestamp,
-}
-
-impl Written {
-    fn read(&mut self, audit: &mut Audit) -> Result<usize> {
-        for request in audit.read()? {
-            let resource =
-                ["deployments", "appservices"].into_iter().find(|resource| request.wrote(resource));
-            if resource.is_some_and(|resource| self.objects.insert((resource, request.object.name.clone()))) {
-                self.last = self.last.max(request.answered);
-            }
-        }
-        Ok(self.objects.len())
     }
 }

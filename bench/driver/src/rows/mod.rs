@@ -15,6 +15,7 @@ mod pods;
 mod replacements;
 mod scale;
 mod sizes;
+mod wrapped;
 
 use anyhow::Result;
 
@@ -47,6 +48,11 @@ pub const ALL: &[Row] = &[
         name: "replacements",
         about: "One host in place of Reloader, reflector and trust-manager",
         run: replacements::run,
+    },
+    Row {
+        name: "wrapped",
+        about: "A controller-runtime Reconciler as a plugin, and natively",
+        run: wrapped::run,
     },
     Row {
         name: "ceiling",

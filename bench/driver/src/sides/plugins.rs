@@ -38,19 +38,23 @@ impl PluginFolder {
     }
 
     /// Adds a plugin with this `spec`, on a copy of `module` whose digest depends on `name`, so that
-    /// the daemon shares nothing between two. Unless `spec` says otherwise, it has the peers' limits
-    /// and installs no CRD.
-    pub fn add(&self, name: &str, module: &Path, mut spec: Value) -> Result<()> {
+    /// the daemon shares nothing between two.
+    pub fn add(&self, name: &str, module: &Path, spec: Value) -> Result<()> {
         let mut bytes = fs::read(module).with_context(|| format!("cannot read {}", module.display()))?;
         bytes.extend(custom_section(name));
         disk::write(&self.path().join(format!("{name}.wasm")), bytes)?;
+        self.add_for_file(name, &format!("{name}.wasm"), spec)
+    }
 
+    /// Adds a plugin whose module is a file of this folder. Unless `spec` says otherwise, it has the peers' limits
+    /// and installs no CRD.
+    pub fn add_for_file(&self, name: &str, file: &str, mut spec: Value) -> Result<()> {
         let default = |place: &mut Value, value: Value| {
             if place.is_null() {
                 *place = value;
             }
         };
-        spec["module"] = json!({"file": format!("{name}.wasm")});
+        spec["module"] = json!({"file": file});
         default(&mut spec["crds"], "skip".into());
         default(&mut spec["limits"]["workers"], WORKERS.into());
         default(&mut spec["limits"]["writesPerSecond"], WRITES_PER_SECOND.into());

@@ -3,6 +3,7 @@
 pub mod edits;
 pub mod end_state;
 pub mod floor;
+pub mod written;
 
 use std::{
     sync::atomic::{AtomicUsize, Ordering},

@@ -35,6 +35,12 @@ impl Authored {
         Self::named("greeter", language, flags)
     }
 
+    /// One that runs the controllers of a kubebuilder project.
+    #[track_caller]
+    pub fn wrapping(project: &std::path::Path) -> Self {
+        Self::new("go", &["--from-kubebuilder", project.to_str().unwrap()])
+    }
+
     #[track_caller]
     fn named(name: &str, language: &str, flags: &[&str]) -> Self {
         // The space catches a path that is passed on unquoted.

@@ -11,6 +11,7 @@ mod compatibility;
 mod contract;
 mod controllers;
 mod daemon;
+mod direct;
 mod faults;
 mod fuzz;
 mod guards;

@@ -13,4 +13,4 @@ pub use kind::{Key, Kind, Reference, Resource};
 pub use managers::{Manager, Managers};
 pub(crate) use outline::{Json, Outline};
 pub use parsed::{Object, Owner};
-pub use selector::{AnySelector, FieldSelector, Query, Selector};
+pub use selector::{AnySelector, FieldSelector, IndexMatch, Query, Selector};

@@ -305,6 +305,19 @@ pub struct Query {
     /// The uid that their controller reference or tracking label names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<String>,
+    /// Lets the list leave out the objects that are known not to match. [`Query::matches`] ignores it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub index: Option<IndexMatch>,
+}
+
+/// A value of an index that a plugin computes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct IndexMatch {
+    /// The index.
+    pub name: String,
+    /// The value that is sought.
+    pub value: String,
 }
 
 impl Query {
@@ -321,6 +334,7 @@ impl Query {
     /// About how many bytes of text it holds.
     pub fn size(&self) -> usize {
         self.labels.to_string().len()
+            + self.index.as_ref().map_or(0, |index| index.name.len() + index.value.len())
             + self.fields.0.iter().map(|(path, value)| path.len() + value.len()).sum::<usize>()
     }
 }

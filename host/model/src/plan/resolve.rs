@@ -385,7 +385,10 @@ impl Resolver<'_> {
     /// The writes that make the predecessors' children ours, whether or not the plan names them.
     async fn take_overs(&self) -> Result<Vec<Write>, Failure> {
         let (reads, mut writes) = (self.reads, Vec::new());
-        if reads.config.take_over.field_managers.is_empty() || reads.subject.state != State::Live {
+        if reads.config.take_over.field_managers.is_empty()
+            || reads.subject.state != State::Live
+            || reads.config.controller.is_direct()
+        {
             return Ok(writes);
         }
         for access in &reads.child_kinds().await? {
@@ -414,9 +417,26 @@ async fn yield_now() {
     .await;
 }
 
+/// In direct mode, a plan says only what happens next, and what to report.
+fn check_mode(reads: &Reads, plan: &Plan) -> Result<(), Failure> {
+    use Action::{Count, Event, Observe, RequeueAfter, Retry, SetGauge};
+    let writes = |it: &Action| {
+        !matches!(it, Count(_) | Event(_) | Observe(_) | RequeueAfter(_) | Retry(_) | SetGauge(_))
+    };
+    match reads.config.controller.is_direct().then(|| plan.actions.iter().position(writes)).flatten() {
+        Some(index) => {
+            let refusal =
+                Failure::invalid_plan("a controller in direct mode writes with requests, not with its plan");
+            Err(within(refusal, (index + 1, plan.actions[index].name())))
+        }
+        None => Ok(()),
+    }
+}
+
 /// The writes that `plan` needs, or why it is not allowed.
 pub async fn resolve(reads: &Reads, plan: Plan) -> Result<Writes, Failure> {
     let out = Writes { weight: plan.weight(), ..Writes::default() };
+    check_mode(reads, &plan)?;
     let steps = steps(reads, plan)?;
     let named = steps.iter().flat_map(|step| named_by(step, reads.subject.object.key()));
     let mut resolver =

@@ -6,10 +6,12 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tholepin_cluster::{Answer, Error, Expectation, Mode};
+use tholepin_model::direct::DirectWrite;
 use tholepin_model::failure::{Failure, WRITE_FAILED};
 use tholepin_model::manifest::Cache;
 use tholepin_model::object::{Key, Object, Reference, Resource};
 use tholepin_model::plan::{Operation, StatusSchema, Write};
+use tholepin_model::reads::Reads;
 use tholepin_model::secrets::Secrets;
 
 use super::unconfirmed::UnconfirmedWrite;
@@ -176,6 +178,26 @@ impl Applier<'_> {
         let before = self.whole_for_preview(write, before).await;
         self.log.sent.push(Sent { write: write.clone(), before, after, managed_fields });
         Ok(Ok(()))
+    }
+
+    /// Takes into the log what a call in direct mode has written by itself.
+    pub fn note_direct_writes(&mut self, reads: &Reads) {
+        reads.take_newer().iter().for_each(|newer| self.expect(None, Some(newer)));
+        for (index, done) in reads.take_direct_writes().into_iter().enumerate() {
+            if self.mode == Mode::Real {
+                self.plugin.telemetry.metrics.writes_sent.inc();
+            }
+            if done.changed_nothing() {
+                continue;
+            }
+            let DirectWrite { mut write, before, after } = done;
+            let is_own =
+                write.resource.kind == *reads.config.kind() && write.key == *reads.subject.object.key();
+            write.action = (!is_own).then_some((index + 1, "request"));
+            self.expect(before.as_ref(), after.as_ref());
+            after.iter().for_each(|after| self.log.note_latest(after));
+            self.log.sent.push(Sent { write, before, after, managed_fields: None });
+        }
     }
 
     /// The state that a dry-run apply is compared with. The cache may have given only its metadata.

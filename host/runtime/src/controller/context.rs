@@ -5,17 +5,18 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
+use tholepin_model::direct::RoutedChange;
 use tholepin_model::finalizers;
 use tholepin_model::inputs::State;
 use tholepin_model::manifest::Verb;
-use tholepin_model::object::{Key, Object};
+use tholepin_model::object::{Key, Object, Query};
 use tholepin_model::plan::StatusSchema;
 use tokio::sync::watch;
 
-use super::state::{ControllerState, ObjectState};
+use super::state::{ControllerState, ObjectState, Uid};
 use crate::live::View;
 use crate::plugin::LoadedPlugin;
-use crate::queue::{Cause, Lane, Timer};
+use crate::queue::{Cause, Item, Lane, Timer};
 
 /// One controller of a loaded plugin.
 pub(super) struct Controller {
@@ -59,12 +60,62 @@ impl Controller {
             || self.view.has_interests(key)
     }
 
+    /// The cached object at the key of `item`, if there is one. If it is not to be reconciled now, the error says
+    /// when the key is due again.
+    pub fn due_object(
+        &self,
+        item: &Item,
+        object_state: &mut ObjectState,
+    ) -> Result<Option<Arc<Object>>, Timer> {
+        let object = match self.view.parent(&item.key) {
+            Ok(Some(object)) => object,
+            Ok(None) => return Ok(None),
+            // No key is handed out again until the kind can be read.
+            Err(_) => {
+                item.causes
+                    .iter()
+                    .for_each(|cause| self.state.queue.add(&item.key, item.lane, cause.clone()));
+                return Err(Timer::Keep);
+            }
+        };
+        if object_state.echo.as_deref() == Some(object.resource_version()) && item.causes == [Cause::Object] {
+            return Err(Timer::Keep);
+        }
+        if object.is_paused() {
+            return Err(Timer::Clear);
+        }
+        if object_state.uid == Uid::of(&object)
+            && let Some(delay) = object_state.breaker.delay(&object, &self.view.config.manager, &item.causes)
+        {
+            return Err(Timer::Set(delay));
+        }
+        Ok(Some(object))
+    }
+
+    /// Has the plugin route every object of the kinds under `watches`, as an informer's first list would.
+    fn route_all(&self) {
+        let config = &self.view.config;
+        for source in self.view.sources.iter().filter(|source| config.controller.routes(&source.access.kind))
+        {
+            let query = Query { labels: source.access.selector.clone(), ..Query::default() };
+            let objects = source.list(&query).into_iter().flatten();
+            for object in objects.filter(|object| config.grants(&source.access.kind, object.key())) {
+                self.state.changes.add(RoutedChange::initial(object));
+            }
+        }
+    }
+
     /// Queues every object that concerns the controller, and every one that it still remembers.
     pub fn enqueue_all(&self, cause: Cause) {
         if !*self.enabled.borrow() {
             return;
         }
-        let selects = |object: &Object| self.view.config.controller.parents.selects(object);
+        let declared = &self.view.config.controller;
+        self.route_all();
+        // The plugin's own handlers then say which objects concern it.
+        let is_routed = declared.routes(self.view.config.kind())
+            || (declared.is_direct() && declared.parents.is_singleton());
+        let selects = |object: &Object| !is_routed && declared.parents.selects(object);
         let parents = self
             .view
             .parents()

@@ -8,10 +8,13 @@
 //! once, and no timer or tombstone is lost in a reload.
 
 mod breaker;
+mod changes;
 mod context;
+mod direct;
 mod loops;
 mod reconcile;
 mod reconciliation;
+mod router;
 mod schedule;
 mod state;
 mod step;

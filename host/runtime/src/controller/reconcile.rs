@@ -8,8 +8,9 @@ use tholepin_model::object::Object;
 use tholepin_model::plan::{StatusChange, Writes};
 
 use super::context::Controller;
+use super::direct;
 use super::reconciliation::Reconciliation;
-use super::state::{ObjectState, Tombstone, Uid};
+use super::state::{ObjectState, Tombstone};
 use crate::apply::Stop;
 use crate::evaluate::evaluate;
 use crate::queue::{Cause, Item, Lane, Timer};
@@ -27,6 +28,9 @@ struct Target {
 /// Reconciles the key of `item`, and says when it is due again.
 pub(super) async fn reconcile(controller: &Controller, item: &Item, object_state: &mut ObjectState) -> Timer {
     let (plugin, config) = (&controller.plugin, &controller.view.config);
+    if config.controller.is_direct() {
+        return Box::pin(direct::reconcile(controller, item, object_state)).await;
+    }
     let Target { object, tombstone } = match target(controller, item, object_state) {
         Ok(target) => target,
         Err(skipped) => return skipped,
@@ -130,27 +134,10 @@ fn target(controller: &Controller, item: &Item, object_state: &mut ObjectState) 
         }
         return Ok(Target { object, tombstone: Some(state) });
     }
-    let object = match controller.view.parent(key) {
-        Ok(Some(object)) => object,
-        Ok(None) => return Err(controller.forget(key, object_state)),
-        // No key is handed out again until the kind can be read.
-        Err(_) => {
-            item.causes.iter().for_each(|cause| controller.state.queue.add(key, item.lane, cause.clone()));
-            return Err(Timer::Keep);
-        }
-    };
-    if object_state.echo.as_deref() == Some(object.resource_version()) && item.causes == [Cause::Object] {
-        return Err(Timer::Keep);
+    match controller.due_object(item, object_state)? {
+        Some(object) => Ok(Target { object, tombstone: None }),
+        None => Err(controller.forget(key, object_state)),
     }
-    if object.is_paused() {
-        return Err(Timer::Clear);
-    }
-    if object_state.uid == Uid::of(&object)
-        && let Some(delay) = object_state.breaker.delay(&object, &config.manager, &item.causes)
-    {
-        return Err(Timer::Set(delay));
-    }
-    Ok(Target { object, tombstone: None })
 }
 
 fn drop_tombstone(controller: &Controller, item: &Item, object_state: &mut ObjectState) -> Timer {

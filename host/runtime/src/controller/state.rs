@@ -11,6 +11,7 @@ use tholepin_model::inputs::{ControllerConfig, FailedWrite, LastFailure, NoopFin
 use tholepin_model::object::{Key, Kind, Object, Reference};
 
 use super::breaker::Breaker;
+use super::changes::Changes;
 use crate::apply::{EventLog, UnconfirmedWrite};
 use crate::metrics::{ControllerMetrics, Metrics};
 use crate::own_metrics::Gauges;
@@ -136,6 +137,8 @@ pub struct ControllerState {
     /// Its plugin is being deleted, so live objects are left as they are.
     pub cleans_up_only: AtomicBool,
     pub(super) metrics: Arc<ControllerMetrics>,
+    /// In direct mode, the changes that wait for the plugin's `route`.
+    pub(super) changes: Changes,
     objects: Mutex<HashMap<Key, Remembered>>,
     tombstones: Mutex<HashMap<Key, VecDeque<Tombstone>>>,
     /// Objects that were seen being deleted with their dependents orphaned. The garbage collector removes
@@ -159,6 +162,7 @@ impl ControllerState {
             metrics: metrics.controller(format!("{plugin}/{name}"), queue.clone()),
             queue,
             cleans_up_only: AtomicBool::new(false),
+            changes: Changes::default(),
             objects: Mutex::default(),
             tombstones: Mutex::default(),
             orphaning: Mutex::default(),

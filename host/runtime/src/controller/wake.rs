@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
 
 use tholepin_cluster::{Change, Listener, Topic};
-use tholepin_model::inputs::State;
-use tholepin_model::manifest::{Access, Cache};
+use tholepin_model::direct::RoutedChange;
+use tholepin_model::inputs::{ControllerConfig, State};
+use tholepin_model::manifest::{Access, Cache, Parents};
 use tholepin_model::object::{Key, Kind, Object, Owner};
 use tholepin_model::plan::StatusSchema;
 
@@ -25,12 +26,13 @@ pub(super) struct Waker {
 }
 
 impl Waker {
-    fn on(source: &Source, controller: &Weak<Controller>, reconciled: &Kind) -> Arc<Waker> {
+    fn on(source: &Source, controller: &Weak<Controller>, config: &ControllerConfig) -> Arc<Waker> {
         let waker = Arc::new(Waker { controller: controller.clone(), access: source.access.clone() });
         let listener: Weak<Waker> = Arc::downgrade(&waker);
         let topic = match &source.access {
             access if access.reconciled => Topic::Everything,
-            access if access.owned => Topic::ChildrenOf(reconciled),
+            access if access.owned => Topic::ChildrenOf(config.kind()),
+            access if config.controller.routes(&access.kind) => Topic::Everything,
             _ => Topic::Nothing,
         };
         source.watches.iter().for_each(|watch| watch.listen(listener.clone(), topic));
@@ -41,12 +43,12 @@ impl Waker {
 /// Connects one controller to the sources that its view opens on demand.
 struct OnDemandUsers {
     controller: Weak<Controller>,
-    reconciled: Kind,
+    config: Arc<ControllerConfig>,
 }
 
 impl Users for OnDemandUsers {
     fn listen(&self, source: &Source) -> Arc<dyn Listener> {
-        Waker::on(source, &self.controller, &self.reconciled)
+        Waker::on(source, &self.controller, &self.config)
     }
 
     fn wake(&self, key: &Key) {
@@ -60,8 +62,8 @@ impl Users for OnDemandUsers {
 /// Registers an event handler of `controller` on every source. Dropping the result removes them.
 pub(super) fn listen(controller: &Arc<Controller>) -> Vec<Arc<Waker>> {
     let (view, weak) = (&controller.view, Arc::downgrade(controller));
-    view.attach(Arc::new(OnDemandUsers { controller: weak.clone(), reconciled: view.config.kind().clone() }));
-    view.sources.iter().map(|source| Waker::on(source, &weak, view.config.kind())).collect()
+    view.attach(Arc::new(OnDemandUsers { controller: weak.clone(), config: view.config.clone() }));
+    view.sources.iter().map(|source| Waker::on(source, &weak, &view.config)).collect()
 }
 
 impl Controller {
@@ -95,7 +97,7 @@ impl Controller {
                 Some(_) => {}
             }
         }
-        if new.is_none() && !self.state.note_gone(key) {
+        if new.is_none() && !declared.is_direct() && !self.state.note_gone(key) {
             return;
         }
         let due = match (was, is) {
@@ -106,6 +108,19 @@ impl Controller {
         if due {
             self.state.queue.add(key, Lane::Fresh, Cause::Object);
         }
+    }
+
+    /// Leaves it to the plugin which keys a change of a kind under `watches` leads to.
+    fn pass_on(&self, access: &Access, Change { old, new, last, .. }: Change<'_>) {
+        let [was, is] = [old, new].map(|object| object.filter(|object| access.selector.matches(object)));
+        if was.or(is).is_none() || !self.view.config.grants(&access.kind, last.key()) {
+            return;
+        }
+        if access.reconciled && was.zip(is).is_some_and(|(old, new)| Parents::is_nudged(old, new)) {
+            self.state.queue.add(last.key(), Lane::Fresh, Cause::Object);
+        }
+        let (old, object) = (was.cloned(), last.clone());
+        self.state.changes.add(RoutedChange { old, object, is_deleted: is.is_none(), is_initial: false });
     }
 
     /// The key of the cached object that `child` names as its controller, if it is of our kind.
@@ -134,6 +149,9 @@ impl Listener for Waker {
             return;
         }
 
+        if controller.view.config.controller.routes(&access.kind) {
+            return controller.pass_on(access, change);
+        }
         if access.reconciled {
             controller.parent_changed(change);
         }

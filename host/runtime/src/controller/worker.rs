@@ -66,11 +66,13 @@ impl Loop {
         }
         let halt = Arc::new(Halt { is_set: Mutex::new(false), waits: stopping.child_token() });
         let (halted, tasks, kept) = (halt.clone(), tasks.clone(), controller.clone());
+        let span = tracing::error_span!(parent: None, "route", plugin = plugin.name);
         let dispatcher = tokio::spawn(async move {
             tokio::join!(
                 controller.dispatch(&halted, tasks),
                 controller.refill(enabled, started),
-                controller.resync()
+                controller.resync(),
+                halted.waits.run_until_cancelled(Box::pin(controller.route_changes()).instrument(span))
             );
         });
         Loop {

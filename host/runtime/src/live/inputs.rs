@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use tholepin_cluster::{Cluster, Interest};
+use tholepin_cluster::{Cluster, Error, Interest, Mode};
+use tholepin_model::direct::{ApiReply, ApiRequest};
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::{Inputs, Request, Response};
 use tholepin_model::manifest::Cache;
@@ -21,12 +22,14 @@ use super::endpoints::Endpoints;
 use super::on_demand::Demand;
 use super::source::Source;
 use super::view::{SourceRead, View};
+use crate::throttle::Throttle;
 
 /// The inputs of one call.
 pub struct Live {
     view: Arc<View>,
     cluster: Cluster,
     endpoints: Arc<Endpoints>,
+    throttle: Arc<Throttle>,
     /// Whom a change to what is read wakes. None for a call that is to leave no trace.
     reader: Option<Key>,
     interests: Mutex<HashSet<SourceRead>>,
@@ -49,6 +52,7 @@ impl Live {
         view: &Arc<View>,
         cluster: &Cluster,
         endpoints: &Arc<Endpoints>,
+        throttle: &Arc<Throttle>,
         memory_limit: Size,
         reader: Option<&Key>,
     ) -> Arc<Live> {
@@ -56,6 +60,7 @@ impl Live {
             view: view.clone(),
             cluster: cluster.clone(),
             endpoints: endpoints.clone(),
+            throttle: throttle.clone(),
             reader: reader.cloned(),
             interests: Mutex::default(),
             memory: (memory_limit.0 as usize, AtomicUsize::new(0)),
@@ -150,8 +155,11 @@ impl Live {
 
     /// Counts objects that came from the API server for this call alone.
     fn charge(&self, objects: &[Arc<Object>]) -> Result<(), Failure> {
+        self.charge_bytes(objects.iter().map(|object| object.size()).sum())
+    }
+
+    fn charge_bytes(&self, bytes: usize) -> Result<(), Failure> {
         let (limit, used) = &self.memory;
-        let bytes = objects.iter().map(|object| object.size()).sum();
         if used.fetch_add(bytes, Ordering::Relaxed) + bytes > *limit {
             return Err(Failure::limit(format!(
                 "the call's reads from the API server passed its memory limit of {} (limits.memory): narrow them",
@@ -163,10 +171,40 @@ impl Live {
 
     fn subscribe(&self, source: &Source, interest: impl FnOnce() -> Interest) -> Result<(), Failure> {
         let Some(reader) = &self.reader else { return Ok(()) };
+        // In direct mode, the plugin's own predicates and handlers decide about the kinds that it watches.
+        let (controller, access) = (&self.view.config.controller, &source.access);
+        if controller.is_direct() && (access.reconciled || access.owned || controller.routes(&access.kind)) {
+            return Ok(());
+        }
         let interest = interest();
         source.subscribe(&interest, reader).map_err(Failure::limit)?;
         self.interests.lock().insert((source.index, Some(interest)));
         Ok(())
+    }
+
+    /// Sends a request of the plugin's own, within its rate limit.
+    pub async fn send(
+        &self,
+        resource: &Arc<Resource>,
+        request: &ApiRequest,
+        mode: Mode,
+    ) -> Result<ApiReply, Failure> {
+        self.secrets.note_request(request);
+        if !request.is_read() {
+            self.throttle.pace().await;
+        }
+        let (cluster, resource, owned) = (self.cluster.clone(), resource.clone(), request.clone());
+        let limit = self.memory.0;
+        let reply =
+            match self.on_host(async move { cluster.pass(&resource, &owned, mode, limit).await }).await? {
+                Ok(reply) => reply,
+                Err(error @ Error::NotLeader) => return Err(unread(request.to_string(), &error)),
+                Err(error) => Some(ApiReply::refusal(503, "ServiceUnavailable", &error.to_string())),
+            };
+        self.charge_bytes(reply.as_ref().map_or(limit + 1, |reply| reply.body.len()))?;
+        let reply = reply.expect("one that was too large has passed the limit");
+        self.secrets.note_reply(request, &reply);
+        Ok(reply)
     }
 
     /// Runs I/O on the host's threads. A guest's thread may be a starved one, and would pass that
@@ -180,7 +218,7 @@ impl Live {
     }
 }
 
-fn unread(what: String, error: &tholepin_cluster::Error) -> Failure {
+fn unread(what: String, error: &Error) -> Failure {
     let retry_after_ms = error.retry_after().map(|delay| delay.as_millis() as u64);
     Failure { code: error.code(), retry_after_ms, ..Failure::read_failed(format!("cannot {what}: {error}")) }
 }
@@ -208,9 +246,15 @@ impl Inputs for Live {
 
     async fn list(&self, kind: &Kind, query: &Query) -> Result<Vec<Arc<Object>>, Failure> {
         let source = self.source(kind)?;
-        self.subscribe(&source, || Interest::list(query))?;
+        // The host cannot tell which changes concern an index, and would wake every reader for each.
+        if query.index.is_none() || !self.view.config.controller.is_direct() {
+            self.subscribe(&source, || Interest::list(query))?;
+        }
         if source.access.cache != Cache::None {
-            return source.list(query).inspect(|found| self.note_read(found));
+            let mut found = source.list(query)?;
+            query.index.iter().for_each(|index| self.view.indexes.narrow(kind, index, &mut found));
+            self.note_read(&found);
+            return Ok(found);
         }
         let Some(resource) = source.served()? else { return Ok(Vec::new()) };
         let mut objects = Vec::new();
@@ -246,5 +290,33 @@ impl Inputs for Live {
         let answer = answer.map_err(|error| unread(question.to_string(), &error))?;
         self.secrets.note_answer(&answer);
         Ok(answer)
+    }
+
+    async fn discover(&self, kind: &Kind) -> Result<Option<Arc<Resource>>, Failure> {
+        let watched = self.view.source(kind).and_then(|source| source.resource().ok()?);
+        if let Some(known) = watched.or_else(|| self.view.discovered.lock().get(kind).cloned()) {
+            return Ok(Some(known));
+        }
+        let (cluster, owned) = (self.cluster.clone(), kind.clone());
+        let found = self.on_host(async move { cluster.discover(&owned).await }).await?;
+        let found = found.map_err(|error| unread(format!("discover {kind}"), &error))?.map(Arc::new);
+        self.view.discovered.lock().extend(found.clone().map(|found| (kind.clone(), found)));
+        Ok(found)
+    }
+
+    async fn await_cache(&self, kind: &Kind) {
+        // An error comes again in the read that follows.
+        let _ = self.view.synced_source(kind).await;
+    }
+
+    async fn request(&self, resource: &Arc<Resource>, request: &ApiRequest) -> Result<ApiReply, Failure> {
+        if !request.is_read() && self.reader.is_none() {
+            return Err(Failure::invalid_read(format!("cannot {request}: only a reconcile can write")));
+        }
+        self.send(resource, request, Mode::Real).await
+    }
+
+    fn note_index(&self, index: &str, object: &Arc<Object>, values: &[String]) {
+        self.view.indexes.note(index, object, values);
     }
 }

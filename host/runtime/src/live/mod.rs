@@ -5,6 +5,7 @@ mod access_review;
 mod allow_list;
 mod credentials;
 mod endpoints;
+mod indexes;
 mod inputs;
 mod on_demand;
 mod source;

@@ -11,9 +11,10 @@ use tholepin_cluster::{Expectation, Interest};
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::ControllerConfig;
 use tholepin_model::manifest::Cache;
-use tholepin_model::object::{Key, Kind, Object, Query};
+use tholepin_model::object::{Key, Kind, Object, Query, Resource};
 use tokio::runtime::Handle;
 
+use super::indexes::Indexes;
 use super::on_demand::{OnDemand, Users};
 use super::source::{Caches, Source, StandIns, Wait};
 
@@ -35,6 +36,10 @@ pub struct View {
     pub(super) on_demand: Arc<OnDemand>,
     /// The host's threads, where the requests of a call are sent from.
     pub(super) runtime: Handle,
+    /// In direct mode, the values of its field indexes.
+    pub(super) indexes: Indexes,
+    /// In direct mode, how the kinds that it uses without a source are served.
+    pub(super) discovered: Mutex<HashMap<Kind, Arc<Resource>>>,
     /// What each object's last reconcile read, by source.
     interests: Mutex<HashMap<Key, Box<[SourceRead]>>>,
     /// About how much memory those subscriptions take.
@@ -55,6 +60,8 @@ impl View {
             sources,
             on_demand,
             runtime: Handle::current(),
+            indexes: Indexes::default(),
+            discovered: Mutex::default(),
             interests: Mutex::default(),
             interest_bytes: AtomicUsize::new(0),
         })

@@ -14,10 +14,10 @@ use tholepin_sandbox::{Guest, Module};
 use tokio::sync::watch;
 
 use super::telemetry::Telemetry;
-use super::throttle::Throttle;
 use crate::evaluate::{Described, describe};
 use crate::live::{Caches, Endpoints, Live, StandIns, View, Views};
 use crate::shared::Runtime;
+use crate::throttle::Throttle;
 use crate::webhook::admitter::Admitter;
 use crate::webhook::converter::Converter;
 
@@ -50,7 +50,7 @@ pub struct LoadedPlugin {
     /// Its HTTP endpoints.
     pub endpoints: Arc<Endpoints>,
     /// Its workers and rates.
-    pub throttle: Throttle,
+    pub throttle: Arc<Throttle>,
     /// Its log, metrics and recorder.
     pub telemetry: Telemetry,
 }
@@ -95,7 +95,7 @@ impl LoadedPlugin {
             controllers: ControllerConfig::all(name, &manifest, &granted),
             endpoints: Arc::new(Endpoints::new(&manifest, spec, &cluster)?),
             cluster,
-            throttle: Throttle::new(spec.limits),
+            throttle: Arc::new(Throttle::new(spec.limits)),
             telemetry: Telemetry::new(runtime, name, spec.log_level),
         };
         plugin.telemetry.log_lines(&log);
@@ -109,7 +109,7 @@ impl LoadedPlugin {
 
     /// The inputs of one call through `view`. A change to what it reads wakes `reader`.
     pub fn inputs(&self, view: &Arc<View>, reader: Option<&Key>) -> Arc<Live> {
-        Live::new(view, &self.cluster, &self.endpoints, self.spec.limits.memory, reader)
+        Live::new(view, &self.cluster, &self.endpoints, &self.throttle, self.spec.limits.memory, reader)
     }
 
     /// Joins the caches that its controllers and webhooks read.

@@ -5,7 +5,6 @@ pub mod crds;
 mod loaded;
 mod prepared;
 mod telemetry;
-mod throttle;
 
 pub use loaded::LoadedPlugin;
 pub use prepared::{LoadError, PreparedPlugin};

@@ -7,15 +7,16 @@ use std::time::Duration;
 
 use governor::DefaultDirectRateLimiter;
 use tholepin_model::failure::{self, Failure};
+use tholepin_model::object::Object;
 use tholepin_model::spec::LogLevel;
 use tholepin_sandbox::{LogLine, Outcome};
 
-use super::throttle::limiter;
 use crate::conflicts::Conflicts;
 use crate::evaluate::Evaluation;
 use crate::metrics::PluginMetrics;
 use crate::recorder::Recorder;
 use crate::shared::Runtime;
+use crate::throttle::limiter;
 
 /// Log lines about one plugin's failures: so many a second, and so many at once.
 const FAILURE_LOG_RATE: (u32, u32) = (5, 200);
@@ -109,6 +110,20 @@ impl Telemetry {
             error = failure.message,
             unlogged,
             "webhook failed"
+        );
+    }
+
+    /// Logs the failure of a call of `route`, within the same rate limit. `dropped` is the object whose change is
+    /// not routed again.
+    pub fn note_route_failure(&self, dropped: Option<&Object>, failure: &Failure) {
+        let Some(unlogged) = self.may_log_failure() else { return };
+        let dropped = dropped.map(|object| format!("{} {}", object.kind(), object.key()));
+        tracing::error!(
+            dropped,
+            reason = failure.reason,
+            error = failure.message,
+            unlogged,
+            "event handler failed"
         );
     }
 

@@ -14,7 +14,7 @@ use tholepin_model::spec::{API_VERSION, Spec};
 use tholepin_model::webhook::Judgement;
 
 use super::call::RecordedCall;
-use super::format::{Admitted, Exchange, Kept, Read, Recording, Served};
+use super::format::{Admitted, ApiExchange, Exchange, Kept, Read, Recording, Served};
 use super::{format, tape};
 
 /// Response headers that can carry credentials.
@@ -66,6 +66,21 @@ impl Masking {
             self.changed.set(true);
         }
         Some(judgement)
+    }
+
+    fn api_exchange(
+        &self,
+        tape::ApiExchange { request, body, reply }: &tape::ApiExchange,
+    ) -> Option<ApiExchange> {
+        let mut request = request.clone();
+        request.body = serde_json::from_str(body).unwrap_or_default();
+        let (status, text) = reply.as_ref().map_or((0, "null"), |reply| (reply.status, &reply.body));
+        let mut answer: Value = serde_json::from_str(text).unwrap_or_else(|_| text.into());
+        // The mask knows a Secret by its kind, which the items of a list lack.
+        let items = answer.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten();
+        items.for_each(|item| json_patch::merge(item, &serde_json::json!(request.kind())));
+        let failure = reply.as_ref().err().and_then(|failure| self.any(failure));
+        Some(ApiExchange { request: self.any(&request)?, status, reply: self.value(answer), failure })
     }
 
     fn exchange(&self, tape::Exchange { request, reply, stripped, .. }: &tape::Exchange) -> Exchange {
@@ -160,6 +175,7 @@ pub(super) fn recording(id: u64, entry: &RecordedCall) -> Recording {
         reads: taped.reads.iter().map(read).collect(),
         requests: taped.exchanges.iter().map(|exchange| mask.exchange(exchange)).collect(),
         questions: taped.questions.iter().filter_map(|asked| mask.any(asked)).collect(),
+        api_requests: taped.api_exchanges.iter().filter_map(|exchange| mask.api_exchange(exchange)).collect(),
         log: entry.log.iter().map(|line| (line.level, mask.text(&line.text))).collect(),
         actions: entry
             .actions

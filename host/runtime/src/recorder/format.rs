@@ -9,6 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
+use tholepin_model::direct::ApiRequest;
 use tholepin_model::document;
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::{FailedWrite, LastFailure, State};
@@ -139,6 +140,22 @@ impl Exchange {
     }
 }
 
+/// One request to the API server in direct mode, and its reply.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ApiExchange {
+    /// The request. One about a Secret lacks its body.
+    pub request: ApiRequest,
+    /// The reply's HTTP status.
+    #[serde(default)]
+    pub status: u16,
+    /// The reply's body.
+    #[serde(default)]
+    pub reply: Value,
+    /// Why the request ended the call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+}
+
 /// A request to an admission webhook, and its answer.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Admitted {
@@ -204,6 +221,9 @@ pub struct Recording {
     /// Its questions to the API server, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub questions: Vec<Asked>,
+    /// Its own requests to the API server, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub api_requests: Vec<ApiExchange>,
     /// What it logged.
     pub log: Vec<(LogLevel, String)>,
     /// Its plan, as a test case spells it.

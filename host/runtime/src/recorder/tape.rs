@@ -5,6 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
+use tholepin_model::direct::{ApiReply, ApiRequest};
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::{Inputs, Request, Response};
 use tholepin_model::object::{Key, Kind, Object, Query, Resource};
@@ -13,7 +14,8 @@ use tholepin_model::question::ApiQuestion;
 use super::format::{Asked, Question};
 
 /// A kind, and what was said of how it is served.
-pub type Discovered = (Kind, Result<Option<Arc<Resource>>, Failure>);
+pub type Discovered = (Kind, Served);
+type Served = Result<Option<Arc<Resource>>, Failure>;
 
 pub struct Read {
     pub kind: Kind,
@@ -30,6 +32,14 @@ pub struct Exchange {
     pub stripped: bool,
 }
 
+/// A request to the API server, in direct mode.
+pub struct ApiExchange {
+    /// Without its body, whose text takes a fraction of its tree's memory.
+    pub request: ApiRequest,
+    pub body: String,
+    pub reply: Result<ApiReply, Failure>,
+}
+
 /// All that one call observed.
 #[derive(Default)]
 pub struct Taped {
@@ -37,6 +47,7 @@ pub struct Taped {
     pub(super) reads: Vec<Read>,
     pub(super) exchanges: Vec<Exchange>,
     pub(super) questions: Vec<Asked>,
+    pub(super) api_exchanges: Vec<ApiExchange>,
     /// The text of a pod's log was not kept.
     pub(super) lacks_logs: bool,
     /// It was too large to keep.
@@ -49,7 +60,9 @@ impl Taped {
     }
 
     pub(super) fn has_requests(&self) -> bool {
-        !self.exchanges.is_empty() || !self.questions.is_empty()
+        !self.exchanges.is_empty()
+            || !self.questions.is_empty()
+            || self.api_exchanges.iter().any(|it| !it.request.is_read())
     }
 
     pub(super) fn plural_of(&self, kind: &Kind) -> Option<&str> {
@@ -74,10 +87,15 @@ impl Taped {
             .map(|read| if let Question::List(query) = &read.question { query.size() } else { 0 });
         let questions = self.questions.iter().map(|asked| 4 * serde_json::json!(asked).to_string().len());
         let entries = self.kinds.len() + self.reads.len() + self.exchanges.len() + self.questions.len();
+        let api_exchanges = self
+            .api_exchanges
+            .iter()
+            .map(|it| 1024 + it.body.len() + it.reply.as_ref().map_or(0, |it| it.body.len()));
         entries * 320
             + objects
                 .chain(queries)
                 .chain(questions)
+                .chain(api_exchanges)
                 .chain(self.exchanges.iter().map(exchange))
                 .sum::<usize>()
     }
@@ -99,6 +117,15 @@ impl Tape {
         Arc::new(tape)
     }
 
+    fn note_kind(&self, kind: &Kind, answer: Served) -> Served {
+        let kinds = &mut self.taped.lock().kinds;
+        match kinds.iter_mut().find(|(known, _)| known == kind) {
+            Some((_, known)) => *known = answer.clone(),
+            None => kinds.push((kind.clone(), answer.clone())),
+        }
+        answer
+    }
+
     /// What has been observed so far.
     pub fn take(&self) -> Taped {
         let mut taped: Taped = std::mem::take(&mut self.taped.lock());
@@ -111,12 +138,7 @@ impl Tape {
 #[async_trait]
 impl Inputs for Tape {
     fn resource(&self, kind: &Kind) -> Result<Option<Arc<Resource>>, Failure> {
-        let (answer, kinds) = (self.inputs.resource(kind), &mut self.taped.lock().kinds);
-        match kinds.iter_mut().find(|(known, _)| known == kind) {
-            Some((_, known)) => *known = answer.clone(),
-            None => kinds.push((kind.clone(), answer.clone())),
-        }
-        answer
+        self.note_kind(kind, self.inputs.resource(kind))
     }
 
     async fn get(&self, kind: &Kind, key: &Key, live: bool) -> Result<Option<Arc<Object>>, Failure> {
@@ -178,5 +200,28 @@ impl Inputs for Tape {
             failure: result.as_ref().err().cloned(),
         });
         result
+    }
+
+    async fn discover(&self, kind: &Kind) -> Result<Option<Arc<Resource>>, Failure> {
+        self.note_kind(kind, self.inputs.discover(kind).await)
+    }
+
+    async fn await_cache(&self, kind: &Kind) {
+        self.inputs.await_cache(kind).await;
+    }
+
+    async fn request(&self, resource: &Arc<Resource>, request: &ApiRequest) -> Result<ApiReply, Failure> {
+        let mut head = request.as_recorded();
+        let body = serde_json::to_string(&head.body.take()).unwrap_or_default();
+        let reply = Err(Failure::limit("the call ran out of time while it waited for this reply"));
+        self.taped.lock().api_exchanges.push(ApiExchange { request: head, body, reply });
+
+        let reply = self.inputs.request(resource, request).await;
+        self.taped.lock().api_exchanges.last_mut().into_iter().for_each(|last| last.reply = reply.clone());
+        reply
+    }
+
+    fn note_index(&self, index: &str, object: &Arc<Object>, values: &[String]) {
+        self.inputs.note_index(index, object, values);
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use sha2::{Digest, Sha256};
+use tholepin_model::direct::{ApiReply, ApiRequest};
 use tholepin_model::failure::{Failure, READ_FAILED};
 use tholepin_model::inputs::{self, Inputs, Response, Subject};
 use tholepin_model::object::{Key, Kind, Object, Query, Resource};
@@ -56,6 +57,18 @@ impl Inputs for Confirming {
 
     async fn ask(&self, question: &ApiQuestion) -> Result<serde_json::Value, Failure> {
         self.0.ask(question).await
+    }
+
+    async fn discover(&self, kind: &Kind) -> Result<Option<Arc<Resource>>, Failure> {
+        self.0.discover(kind).await
+    }
+
+    async fn request(&self, resource: &Arc<Resource>, request: &ApiRequest) -> Result<ApiReply, Failure> {
+        self.0.request(resource, request).await
+    }
+
+    fn note_index(&self, index: &str, object: &Arc<Object>, values: &[String]) {
+        self.0.note_index(index, object, values);
     }
 }
 

@@ -99,6 +99,14 @@ async fn carry_out(
     if let Some(shadowed) = shadowed {
         applier.secrets = shadowed.secrets.clone();
     }
+    if view.config.controller.is_direct() {
+        let Some(Shadowed { reads, outcome, .. }) = shadowed else { return Ok(()) };
+        applier.note_direct_writes(reads);
+        return match outcome {
+            ShadowOutcome::Failure(failure) => Err(failure.clone().into()),
+            _ => Ok(()),
+        };
+    }
     let state = shadowed.map(|shadowed| shadowed.reads.subject.state);
     applier.change_finalizers(object, &finalizers::before_call(&view.config, object, state)).await?;
     let call = match shadowed.map(|shadowed| (&shadowed.reads, &shadowed.outcome)) {

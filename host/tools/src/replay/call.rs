@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+use tholepin_model::direct::{ApiReply, ApiRequest};
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::{ControllerConfig, Inputs, Request, Response, Subject};
 use tholepin_model::object::{Key, Kind, Object, Query, Resource};
@@ -16,18 +17,28 @@ use tholepin_model::reads::Reads;
 use tholepin_model::secrets::Mask;
 use tholepin_model::webhook::Judgement;
 use tholepin_runtime::evaluate::{Described, Evaluation, describe, evaluate_with_actions};
-use tholepin_runtime::recorder::format::{Admitted, Asked, Exchange, Question, Recording};
+use tholepin_runtime::recorder::format::{Admitted, ApiExchange, Asked, Exchange, Question, Recording};
 use tholepin_runtime::recorder::tape::{Discovered, Read};
 use tholepin_runtime::webhook::admitter::Admitter;
 use tholepin_sandbox::{LogLine, Module, Outcome, Sandbox};
 
 /// The result of the recorded call, in the form in which two results are compared.
 pub fn outcome(recording: &Recording) -> Value {
-    match (&recording.refusal, &recording.admission) {
+    let outcome = match (&recording.refusal, &recording.admission) {
         (Some(failure), _) => json!({"failure": failure}),
         (None, Some(admitted)) => json!({"admission": admitted.judgement}),
         (None, None) => json!({"actions": recording.actions}),
+    };
+    with_writes(outcome, recording.api_requests.iter().map(|exchange| &exchange.request))
+}
+
+/// In direct mode, the writes among a call's `requests` are part of its result.
+fn with_writes<'a>(mut outcome: Value, requests: impl Iterator<Item = &'a ApiRequest>) -> Value {
+    let writes: Vec<_> = requests.filter(|request| !request.is_read()).collect();
+    if !writes.is_empty() {
+        outcome["writes"] = json!(writes);
     }
+    outcome
 }
 
 /// A call that was made again.
@@ -48,6 +59,9 @@ struct Recorded {
     /// Those that have not been given yet.
     exchanges: Mutex<Vec<Exchange>>,
     questions: Mutex<Vec<Asked>>,
+    api_exchanges: Mutex<Vec<ApiExchange>>,
+    /// The requests that the replayed call has made.
+    api_requests: Mutex<Vec<ApiRequest>>,
     gaps: Mutex<BTreeSet<String>>,
 }
 
@@ -131,6 +145,18 @@ impl Inputs for Recorded {
         let Asked { answer, failure, .. } = questions.remove(index);
         failure.map_or(Ok(answer), Err)
     }
+
+    async fn request(&self, _: &Arc<Resource>, request: &ApiRequest) -> Result<ApiReply, Failure> {
+        self.api_requests.lock().push(request.as_recorded());
+        let mut exchanges = self.api_exchanges.lock();
+        let Some(index) = exchanges.iter().position(|exchange| exchange.request.is_like(request)) else {
+            let gap = format!("it tries to {request}, and no reply to that was recorded");
+            self.gaps.lock().insert(gap.clone());
+            return Err(Failure::read_failed(gap));
+        };
+        let ApiExchange { status, reply, failure, .. } = exchanges.remove(index);
+        failure.map_or_else(|| Ok(ApiReply::new(status, reply.to_string())), Err)
+    }
 }
 
 fn subject(recording: &Recording) -> anyhow::Result<Subject> {
@@ -181,7 +207,8 @@ pub async fn replay(
             (config, result.map(|_| json!({"actions": actions})), log)
         }
     };
-    let mut outcome = result.unwrap_or_else(|failure| json!({"failure": failure}));
+    let outcome = result.unwrap_or_else(|failure| json!({"failure": failure}));
+    let mut outcome = with_writes(outcome, inputs.api_requests.lock().iter());
     Mask::default().value(&mut outcome);
     let gaps = std::mem::take(&mut *inputs.gaps.lock());
     Ok(Replayed { outcome, log, gaps, config })
@@ -210,6 +237,8 @@ fn inputs(recording: &Recording) -> anyhow::Result<Recorded> {
         reads,
         exchanges: recording.requests.clone().into(),
         questions: recording.questions.clone().into(),
+        api_exchanges: recording.api_requests.clone().into(),
+        api_requests: Mutex::default(),
         gaps: Mutex::default(),
     })
 }

@@ -44,6 +44,10 @@ fn without_empty(value: Value) -> Value {
 
 /// The case that makes the call of `recording`, which went to the controller or the webhook `config`.
 pub fn case(recording: &Recording, config: &ControllerConfig) -> anyhow::Result<Value> {
+    anyhow::ensure!(
+        !config.controller.is_direct(),
+        "a call in direct mode cannot become a test case, which has no API server: keep the recording, and replay it"
+    );
     let parent = recording.subject.to_object(&recording.of)?;
     let mut read = BTreeMap::new();
     for (of, kept) in recording.reads.iter().flat_map(|read| read.objects.iter().map(|kept| (&read.of, kept)))

@@ -88,8 +88,12 @@ impl Needs {
         for controller in &manifest.controllers {
             for (resource, access) in resources(controller, spec, finder).await? {
                 let scopes = if resource.namespaced { granted.as_slice() } else { &[None] };
-                needs.add_kind(scopes, &resource, &access, !controller.owns.is_empty());
-                if access.reconciled {
+                match controller.is_direct() {
+                    true => needs.add_direct_kind(scopes, &resource, &access),
+                    false => needs.add_kind(scopes, &resource, &access, !controller.owns.is_empty()),
+                }
+                // In direct mode, an Event can be about any object.
+                if access.reconciled || (controller.is_direct() && resource.namespaced) {
                     // Events about an object that has no namespace go to the default one.
                     let apart = !resource.namespaced && spec.namespaces.is_some();
                     let scopes = if apart { vec![Some("default".to_owned())] } else { granted.clone() };
@@ -188,6 +192,26 @@ impl Needs {
         }
     }
 
+    /// In direct mode, every write is declared under `writes`, and a subresource may be updated or patched.
+    fn add_direct_kind(&mut self, scopes: &[Scope], resource: &Resource, access: &Access) {
+        self.add_kind(scopes, resource, &Access { reconciled: false, owned: false, ..access.clone() }, false);
+        let mut allow = |part: &str, verbs: &[&'static str]| {
+            self.account.add(
+                scopes,
+                resource.kind.group(),
+                &format!("{}/{part}", resource.plural),
+                None,
+                verbs,
+            );
+        };
+        for subresource in access.subresources.iter().filter(|it| **it != Subresource::Binding) {
+            allow(Subresource::name(Some(*subresource)), &["get", "update"]);
+        }
+        if access.reconciled {
+            allow("finalizers", &["update"]);
+        }
+    }
+
     fn add_kind(&mut self, scopes: &[Scope], resource: &Resource, access: &Access, has_children: bool) {
         let (group, plural) = (resource.kind.group(), &resource.plural);
         let mut allow = |part: &str, verbs: &[&'static str]| {
@@ -211,9 +235,8 @@ impl Needs {
         for verb in &access.verbs {
             match verb {
                 Verb::Apply => allow("", &["create", "patch"]),
-                Verb::Patch => allow("", &["patch"]),
-                Verb::Delete => allow("", &["delete"]),
                 Verb::Evict => allow("eviction", &["create"]),
+                _ => allow("", &[verb.name()]),
             }
         }
         for subresource in &access.subresources {

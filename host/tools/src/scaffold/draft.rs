@@ -1,6 +1,6 @@
 //! A plugin that is being written, and how templates are filled in for it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use heck::ToSnakeCase;
@@ -47,18 +47,7 @@ impl Draft {
             ("test_command", test_command(self.language)),
             ("tholepin_version", env!("CARGO_PKG_VERSION")),
         ];
-        let fill = |text: &str| {
-            let values = extra.iter().chain(&standard);
-            values.fold(text.to_owned(), |text, (key, value)| text.replace(&format!("{{{{{key}}}}}"), value))
-        };
-        for asset in assets::files(&format!("host/tools/templates/{template}"))? {
-            let name = fill(&asset.path.to_string_lossy());
-            disk::write(
-                &self.dir.join(name.trim_end_matches(".tmpl")),
-                fill(&text::decode(&asset.contents)),
-            )?;
-        }
-        Ok(())
+        render(template, &self.dir, &[extra, &standard].concat())
     }
 
     /// Writes the kind's types where `tholepin codegen` would, if its definition is known.
@@ -71,6 +60,20 @@ impl Draft {
         }
         Ok(())
     }
+}
+
+/// Copies a folder of `host/tools/templates` into `dir`, with the first of `values` for each `{{KEY}}`.
+pub fn render(template: &str, dir: &Path, values: &[(&str, &str)]) -> Result<()> {
+    let fill = |text: &str| {
+        values
+            .iter()
+            .fold(text.to_owned(), |text, (key, value)| text.replace(&format!("{{{{{key}}}}}"), value))
+    };
+    for asset in assets::files(&format!("host/tools/templates/{template}"))? {
+        let name = fill(&asset.path.to_string_lossy());
+        disk::write(&dir.join(name.trim_end_matches(".tmpl")), fill(&text::decode(&asset.contents)))?;
+    }
+    Ok(())
 }
 
 /// What an author types in a plugin's folder to run its unit tests.

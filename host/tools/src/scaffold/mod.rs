@@ -12,6 +12,7 @@
 mod draft;
 mod example;
 mod go;
+mod kubebuilder;
 mod python;
 mod rust;
 mod typescript;
@@ -26,6 +27,7 @@ use heck::ToUpperCamelCase;
 use tholepin_devkit::{disk, language::Language};
 
 use self::draft::Draft;
+pub use self::kubebuilder::Kubebuilder;
 use crate::crd::{self, Crd};
 
 /// The kind that a new plugin reconciles.
@@ -53,10 +55,7 @@ impl Subject {
 
 /// Writes a working plugin into `dir`, which must be missing or empty.
 pub fn create(name: &str, dir: &Path, language: Language, subject: Subject) -> Result<()> {
-    ensure!(
-        is_label(name) && name.starts_with(|c: char| c.is_ascii_lowercase()),
-        "{name:?} cannot name a plugin: use up to 63 lower-case letters, digits and hyphens, starting with a letter"
-    );
+    check_name(name)?;
     let is_new_kind = matches!(subject, Subject::New { .. });
     let (api_version, kind, crd) = match subject {
         Subject::New { api_version, kind } => (
@@ -70,19 +69,36 @@ pub fn create(name: &str, dir: &Path, language: Language, subject: Subject) -> R
     let dir = path::absolute(dir)?;
     let mut draft = Draft { name: name.into(), dir, api_version, kind, is_new_kind, crd, language };
     check_kind(&draft)?;
+    fill(&draft.dir.clone(), || write(&mut draft))
+}
 
-    let dir = draft.dir.clone();
+/// Writes a plugin that runs the controllers of `project`, and gives what its author must still look at.
+pub fn wrap(name: &str, dir: &Path, project: &Kubebuilder) -> Result<Vec<String>> {
+    check_name(name)?;
+    fill(dir, || project.write(name, dir))
+}
+
+fn check_name(name: &str) -> Result<()> {
+    ensure!(
+        is_label(name) && name.starts_with(|c: char| c.is_ascii_lowercase()),
+        "{name:?} cannot name a plugin: use up to 63 lower-case letters, digits and hyphens, starting with a letter"
+    );
+    Ok(())
+}
+
+/// Has `write` fill `dir`, which must be missing or empty, and is left so if that fails.
+fn fill<T>(dir: &Path, write: impl FnOnce() -> Result<T>) -> Result<T> {
     let existed = dir.symlink_metadata().is_ok();
     ensure!(
-        !existed || fs::read_dir(&dir).is_ok_and(|mut entries| entries.next().is_none()),
+        !existed || fs::read_dir(dir).is_ok_and(|mut entries| entries.next().is_none()),
         "{} already exists, and nothing is overwritten: choose another name, or remove it",
         dir.display()
     );
-    disk::create_dir(&dir)?;
-    write(&mut draft).inspect_err(|_| {
-        let _ = disk::remove_dir(&dir);
+    disk::create_dir(dir)?;
+    write().inspect_err(|_| {
+        let _ = disk::remove_dir(dir);
         if existed {
-            let _ = disk::create_dir(&dir);
+            let _ = disk::create_dir(dir);
         }
     })
 }

@@ -19,6 +19,8 @@ var (
 	// call, before there is a heap.
 	early     [3 * wasmPage]byte
 	earlyUsed uint32
+	// It asks again in each call of a warm module, which is saved without it.
+	isAdapterReady bool
 
 	// What the host has allocated and this package has not yet taken, by address.
 	lent map[uint32][]byte
@@ -34,7 +36,7 @@ var (
 func init() {
 	// The config arrives in allocated memory before any export can run.
 	pauseCollector()
-	lent = map[uint32][]byte{}
+	lent, isAdapterReady = map[uint32][]byte{}, true
 }
 
 func pauseCollector()  { gcPercent = debug.SetGCPercent(-1) }
@@ -48,7 +50,7 @@ func realloc(old, _, align, size uint32) uint32 {
 	if size == 0 {
 		return align
 	}
-	if lent == nil {
+	if !isAdapterReady {
 		base := address(&early[0])
 		start := (base + earlyUsed + align - 1) &^ (align - 1)
 		earlyUsed = start - base + size

@@ -79,6 +79,8 @@ type Guest struct {
 	Describe  func(config string) (manifest string, err error)
 	Reconcile func(Snapshot, Plan) *Failure
 	Admit     func(request string, seen Snapshot) (answer string, failure *Failure)
+	// Route is set only for controllers in direct mode.
+	Route func(changes string, seen Snapshot) (answer string, failure *Failure)
 	// Convert replaces each of objects with its converted form.
 	Convert func(entry int, config string, objects []string) error
 	// Complete gives a value as a JSON object with apiVersion and kind. Only the fake host needs it.

@@ -10,7 +10,7 @@ use crate::harness::*;
 
 /// Asks for a version, and gives the log line that holds it.
 #[track_caller]
-pub(super) fn held(host: &Host, name: &str, module: &Module, spec: Value) -> Value {
+pub fn held(host: &Host, name: &str, module: &Module, spec: Value) -> Value {
     host.causing(json!({"message": "plugin held", "plugin": name}), || host.add(name, module, spec))
 }
 

@@ -2,8 +2,8 @@
 
 mod converge;
 mod crds;
-mod gate;
+pub mod gate;
 mod loops;
 pub mod plan;
-mod recorder;
+pub mod recorder;
 mod unjudged;

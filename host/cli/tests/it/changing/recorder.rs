@@ -9,23 +9,23 @@ use crate::cases::webhooks::widgets;
 use crate::harness::*;
 
 /// Runs `tholepin`, and gives its exit code and all that it printed.
-fn run(arguments: &[&str]) -> (i32, String) {
+pub fn run(arguments: &[&str]) -> (i32, String) {
     let output = tholepin().args(arguments).output().unwrap();
     (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
-fn explain(host: &Host, object: &str, more: &[&str]) -> (i32, String) {
+pub fn explain(host: &Host, object: &str, more: &[&str]) -> (i32, String) {
     let address = host.wait_for_log(json!({"message": "serving probes and metrics"}))["address"].clone();
     run(&[&["explain", object, "--addr", address.as_str().unwrap()], more].concat())
 }
 
-fn recordings(host: &Host, object: &str) -> Vec<Value> {
+pub fn recordings(host: &Host, object: &str) -> Vec<Value> {
     serde_json::from_str(&explain(host, object, &["-o", "json", "--last", "100"]).1).unwrap_or_default()
 }
 
 /// Saves the first recording of `object` that wrote something, and gives its file.
 #[track_caller]
-fn save(host: &Host, object: &str) -> String {
+pub fn save(host: &Host, object: &str) -> String {
     let writing = || recordings(host, object).into_iter().find(|recording| recording["writes"] != json!([]));
     let id = eventually("a recording", writing)["id"].to_string();
     let file: PathBuf = host.home().join(format!("recording-{id}.json"));
@@ -35,7 +35,7 @@ fn save(host: &Host, object: &str) -> String {
 }
 
 #[track_caller]
-fn assert_says(output: &(i32, String), code: i32, texts: &[&str]) {
+pub fn assert_says(output: &(i32, String), code: i32, texts: &[&str]) {
     assert!(
         output.0 == code && texts.iter().all(|text| output.1.contains(text)),
         "exit {}:\n{}",

@@ -5,6 +5,7 @@ use std::process::Command;
 use tholepin_devkit::{process, tools};
 
 use crate::authoring::{Authored, existing_kind_is_reconciled, new_plugin_reconciles};
+use crate::changing::recorder::{assert_says, run, save};
 use crate::harness::*;
 
 fn go(plugin: &Authored, arguments: &[&str]) -> Command {
@@ -78,6 +79,65 @@ fn each_mistake_is_named_with_its_place_or_its_fix() {
 
         assert!(parts.iter().all(|part| printed.contains(part)), "{parts:?} are not all in:\n{printed}");
     }
+}
+
+/// The plugin in `go/drawing.go` with this declaration of `atStart`, and what its build printed.
+fn drawing(declaration: &str) -> (Authored, String) {
+    let plugin = Authored::new("go", &["--existing", "--api-version", "v1", "--kind", "ConfigMap"]);
+    plugin.write("main.go", include_str!("go/drawing.go").replace("var atStart = 0", declaration));
+    let printed = plugin.succeeds(&["build"]);
+    (plugin, printed)
+}
+
+/// What the plugin draws in two calls, and the host, whose recordings are of the ConfigMaps `a` and `b`.
+fn two_draws(world: &World, plugin: &Authored) -> ([Vec<String>; 2], Host) {
+    let host = world.run("greeter", &plugin.module(), json!({}));
+    let draws = ["a", "b"].map(|name| {
+        world.create(&config_map(name, json!({})));
+        let drawn =
+            eventually("a draw", || world.field(CONFIG_MAP, name, "/data/drawn").as_str().map(str::to_owned));
+        drawn.split(' ').map(str::to_owned).collect()
+    });
+    (draws, host)
+}
+
+#[test]
+fn start_up_runs_once_and_calls_share_no_random_numbers() {
+    let (plugin, printed) = drawing("var atStart = func() int { println(\"starting up\"); return 7 }()");
+    assert!(!printed.contains("warning"), "{printed}");
+
+    let ([first, second], host) = two_draws(&World::new(), &plugin);
+
+    assert_eq!((first[0].as_str(), second[0].as_str(), first.len()), ("7", "7", 5));
+    assert!(first.iter().zip(&second).skip(1).all(|(a, b)| a != b), "{first:?} {second:?}");
+    assert_eq!(host.logged(json!({"message": "starting up"})), [Value::Null; 0]);
+    assert_says(
+        &run(&["replay", &save(&host, "configmap/a")]),
+        0,
+        &[&first.join(" "), "The replay is exact."],
+    );
+}
+
+#[test]
+#[ignore = "long"]
+fn start_up_that_takes_the_time_or_random_numbers_is_not_saved() {
+    for (declaration, words) in [
+        ("var atStart = time.Now().Unix()", "main.init reads the clock"),
+        ("var atStart = old.New(old.NewSource(1)).Int()", "main.init seeds a random number generator"),
+        ("var atStart = old.Int()", "main.init draws random numbers"),
+        ("var atStart = rand.Int()", "main.init draws random numbers"),
+        ("var atStart = secure.Text()", "main.init draws random numbers"),
+    ] {
+        let printed = drawing(declaration).1;
+        assert!(printed.contains(words), "{declaration}: {printed}");
+    }
+}
+
+#[test]
+#[ignore = "long"]
+fn start_up_that_is_not_saved_runs_in_each_call() {
+    let ([first, second], _) = two_draws(&World::new(), &drawing("var atStart = rand.Int()").0);
+    assert_ne!(first[0], second[0]);
 }
 
 #[test]

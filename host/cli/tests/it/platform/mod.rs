@@ -15,7 +15,7 @@ mod registry;
 mod registry_access;
 mod registry_server;
 mod replacements;
-mod roles;
+pub mod roles;
 mod shards;
 mod status;
 mod uninstall;

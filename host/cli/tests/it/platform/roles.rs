@@ -6,7 +6,7 @@ use super::*;
 use crate::cases::webhooks::widgets;
 
 /// A line for each rule: the role, its namespace, the resource, any name and the verbs.
-fn rules(objects: &[Value]) -> Vec<String> {
+pub fn rules(objects: &[Value]) -> Vec<String> {
     let words = |list: &Value| {
         list.as_array().into_iter().flatten().map(|word| word.as_str().unwrap()).collect::<Vec<_>>().join(",")
     };

@@ -1,11 +1,14 @@
 //! What a call would do, in a form in which two versions' calls can be compared.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
+use tholepin_model::direct::DirectWrite;
 use tholepin_model::failure::Failure;
-use tholepin_model::fields;
+use tholepin_model::object::Object;
 use tholepin_model::plan::{Operation, PatchType, StatusSchema, Write};
+use tholepin_model::{difference, fields};
 use tholepin_runtime::shadow::{ShadowOutcome, Shadowed};
 
 /// One thing that a call would do. Its text names objects and keys, never values.
@@ -63,6 +66,8 @@ impl Effects {
         let is_provisional =
             met_outage || matches!(&outcome, ShadowOutcome::Failure(failure) if !failure.permanent);
         let mut effects = Effects { is_provisional, ..Effects::default() };
+        let done = reads.take_direct_writes();
+        done.iter().filter(|done| !done.changed_nothing()).for_each(|done| effects.add_direct(done));
         match outcome {
             ShadowOutcome::Failure(failure) => effects.failure = Some(failure),
             ShadowOutcome::Unsent(request) => {
@@ -90,6 +95,20 @@ impl Effects {
             }
         }
         effects
+    }
+
+    /// A write in direct mode has been tried, so its effect is known exactly.
+    fn add_direct(&mut self, DirectWrite { write, before, after }: &DirectWrite) {
+        let tree = |object: &Option<Arc<Object>>| object.as_ref().and_then(|object| object.value().ok());
+        let Some((before, after)) = tree(before).zip(tree(after)).filter(|_| write.goes_to_the_object())
+        else {
+            return self.add(write);
+        };
+        let object = format!("{} {}", write.resource.kind, write.key);
+        let keys = before["data"].as_object().filter(|_| write.resource.kind.is_core("Secret"));
+        let dropped = keys.into_iter().flatten().filter(|(key, _)| after["data"].get(key).is_none());
+        self.all.extend(dropped.map(|(key, _)| Effect::Delete(format!("the key {key} of {object}"))));
+        self.all.insert(Effect::Change(object, fields::digest(&json!(difference::between(&before, &after)))));
     }
 
     fn add(&mut self, write: &Write) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use tholepin_model::failure::Failure;
-use tholepin_model::manifest::{Access, Cache, Verb};
+use tholepin_model::manifest::{Access, Cache};
 use tholepin_model::object::{Object, Query};
 use tholepin_model::plan::LARGE_PLAN;
 use tholepin_model::spec::{Rollout, Spec};
@@ -111,8 +111,7 @@ fn dropped_finalizers(old: &PreparedPlugin, new: &PreparedPlugin) -> Vec<String>
 fn at_stake(view: &View, object: &Object) -> Result<usize, Failure> {
     // A controller that owns something behind an endpoint has a finalizer, to delete it.
     let owns_external = view.config.controller.finalizer && !view.config.endpoints.is_empty();
-    let (config, deletes) =
-        (&view.config, |it: &Access| it.verbs.contains(&Verb::Delete) || it.verbs.contains(&Verb::Evict));
+    let (config, deletes) = (&view.config, |it: &Access| it.verbs.iter().any(|verb| verb.deletes()));
     let mut count = usize::from(
         owns_external || config.accesses.iter().chain(config.patterns.iter().map(|(_, it)| it)).any(deletes),
     );

@@ -1,16 +1,16 @@
-//! Go, with the stock compiler. It writes a WASI reactor, which the host wraps by itself.
+//! Go, with the stock compiler. It writes a WASI reactor, which is warmed here, and which the host wraps by itself.
 
+mod command;
 mod imports;
+mod warming;
 
-use std::{
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 
+pub use self::command::{for_sandbox, go};
 use super::toolchain::{Build, Toolchain, VENDORED_SDK};
-use crate::{assets, disk, process, progress, tools};
+use crate::{assets, disk, process, progress};
 
 pub(super) struct Go;
 
@@ -24,7 +24,7 @@ impl Toolchain for Go {
     }
 
     fn other_sources(&self, dir: &Path) -> Vec<PathBuf> {
-        local_modules(dir).into_iter().filter(|module| *module != dir.join(VENDORED_SDK)).collect()
+        local_modules(dir).into_iter().filter(|module| !module.starts_with(dir.join(VENDORED_SDK))).collect()
     }
 
     fn is_incremental(&self) -> bool {
@@ -41,27 +41,13 @@ impl Toolchain for Go {
         }
         let module = build.work_dir.join("module.wasm");
         let mut compile = for_sandbox(build.dir, "build")?;
-        compile.args(["-buildmode=c-shared", "-ldflags=-s -w", "-o"]).arg(&module).arg(".");
+        compile.args(warming::BUILD_FLAGS).args(["-buildmode=c-shared", "-o"]).arg(&module).arg(".");
         process::run(&mut compile).map_err(|error| match imports::explain(&error.to_string()) {
             Some(advice) => anyhow!("{error}\n{advice}"),
             None => error,
         })?;
-        Ok(module)
+        warming::warm(&module)
     }
-}
-
-/// `go SUBCOMMAND` in `dir`, for this machine.
-pub fn go(dir: &Path, subcommand: &str) -> Result<Command> {
-    let mut command = tools::go()?.command();
-    command.current_dir(dir).env("CGO_ENABLED", "0").arg(subcommand);
-    Ok(command)
-}
-
-/// The same sources give the same module, wherever they lie and whatever their history.
-pub fn for_sandbox(dir: &Path, subcommand: &str) -> Result<Command> {
-    let mut command = go(dir, subcommand)?;
-    command.env("GOOS", "wasip1").env("GOARCH", "wasm").args(["-trimpath", "-buildvcs=false"]);
-    Ok(command)
 }
 
 /// The folders that `go.mod` puts in the place of modules.

@@ -10,7 +10,7 @@ use tokio::sync::Semaphore;
 /// Events of one plugin: so many a second, and so many at once.
 const EVENT_RATE: (u32, u32) = (50, 500);
 
-pub(super) fn limiter((per_second, burst): (u32, u32)) -> DefaultDirectRateLimiter {
+pub(crate) fn limiter((per_second, burst): (u32, u32)) -> DefaultDirectRateLimiter {
     let at_least_one = |count| NonZeroU32::new(count).unwrap_or(NonZeroU32::MIN);
     RateLimiter::direct(
         Quota::per_second(at_least_one(per_second.min(1_000_000))).allow_burst(at_least_one(burst)),
@@ -26,7 +26,7 @@ pub struct Throttle {
 }
 
 impl Throttle {
-    pub(super) fn new(limits: tholepin_model::spec::Limits) -> Self {
+    pub(crate) fn new(limits: tholepin_model::spec::Limits) -> Self {
         Throttle {
             workers: Arc::new(Semaphore::new(limits.workers as usize)),
             writes: limiter((limits.writes_per_second, limits.writes_per_second)),

@@ -1,4 +1,4 @@
-package main
+package appservice
 
 import (
 	"slices"
@@ -58,13 +58,14 @@ func (list *AppServiceList) DeepCopyObject() runtime.Object {
 	return &out
 }
 
-func addAppService(scheme *runtime.Scheme, group string) {
+// AddToScheme registers the types under this group.
+func AddToScheme(scheme *runtime.Scheme, group string) {
 	groupVersion := schema.GroupVersion{Group: group, Version: version}
 	scheme.AddKnownTypes(groupVersion, &AppService{}, &AppServiceList{})
 	metav1.AddToGroupVersion(scheme, groupVersion)
 }
 
-// One Go type serves every group, so each value says which it belongs to.
-func newAppService(group string) *AppService {
+// New gives an empty AppService. One Go type serves every group, so each value says which it belongs to.
+func New(group string) *AppService {
 	return &AppService{TypeMeta: metav1.TypeMeta{APIVersion: group + "/" + version, Kind: kind}}
 }

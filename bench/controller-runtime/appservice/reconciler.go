@@ -1,4 +1,6 @@
-package main
+// Package appservice is the AppService controller. The benchmark runs it natively, and
+// plugins/app-service-kubebuilder as a plugin.
+package appservice
 
 import (
 	"context"
@@ -31,20 +33,29 @@ import (
 
 const (
 	appLabel       = "examples.tholepin.dev/app-service"
-	managedByLabel = "app.kubernetes.io/managed-by"
+	ManagedByLabel = "app.kubernetes.io/managed-by"
 	ownerIndex     = "controllerUID"
 )
 
-type reconciler struct {
+// Reconciler reconciles the AppServices of one API group.
+type Reconciler struct {
 	client.Client
-	group      string
-	labelled   bool
-	reconciles *atomic.Int64
+	Group string
+	// Labelled puts ManagedByLabel on its Deployments.
+	Labelled bool
+	// Reconciles counts them.
+	Reconciles *atomic.Int64
 }
 
-func controllerName(group string) string {
+// ControllerName is the first part of the group.
+func ControllerName(group string) string {
 	name, _, _ := strings.Cut(group, ".")
 	return name
+}
+
+// IndexDeployments adds the index that every Reconciler of a manager lists by.
+func IndexDeployments(ctx context.Context, mgr ctrl.Manager) error {
+	return mgr.GetFieldIndexer().IndexField(ctx, &appsv1.Deployment{}, ownerIndex, ownerUID)
 }
 
 func ownerUID(object client.Object) []string {
@@ -54,27 +65,28 @@ func ownerUID(object client.Object) []string {
 	return nil
 }
 
-func (r *reconciler) register(mgr ctrl.Manager, workers int) error {
+// SetupWithManager adds the controller, with so many reconciles at once.
+func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, workers int) error {
 	// This is what Owns does, but it refuses a type that a scheme knows under several groups.
 	scheme := runtime.NewScheme()
-	addAppService(scheme, r.group)
+	AddToScheme(scheme, r.Group)
 	toOwner := handler.EnqueueRequestForOwner(scheme, mgr.GetRESTMapper(), &AppService{}, handler.OnlyControllerOwner())
 
 	return ctrl.NewControllerManagedBy(mgr).
-		Named(controllerName(r.group)).
-		For(newAppService(r.group), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Named(ControllerName(r.Group)).
+		For(New(r.Group), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&appsv1.Deployment{}, toOwner).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
 		Complete(r)
 }
 
-func (r *reconciler) fieldOwner() client.FieldOwner {
-	return client.FieldOwner("tholepin/" + controllerName(r.group))
+func (r *Reconciler) fieldOwner() client.FieldOwner {
+	return client.FieldOwner("tholepin/" + ControllerName(r.Group))
 }
 
-func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
-	defer r.reconciles.Add(1)
-	app := newAppService(r.group)
+func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	defer r.Reconciles.Add(1)
+	app := New(r.Group)
 	if err := r.Get(ctx, request.NamespacedName, app); err != nil || app.DeletionTimestamp != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
@@ -126,14 +138,14 @@ func isInStep(app *AppService, current *appsv1.Deployment) bool {
 		len(containers) > 0 && containers[0].Image == app.Spec.Image
 }
 
-func (r *reconciler) deployment(app *AppService) *appsapply.DeploymentApplyConfiguration {
+func (r *Reconciler) deployment(app *AppService) *appsapply.DeploymentApplyConfiguration {
 	podLabels := map[string]string{appLabel: string(app.UID)}
 	labels := maps.Clone(podLabels)
-	if r.labelled {
-		labels[managedByLabel] = controllerName(r.group)
+	if r.Labelled {
+		labels[ManagedByLabel] = ControllerName(r.Group)
 	}
 	owner := metaapply.OwnerReference().
-		WithAPIVersion(r.group + "/" + version).WithKind(kind).WithName(app.Name).WithUID(app.UID).
+		WithAPIVersion(r.Group + "/" + version).WithKind(kind).WithName(app.Name).WithUID(app.UID).
 		WithController(true).WithBlockOwnerDeletion(true)
 	pod := coreapply.PodSpec().WithContainers(coreapply.Container().WithName("app").WithImage(app.Spec.Image))
 	spec := appsapply.DeploymentSpec().
@@ -144,7 +156,7 @@ func (r *reconciler) deployment(app *AppService) *appsapply.DeploymentApplyConfi
 		WithLabels(labels).WithOwnerReferences(owner).WithSpec(spec)
 }
 
-func (r *reconciler) prune(ctx context.Context, app *AppService) error {
+func (r *Reconciler) prune(ctx context.Context, app *AppService) error {
 	var children appsv1.DeploymentList
 	ours := client.MatchingFields{ownerIndex: string(app.UID)}
 	if err := r.List(ctx, &children, client.InNamespace(app.Namespace), ours, client.UnsafeDisableDeepCopy); err != nil {
@@ -160,7 +172,7 @@ func (r *reconciler) prune(ctx context.Context, app *AppService) error {
 	return nil
 }
 
-func (r *reconciler) applyStatus(ctx context.Context, app *AppService, available int32, ready metav1.Condition) error {
+func (r *Reconciler) applyStatus(ctx context.Context, app *AppService, available int32, ready metav1.Condition) error {
 	wanted := AppServiceStatus{
 		AvailableReplicas:  available,
 		ObservedGeneration: app.Generation,
@@ -178,7 +190,7 @@ func (r *reconciler) applyStatus(ctx context.Context, app *AppService, available
 		return err
 	}
 	body := client.ApplyConfigurationFromUnstructured(&unstructured.Unstructured{Object: map[string]any{
-		"apiVersion": r.group + "/" + version,
+		"apiVersion": r.Group + "/" + version,
 		"kind":       kind,
 		"metadata":   map[string]any{"name": app.Name, "namespace": app.Namespace},
 		"status":     status,
