@@ -27,7 +27,7 @@
 // A plugin can also have a [MutatingWebhook], a [ValidatingWebhook] or a [Conversion], with or without
 // a controller.
 //
-// Each call runs in a fresh instance, so no variable outlives it, and packages are initialised anew.
+// Each call runs in a fresh instance, which starts with the variables as the packages' initialisation left them.
 //
 // Reads and actions return no error. A wrong one, such as a read of an undeclared kind, ends the
 // call with a failure that says why, so that it cannot be mistaken for an absence.
