@@ -186,7 +186,7 @@ fn it_makes_the_same_objects_as_its_native_binary_and_switches_both_ways() {
     process::run(go(&plugin.dir, "mod").unwrap().arg("tidy")).unwrap();
     let printed = plugin.succeeds(&["build"]);
     assert!(!printed.contains("repeat the module's start-up"), "{printed}");
-    let (module, config) = (plugin.module(), plugin.dir.join("config/components"));
+    let (module, config) = (plugin.module().precompiled(), plugin.dir.join("config/components"));
     let program = native::build(&plugin.dir, "sigs.k8s.io/jobset", "jobset");
     let world = cluster(&config);
 

@@ -27,7 +27,7 @@ static WRAPPED: LazyLock<(Module, String)> = LazyLock::new(|| {
     let main = main.replace("func (Config) setup", "func (c Config) setup");
     plugin.write("main.go", main.replace("errors.Join(", "errors.Join(controller.Mistake(mgr, c.Mistake),"));
     let printed = plugin.succeeds(&["build"]);
-    (plugin.module(), printed)
+    (plugin.module().precompiled(), printed)
 });
 
 #[test]

@@ -48,6 +48,12 @@ impl Module {
         Self::from_bytes(bytes)
     }
 
+    /// For a module that takes longer to compile than a test waits for a host.
+    pub fn precompiled(self) -> Self {
+        precompile(&self.digest, || self.bytes.to_vec());
+        self
+    }
+
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
