@@ -110,7 +110,8 @@ impl LastGood {
         self.folder.join("plugins").join(format!("{name}.json"))
     }
 
-    fn module_path(&self, digest: &str) -> PathBuf {
+    /// Where the module with this digest is kept.
+    pub fn module_path(&self, digest: &str) -> PathBuf {
         let name: String =
             digest.trim_start_matches("sha256:").chars().filter(char::is_ascii_hexdigit).collect();
         self.folder.join("modules").join(format!("{name}.wasm"))

@@ -95,8 +95,8 @@ impl Call {
         export: E,
         scheduler: &Scheduler,
     ) -> (Outcome<E::Output>, CallStats) {
-        let linked = match self.module.wake(scheduler.runtime()) {
-            Ok(linked) => linked,
+        let (linked, _running) = match self.module.wake(scheduler.runtime()) {
+            Ok(woken) => woken,
             Err(failure) => return (Outcome::failed(failure), CallStats::default()),
         };
         let mut store = self.store(linked.pre.engine());

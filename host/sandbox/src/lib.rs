@@ -6,6 +6,7 @@
 //!
 //! [`Sandbox::load`] turns a file's bytes into a [`Module`], and a [`Guest`] calls one.
 
+mod burst;
 mod cache;
 mod call;
 mod code;

@@ -10,6 +10,7 @@ use tholepin_model::failure::Failure;
 use tokio::runtime::Handle;
 use wasmtime::component::{Component, Linker};
 
+use crate::burst::{Burst, Running};
 use crate::code::Code;
 use crate::error::{Error, one_line};
 use crate::linked::Linked;
@@ -39,6 +40,7 @@ pub struct Module {
 struct Image {
     code: Code,
     linked: Option<Linked>,
+    burst: Burst,
 }
 
 fn link(linker: &Linker<State>, component: &Component) -> Result<Linked, Error> {
@@ -68,7 +70,7 @@ impl Module {
         let linked = link(linker, &component)?;
         let (admits, converts) = (linked.admit.is_some(), linked.convert.is_some());
         let routes = linked.route.is_some();
-        let image = Mutex::new(Image { code, linked: Some(linked) });
+        let image = Mutex::new(Image { code, linked: Some(linked), burst: Burst::default() });
         Ok(Module {
             digest,
             size,
@@ -83,20 +85,21 @@ impl Module {
     }
 
     /// The code for one call, mapped again if it was at rest. It may block on the disk.
-    pub(crate) fn wake(self: &Arc<Self>, runtime: &Handle) -> Result<Linked, Failure> {
+    pub(crate) fn wake(self: &Arc<Self>, runtime: &Handle) -> Result<(Linked, Running), Failure> {
         let mut image = self.image.lock();
+        let running = image.burst.begin_call();
         if self.activity.swap(CALLED, Ordering::Relaxed) == RESTING {
             runtime.spawn(rest_when_idle(Arc::downgrade(self)));
         }
         if let Some(linked) = &image.linked {
-            return Ok(linked.clone());
+            return Ok((linked.clone(), running));
         }
         let lost = |cause: String| {
             Failure::crashed(format!("cannot map the module's compiled file ({cause}): restart the host"))
         };
         let component = image.code.load(self.linker.engine()).map_err(|error| lost(one_line(error)))?;
         let linked = link(&self.linker, &component).map_err(|error| lost(error.to_string()))?;
-        Ok(image.linked.insert(linked).clone())
+        Ok((image.linked.insert(linked).clone(), running))
     }
 
     /// The machine code and its engine, for the benchmark that calls them without the sandbox.
@@ -142,8 +145,11 @@ async fn rest_when_idle(module: std::sync::Weak<Module>) {
         tokio::time::sleep(IDLE_CHECK).await;
         let Some(module) = module.upgrade() else { return };
         let mut image = module.image.lock();
-        if module.activity.fetch_sub(1, Ordering::Relaxed) == RESTING + 1 {
+        let is_idle = module.activity.fetch_sub(1, Ordering::Relaxed) == RESTING + 1;
+        if image.burst.has_ended() || is_idle {
             image.linked = None;
+        }
+        if is_idle {
             return;
         }
     }

@@ -124,6 +124,7 @@ fn memory(bench: &Bench, sides: &[Side], controllers: usize, figures: &mut Figur
         workload::wait_until_quiet(&mut processes, &mut audit)?;
         thread::sleep(bench.scale.pick(Duration::ZERO, REST, REST));
         figures.record(name, RESTED, Unit::Mebibytes, total(&processes)?.pss);
+        figures.record(name, "peak RSS, with start-up", Unit::Mebibytes, total(&processes)?.peak);
     }
     Ok(())
 }

@@ -4,5 +4,6 @@ mod error;
 pub mod gate;
 pub mod lifecycle;
 mod obtain;
+mod room;
 pub mod serving;
 pub mod status;

@@ -10,15 +10,20 @@ use tholepin_model::spec::Spec;
 use tholepin_runtime::files::read_up_to;
 use tholepin_sandbox::limits::MODULE_BYTES;
 
+use super::room::Room;
 use crate::desired::{DesiredPlugin, DesiredVersion, ModuleAt};
 use crate::host::Host;
 use crate::last_good::{Pin, Record, digest_of};
 use crate::registry;
 
+async fn room_for(path: &Path) -> Room {
+    Room::for_module(tokio::fs::metadata(path).await.map_or(0, |file| file.len())).await
+}
+
 async fn read(path: &Path) -> anyhow::Result<Bytes> {
-    let path = path.to_owned();
+    let (room, path) = (room_for(path).await, path.to_owned());
     let bytes = tokio::task::spawn_blocking(move || read_up_to(&path, MODULE_BYTES)).await?;
-    bytes.map(Bytes::from).context("cannot read the module")
+    bytes.map(|bytes| room.fill(bytes.into())).context("cannot read the module")
 }
 
 fn resolved_for(spec: &Spec, desired: &DesiredPlugin) -> String {
@@ -60,9 +65,11 @@ pub async fn for_desired(
 
 /// The very module that `record` names: from the state folder, or else from where it once came.
 pub async fn recorded(host: &Host, record: &Record) -> anyhow::Result<Bytes> {
+    let room = room_for(&host.last_good.module_path(&record.digest)).await;
     if let Some(bytes) = tokio::task::block_in_place(|| host.last_good.module(&record.digest)) {
-        return Ok(bytes);
+        return Ok(room.fill(bytes));
     }
+    drop(room);
     let (spec, lost) = (&record.spec, "its module is missing from the state folder, or damaged");
     let bytes =
         match (&record.pin, spec.module.file.as_deref().map(Path::new).filter(|path| path.is_absolute())) {
