@@ -9,6 +9,7 @@ pub struct Frozen(&'static str);
 pub const FIRST: Frozen = Frozen("0.1");
 pub const CAPABILITIES: Frozen = Frozen("0.2");
 pub const WEBHOOKS: Frozen = Frozen("0.3");
+pub const DIRECT_MODE: Frozen = Frozen("0.4");
 
 impl Frozen {
     fn path_of(&self, name: &str) -> PathBuf {

@@ -2,6 +2,7 @@
 //! never made again: if a test here fails, mend the host. A new version's files go beside them.
 
 mod capabilities;
+mod direct_mode;
 pub mod frozen;
 mod webhooks;
 mod wit;

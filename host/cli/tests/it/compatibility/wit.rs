@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use wit_parser::{Function, Handle, Resolve, Type, TypeDefKind, WorldItem};
 
-use super::frozen::{CAPABILITIES, FIRST, WEBHOOKS};
+use super::frozen::{CAPABILITIES, DIRECT_MODE, FIRST, WEBHOOKS};
 
 const TODAY: &str = include_str!("../../../../../wit/controller.wit");
 const BASE: &str = "controller";
@@ -103,6 +103,9 @@ fn contract_has_only_grown() {
     for world in [BASE, WITH_WEBHOOKS] {
         assert_eq!(breaks_between(&items(&third_version, world), &items(TODAY, world)), [] as [&str; 0]);
     }
+    let (fourth_version, world) =
+        (String::from_utf8(DIRECT_MODE.read("controller.wit")).unwrap(), "controller-with-direct-mode");
+    assert_eq!(breaks_between(&items(&fourth_version, world), &items(TODAY, world)), [] as [&str; 0]);
 }
 
 #[test]
