@@ -1,4 +1,4 @@
-//! The formatters, linters and type checkers of the benchmark's peers.
+//! The formatters, linters and type checkers of the benchmark's peers. The step `host/clippy` lints the kube-rs one.
 
 use std::{path::PathBuf, process::Command};
 
@@ -16,12 +16,7 @@ pub fn steps() -> Vec<Step> {
     vec![
         Step::new("peers/gofmt", Lane::Lints, |_| go::check_format(&peer("controller-runtime"))),
         Step::new("peers/vet", Lane::Lints, |output| {
-            let mut go = tools::go()?.command();
-            go.current_dir(peer("controller-runtime")).env("CGO_ENABLED", "0");
-            // With fewer collections, the compiler trades memory for time.
-            go.env("GOGC", "400");
-            // Vet compiles every dependency, but needs only its types.
-            output.run(go.args(["vet", "-gcflags=all=-N -l -dwarf=false"]))
+            go::on_controller_runtime(output, "vet", &peer("controller-runtime"))
         }),
         Step::new("peers/ruff", Lane::Lints, |output| {
             output.run(python("ruff")?.args(["format", "--check", "--quiet"]))?;
@@ -34,11 +29,6 @@ pub fn steps() -> Vec<Step> {
         }),
         Step::new("peers/fmt", Lane::Lints, |output| {
             output.run(host::cargo_with("rustfmt", "fmt")?.current_dir(peer("kube-rs")).arg("--check"))
-        }),
-        Step::new("peers/clippy", Lane::Cargo, |output| {
-            let mut clippy = host::cargo_with("clippy", "clippy")?;
-            clippy.current_dir(peer("kube-rs")).arg("--target-dir").arg(host::target_dir()?);
-            output.run(clippy.args(["--locked", "--", "--deny", "warnings"]))
         }),
     ]
 }
