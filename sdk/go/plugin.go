@@ -50,6 +50,7 @@ func Register[C any](setup func(config C) (Plugin, error)) Registration {
 		}
 		return setup(config)
 	}
+	host.Freezing = codec.Prepare
 	host.Registered = &host.Guest{
 		Describe: func(config string) (string, error) {
 			plugin, err := declare(config)

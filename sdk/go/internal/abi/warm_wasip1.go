@@ -3,6 +3,7 @@
 package abi
 
 import (
+	"reflect"
 	"runtime"
 	"runtime/debug"
 	"unsafe"
@@ -33,14 +34,41 @@ func mrandinit(thread *byte)
 //go:linkname runtimeRand runtime.rand
 func runtimeRand() uint64
 
+//go:linkname typelinks reflect.typelinks
+func typelinks() (sections []unsafe.Pointer, offsets [][]int32)
+
+//go:linkname toType reflect.toType
+func toType(described unsafe.Pointer) reflect.Type
+
+func programTypes() (types []reflect.Type) {
+	sections, offsets := typelinks()
+	for i, section := range sections {
+		for _, offset := range offsets[i] {
+			types = append(types, toType(unsafe.Add(section, offset)))
+		}
+	}
+	return types
+}
+
+// growStack leaves a stack that few calls outgrow. Moving one is slow in WebAssembly.
+//
+//go:noinline
+func growStack(at int) byte {
+	var frame [48 << 10]byte
+	frame[at] = 1
+	return frame[at/2]
+}
+
 //go:wasmimport wasi_snapshot_preview1 random_get
 func randomGet(buffer *uint64, length uint32) uint32
 
 //go:wasmexport tholepin_freeze
 func freeze() {
+	host.Freezing(programTypes())
 	// Otherwise every call would collect the start-up's garbage, and run the goroutines that follow that.
 	debug.FreeOSMemory()
 	runtime.Gosched()
+	growStack(0)
 	isAdapterReady = false
 }
 

@@ -2,7 +2,7 @@
 //
 // That package still parses and prints, but does not map onto structs. On first meeting a type it
 // prepares every type within reach, which is hundreds for a Pod, and a plugin would pay for that
-// on each call. This one looks only at the types that a value really holds. It also keeps unknown
+// on each call unless its start-up did. This one looks only at the types that a value really holds. It also keeps unknown
 // fields and large integers, and leaves out what is unset.
 package codec
 

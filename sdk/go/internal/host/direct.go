@@ -1,5 +1,7 @@
 package host
 
+import "reflect"
+
 // Direct is what a controller in direct mode can use beside its snapshot.
 type Direct interface {
 	Request(request string, body []byte) (status int, reply string)
@@ -10,6 +12,9 @@ type Direct interface {
 
 // DirectOf gives the direct mode of a call. It is set in a module that links package routing.
 var DirectOf func(Snapshot) Direct
+
+// Freezing runs before a module is saved warm. It gets the pointer, slice and map types of the whole program.
+var Freezing = func([]reflect.Type) {}
 
 // Thawed runs at the start of each call of a warm module, once the random numbers are fresh.
 var Thawed = func() {}
