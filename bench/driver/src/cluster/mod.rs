@@ -43,6 +43,7 @@ impl Cluster {
         let plane = ControlPlane::start(&Options {
             controllers: Vec::new(),
             audit: true,
+            audit_arrivals: false,
             token_users: vec![User::admin(CONTROLLER)],
             apiserver_flags: apiserver_flags.iter().map(|&flag| flag.into()).collect(),
         })?;

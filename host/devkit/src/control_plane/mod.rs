@@ -44,6 +44,8 @@ pub struct Options {
     pub controllers: Vec<String>,
     /// Log every request, except those of `admin` and of Kubernetes itself.
     pub audit: bool,
+    /// Log each write as it arrives too. The line for its reply can come after others have seen its effect.
+    pub audit_arrivals: bool,
     /// Those who get a bearer token. The API server reads tokens only as it starts, whereas a
     /// certificate can be made for anyone at any time.
     pub token_users: Vec<User>,
@@ -57,6 +59,7 @@ impl Default for Options {
         Self {
             controllers: controllers.map(String::from).into(),
             audit: false,
+            audit_arrivals: false,
             token_users: Vec::new(),
             apiserver_flags: Vec::new(),
         }
@@ -134,11 +137,15 @@ impl ControlPlane {
             tokens.insert(user.name.clone(), token);
         }
         write("tokens.csv", &table)?;
+        let omitted = Vec::from_iter((!options.audit_arrivals).then_some("RequestReceived"));
         let policy = json!({
             "apiVersion": "audit.k8s.io/v1",
             "kind": "Policy",
-            "omitStages": ["RequestReceived"],
-            "rules": [{"level": "None", "users": [ADMIN, CONTROLLER_MANAGER, "system:apiserver"]}, {"level": "Metadata"}],
+            "rules": [
+                {"level": "None", "users": [ADMIN, CONTROLLER_MANAGER, "system:apiserver"]},
+                {"level": "Metadata", "verbs": ["get", "list", "watch"], "omitStages": ["RequestReceived"]},
+                {"level": "Metadata", "omitStages": omitted},
+            ],
         });
         write("audit-policy.json", &policy.to_string())?;
 

@@ -1,14 +1,19 @@
 //! What the API server really received from one user, read from its audit log.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
 use super::api::Api;
 use super::wait::eventually;
+
+/// A write gets no reply at all if the server is killed meanwhile.
+const SLOWEST_REPLY: Duration = Duration::from_secs(3);
 
 /// One request, as the server logged it.
 #[derive(Clone, Debug)]
@@ -62,14 +67,36 @@ impl Audit {
         }
     }
 
-    /// Every request, in order. A watch counts from its start, and any other once it is answered.
+    /// Every request, in order. A watch counts from its start, and any other once it is answered. A test can see
+    /// a write's effect before its reply is logged, so this waits for the writes that have arrived.
     pub fn requests(&self) -> Vec<Audited> {
-        let end = self.flush();
-        let lines = self.lines(self.start).take_while(|(after, _)| *after <= end);
-        lines
-            .filter(|(_, line)| line.contains(&self.user))
-            .filter_map(|(_, line)| self.parse(&serde_json::from_str(&line).unwrap()))
-            .collect()
+        let (end, began) = (self.flush(), Instant::now());
+        loop {
+            let (requests, unanswered) = self.read_up_to(end);
+            if unanswered == 0 || began.elapsed() > SLOWEST_REPLY {
+                return requests;
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    }
+
+    /// The requests up to an offset, and how many more writes had arrived by then but have no reply yet.
+    fn read_up_to(&self, end: u64) -> (Vec<Audited>, usize) {
+        let (mut requests, mut arrived) = (Vec::new(), HashSet::new());
+        for (after, line) in self.lines(self.start).filter(|(_, line)| line.contains(&self.user)) {
+            if after > end && arrived.is_empty() {
+                break;
+            }
+            let event: Value = serde_json::from_str(&line).unwrap();
+            let id = event["auditID"].to_string();
+            let is_read = ["get", "list", "watch"].iter().any(|verb| event["verb"] == *verb);
+            if event["stage"] == "RequestReceived" {
+                arrived.extend((after <= end && event["user"]["username"] == self.user).then_some(id));
+            } else if arrived.remove(&id) || is_read && after <= end {
+                requests.extend(self.parse(&event));
+            }
+        }
+        (requests, arrived.len())
     }
 
     pub fn writes(&self) -> Vec<Audited> {

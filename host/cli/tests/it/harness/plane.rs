@@ -49,7 +49,7 @@ impl Plane {
     }
 
     pub(super) fn start(mut options: Options) -> Self {
-        options.audit = true;
+        (options.audit, options.audit_arrivals) = (true, true);
         options.token_users.push(User::admin(MARKER));
         let launched = ControlPlane::start(&options).unwrap();
         launched.kill_part(Part::ControllerManager);
