@@ -21,7 +21,9 @@ const PLUGIN: &str = "app-service-kubebuilder";
 const SIDES: [Side; 2] = [Side::ControllerRuntime, Side::Tholepin];
 const OBJECTS_EACH: usize = 10;
 const TIME: &str = "time to converge";
-const BUSY: &str = "PSS after an edit to each";
+const EDITS_EACH: usize = 4;
+const STARTED: &str = "PSS as the first reconciles end";
+const BUSY: &str = "PSS while each gets edits";
 const RESTED: &str = "PSS when idle";
 
 pub fn run(bench: &Bench, figures: &mut Figures) -> Result<()> {
@@ -35,7 +37,7 @@ pub fn run(bench: &Bench, figures: &mut Figures) -> Result<()> {
     memory(bench, &sides, controllers, figures)?;
 
     let (ours, native) = (Side::Tholepin.name(), Side::ControllerRuntime.name());
-    for (measure, at_most) in [(TIME, 1.5), (BUSY, 0.25), (RESTED, 0.25)] {
+    for (measure, at_most) in [(TIME, 1.5), (STARTED, 0.25), (BUSY, 0.25), (RESTED, 0.25)] {
         figures.target(
             format!("{measure}, over the native one's"),
             figures.ratio(measure, ours, &[native]),
@@ -115,16 +117,19 @@ fn memory(bench: &Bench, sides: &[Side], controllers: usize, figures: &mut Figur
         let mut processes = start(bench, &cluster, side, &groups)?;
         let objects = controllers * OBJECTS_EACH / processes.len();
         processes.iter_mut().try_for_each(|process| process.wait_for_reconciles(objects).map(drop))?;
-        editor
-            .edit(|_| true, |_, _| Ok(()))
-            .with_context(|| format!("not every controller of {name} works"))?;
         let total = |processes: &[Running]| processes.iter().map(Running::memory).sum::<Result<Memory>>();
+        figures.record(name, STARTED, Unit::Mebibytes, total(&processes)?.pss);
+        for _ in 0..bench.scale.pick(1, EDITS_EACH, EDITS_EACH) {
+            thread::sleep(bench.scale.pick(0, 1, 1) * Duration::from_millis(500));
+            editor
+                .edit(|_| true, |_, _| Ok(()))
+                .with_context(|| format!("not every controller of {name} works"))?;
+        }
         figures.record(name, BUSY, Unit::Mebibytes, total(&processes)?.pss);
         figures.record(name, "of that, anonymous", Unit::Mebibytes, total(&processes)?.anonymous);
         workload::wait_until_quiet(&mut processes, &mut audit)?;
         thread::sleep(bench.scale.pick(Duration::ZERO, REST, REST));
         figures.record(name, RESTED, Unit::Mebibytes, total(&processes)?.pss);
-        figures.record(name, "peak RSS, with start-up", Unit::Mebibytes, total(&processes)?.peak);
     }
     Ok(())
 }
