@@ -72,6 +72,13 @@ pub fn projects_in(language: Language) -> Result<Vec<Project>> {
     Ok(all.into_iter().flatten().filter(|project| project.language == language).collect())
 }
 
+/// Whether it is an example that embeds an interpreter. Each takes a minute to build and compile, so only the
+/// long tests use them.
+pub fn is_interpreted_example(project: &Project) -> bool {
+    matches!(project.language, Language::Python | Language::TypeScript)
+        && project.dir.parent() == Some(&root().join("plugins"))
+}
+
 /// The project of the plugin of this name, whatever its role.
 pub fn project(name: &str) -> Result<Project> {
     let all = Role::USUAL.into_iter().chain([Role::Large]).map(projects).collect::<Result<Vec<_>>>()?;

@@ -88,10 +88,10 @@ fn steps(options: &Options) -> Vec<Step> {
         Step::new("servers", Lane::Tests, |_| {
             control_plane::kubectl().and_then(|_| neutron::install()).map(drop)
         }),
-        build_plugins(Language::Go),
-        build_plugins(Language::Python),
-        build_plugins(Language::TypeScript),
-        build_plugins(Language::Rust),
+        build_plugins(Language::Go, options.long),
+        build_plugins(Language::Python, options.long),
+        build_plugins(Language::TypeScript, options.long),
+        build_plugins(Language::Rust, options.long),
         Step::new("imports", Lane::Lints, |_| imports::check(repository::root())),
     ];
     steps.extend(rust::steps(runs("rust/clippy")));
@@ -114,9 +114,11 @@ fn steps(options: &Options) -> Vec<Step> {
 }
 
 /// Builds this repository's plugins in one language, so that no test has to wait for one.
-fn build_plugins(language: Language) -> Step {
+fn build_plugins(language: Language, long: bool) -> Step {
     Step::new(format!("{}/build", language.name()), Lane::Tests, move |_| {
-        repository::projects_in(language)?.iter().try_for_each(|project| project.build().map(drop))
+        let mut projects = repository::projects_in(language)?;
+        projects.retain(|project| long || !repository::is_interpreted_example(project));
+        projects.iter().try_for_each(|project| project.build().map(drop))
     })
 }
 

@@ -21,7 +21,7 @@ pub fn steps() -> Vec<Step> {
         Step::new("typescript/eslint", Lane::Lints, eslint),
         Step::new("typescript/tsc", Lane::Lints, tsc),
         Step::new("typescript/test", Lane::Lints, test),
-        Step::new("typescript/pack", Lane::Lints, pack),
+        Step::new("typescript/pack", Lane::Lints, pack).long(),
     ]
 }
 

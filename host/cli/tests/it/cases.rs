@@ -75,8 +75,19 @@ fn config_map(name: &str, size: &str) -> Value {
 }
 
 #[test]
-fn every_plugin_passes_its_cases() {
-    let projects = repository::projects(Role::Example).unwrap();
+fn every_rust_and_go_plugin_passes_its_cases() {
+    assert_examples_pass(false);
+}
+
+#[test]
+#[ignore = "long"]
+fn every_python_and_typescript_plugin_passes_its_cases() {
+    assert_examples_pass(true);
+}
+
+fn assert_examples_pass(interpreted: bool) {
+    let mut projects = repository::projects(Role::Example).unwrap();
+    projects.retain(|project| repository::is_interpreted_example(project) == interpreted);
     assert!(!projects.is_empty());
     let mut failed = Vec::new();
     for project in projects {

@@ -32,7 +32,17 @@ fn wait_until_running(host: &Host, module: &Module) {
 }
 
 #[test]
-fn swapping_languages_writes_to_no_converged_object() {
+fn swapping_from_rust_to_go_writes_to_no_converged_object() {
+    swap_through(&["go"]);
+}
+
+#[test]
+#[ignore = "long"]
+fn swapping_through_every_language_writes_to_no_converged_object() {
+    swap_through(&["python", "typescript", "go"]);
+}
+
+fn swap_through(languages: &[&str]) {
     let world = World::new();
     let (host, spec, kind) = start(&world, world.host());
     let specs = [
@@ -53,7 +63,7 @@ fn swapping_languages_writes_to_no_converged_object() {
     let audit = world.audit_from_now();
 
     let successes = || host.metrics().sum("controller_runtime_reconcile_total", &[("result", "success")]);
-    for language in ["python", "typescript", "go"] {
+    for language in languages {
         let before = successes();
         let twin = Module::named(&format!("app-service-{language}"));
         host.add("app-service", &twin, spec.clone());

@@ -168,6 +168,7 @@ fn network_deleted_while_the_host_is_down_is_removed_after_the_restart() {
 }
 
 #[test]
+#[ignore = "long"]
 fn with_neutron_down_objects_wait_say_why_and_back_off() {
     let (world, neutron) = (World::new(), Neutron::start().unwrap());
     let host = start(world.host(), &neutron, &["network"]);

@@ -82,6 +82,7 @@ fn saving_the_same_plugin_again_or_changing_another_reloads_nothing() {
 }
 
 #[test]
+#[ignore = "long"]
 fn objects_created_during_twenty_reloads_all_converge_with_no_new_list_or_watch() {
     let world = World::new();
     let host = converged(&world);

@@ -54,6 +54,7 @@ fn assert_failures_stay_bounded(count: usize) {
 }
 
 #[test]
+#[ignore = "long"]
 fn three_hundred_failing_objects_leave_logs_and_events_bounded() {
     assert_failures_stay_bounded(300);
 }

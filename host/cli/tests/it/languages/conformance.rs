@@ -107,8 +107,18 @@ fn every_language_declares_the_same_manifest() {
 }
 
 #[test]
-fn every_twin_of_app_service_passes_its_cases() {
-    for twin in ["app-service", "app-service-python", "app-service-typescript", "app-service-go"] {
+fn app_service_passes_its_cases_in_rust_and_go() {
+    assert_twins_pass(["app-service", "app-service-go"]);
+}
+
+#[test]
+#[ignore = "long"]
+fn app_service_passes_its_cases_in_python_and_typescript() {
+    assert_twins_pass(["app-service-python", "app-service-typescript"]);
+}
+
+fn assert_twins_pass(twins: [&str; 2]) {
+    for twin in twins {
         run(&["test", "--module"], &repository().join("plugins/app-service"), twin);
     }
 }
@@ -126,6 +136,8 @@ fn methods_of_the_contract() -> BTreeSet<String> {
             _ => {}
         }
     }
+    // The four SDKs do not offer direct mode, and a case cannot run it. The area `direct` tests these.
+    methods.retain(|method| !method.starts_with("direct.") && !method.starts_with("routing."));
     methods
 }
 

@@ -72,6 +72,7 @@ fn no_example_is_left_out() {
 }
 
 #[test]
+#[ignore = "long"]
 fn app_service_converges_in_each_language_on_a_host_with_permissions_in_a_few_namespaces() {
     // Helm binds roles there as it installs, so they are namespaces that every cluster has.
     let namespaces = ["default", "kube-node-lease", "kube-public", SYSTEM];
@@ -103,6 +104,7 @@ fn app_service_converges_in_each_language_on_a_host_with_permissions_in_a_few_na
 }
 
 #[test]
+#[ignore = "long"]
 fn other_examples_converge_and_clean_up_with_only_their_printed_roles() {
     let neutron = std::thread::spawn(|| Neutron::start().unwrap());
     let platform = Platform::new(&[LEASE_DURATION]);
@@ -148,6 +150,7 @@ fn other_examples_converge_and_clean_up_with_only_their_printed_roles() {
 }
 
 #[test]
+#[ignore = "long"]
 fn examples_with_webhooks_serve_with_only_their_printed_roles_and_can_be_uninstalled() {
     let platform = Platform::new(&[LEASE_DURATION]);
     let (world, cron_job) = (&platform.world, Kind::known("examples.tholepin.dev/v2", "CronJob"));
