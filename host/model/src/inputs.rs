@@ -12,7 +12,7 @@ use rand::{Rng, SeedableRng};
 use serde::{Deserialize, Serialize};
 
 use crate::crd::Crd;
-use crate::direct::{ApiReply, ApiRequest};
+use crate::direct::request::{ApiReply, ApiRequest};
 use crate::failure::Failure;
 use crate::manifest::{Access, Controller, Manifest, Parents};
 use crate::metric::Metric;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::direct::{DirectEvent, DirectWrite};
+use crate::direct::written::{DirectEvent, DirectWrite};
 use crate::failure::Failure;
 use crate::inputs::State;
 use crate::inputs::{ControllerConfig, FailedWrite, Inputs, NoopFingerprints, Subject};

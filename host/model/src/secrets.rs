@@ -12,7 +12,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::direct::{ApiReply, ApiRequest};
+use crate::direct::request::{ApiReply, ApiRequest};
 use crate::object::Object;
 use crate::plan::Action;
 

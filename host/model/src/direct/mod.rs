@@ -1,9 +1,9 @@
 //! Direct mode, in which a controller sends its own requests during a call and uses the API server's replies.
 
 mod rehearsal;
-mod request;
+pub(crate) mod request;
 mod routing;
-mod written;
+pub(crate) mod written;
 
 pub use rehearsal::Rehearsal;
 pub use request::{ApiReply, ApiRequest, ApiVerb, PatchFormat};

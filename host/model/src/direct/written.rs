@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::request::{ApiReply, ApiRequest, ApiVerb, PatchFormat};
 use crate::object::{Key, Kind, Object, Resource};
-use crate::plan::{Event, Operation, PatchType, Propagation, Write};
+use crate::plan::action::{Event, PatchType, Propagation};
+use crate::plan::write::{Operation, Write};
 
 /// Stands for an object of which only the name, and perhaps the uid, is known.
 pub fn placeholder(kind: &Kind, key: &Key, uid: &str) -> Arc<Object> {

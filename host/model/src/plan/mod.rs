@@ -3,13 +3,14 @@
 //! A plan is checked whole before it yields a write, and a write that would change nothing is
 //! left out.
 
-mod action;
+pub(crate) mod action;
 mod builder;
 mod children;
 mod edits;
 mod generated_names;
 mod limits;
 mod marks;
+mod needed;
 mod patch;
 mod place;
 pub mod repair;
@@ -18,7 +19,7 @@ mod status;
 mod status_schema;
 mod wanted;
 mod weight;
-mod write;
+pub(crate) mod write;
 
 pub use action::*;
 pub use builder::Plan;

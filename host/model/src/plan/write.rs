@@ -11,10 +11,8 @@ use crate::failure::Failure;
 use crate::fields;
 use crate::inputs::ControllerConfig;
 use crate::manifest::Subresource;
-use crate::names;
 use crate::object::{Key, Object, Resource};
 use crate::ownership::FieldTakeOver;
-use crate::reads::Reads;
 
 /// What a write does.
 #[derive(Clone, Debug, PartialEq)]
@@ -193,7 +191,7 @@ impl Write {
     }
 
     /// Whether the object alone shows that this write would not change it.
-    fn plainly_done(&self, object: &Object) -> Result<bool, Failure> {
+    pub(super) fn plainly_done(&self, object: &Object) -> Result<bool, Failure> {
         Ok(match (&self.operation, self.subresource) {
             (Operation::Apply(body) | Operation::Patch(_, body), Some(Subresource::Scale)) => {
                 body.pointer("/spec/replicas").is_some_and(|wanted| {
@@ -233,7 +231,7 @@ impl Write {
     }
 
     /// A hash of this write and of every part of the object that affects its result.
-    fn fingerprint(&self, object: &Object) -> Option<u64> {
+    pub(super) fn fingerprint(&self, object: &Object) -> Option<u64> {
         let subresource = Subresource::name(self.subresource);
         let (body, state) = match &self.operation {
             Operation::Apply(body) | Operation::Create { body, .. } if self.goes_to_the_object() => {
@@ -245,20 +243,6 @@ impl Write {
         };
         let digest = fields::digest(&json!([object.uid(), self.manager, subresource, body, state]));
         digest.first_chunk().copied().map(u64::from_le_bytes)
-    }
-
-    /// Whether sending the write would change anything, judged by the object and the no-op fingerprints.
-    pub(super) fn is_needed(&self, reads: &Reads) -> Result<bool, Failure> {
-        let Some(object) = &self.current else { return Ok(true) };
-        let admitted = || object.annotation(names::ADMITTED_ANNOTATION);
-        let is_known_noop = || {
-            (!reads.subject.noop_fingerprints.is_empty() || admitted().is_some())
-                && self.fingerprint(object).is_some_and(|fingerprint| {
-                    reads.is_known_noop(fingerprint) || admitted() == Some(format!("{fingerprint:x}"))
-                })
-        };
-        Ok(self.take_over(&reads.config, object).is_some()
-            || (!self.plainly_done(object)? && !is_known_noop()))
     }
 
     /// The write that must come before this one, if it is an apply whose manager inherits fields of `object`.
