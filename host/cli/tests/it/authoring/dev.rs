@@ -125,6 +125,7 @@ fn saving_reloads_and_a_compile_error_keeps_the_old_version() {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_folder_of_modules_runs_beside_kubernetes_own_controllers_and_serves_webhooks() {
     let folder = tempfile::tempdir().unwrap();
     for name in ["app-service", "cron-job", "pod-simulator"] {

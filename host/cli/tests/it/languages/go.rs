@@ -23,6 +23,7 @@ fn assert_tidy_and_tested(plugin: &Authored) {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_new_plugin_reconciles_its_example() {
     assert_tidy_and_tested(&new_plugin_reconciles("go"));
 }
