@@ -179,7 +179,9 @@ fn kind_of_a_pattern_is_watched_only_from_its_first_cached_read_and_the_call_wai
 
     eventually("the list", || said(&host, "listed ").first().is_some_and(|count| count == "1"));
     host.settle();
-    assert_eq!(world.audit().creates("secrets").len(), 1);
+    // A call that was given up and repeated would have created without logging. A second whole reconcile is
+    // possible, if the new watch reports the first Secret only after its list.
+    assert_eq!(world.audit().creates("secrets").len(), said(&host, "listed ").len());
 }
 
 #[test]
