@@ -12,7 +12,8 @@ use tholepin_model::text::{printable, shorten};
 use tholepin_model::webhook::Judgement;
 use tholepin_runtime::recorder::format::{Admitted, Question, Read, Recording};
 
-use super::leader_connection::{LeaderOptions, Peer, warn_unasked};
+use crate::leader_connection::{LeaderOptions, plugin_name, warn_unasked};
+use crate::peer::Peer;
 use crate::shell::block_on;
 
 /// The most reads, requests, log lines or writes that are listed for one reconcile.
@@ -33,10 +34,13 @@ pub struct Args {
     /// Its namespace [default: any]
     #[arg(long, short, value_name = "NAME")]
     namespace: Option<String>,
+    /// Show only the calls of this plugin, and ask its shard. A NamespacedPlugin goes by NAMESPACE.NAME
+    #[arg(long, value_name = "NAME")]
+    plugin: Option<String>,
     /// Show this many of each: calls that failed or denied, that wrote, and that did neither
     #[arg(long, value_name = "COUNT", default_value_t = 3)]
     last: usize,
-    /// Show only the call with this number
+    /// Show only the call with this number, which is its reconcileID in the log
     #[arg(long, value_name = "NUMBER")]
     id: Option<u64>,
     /// Ask only this replica. Each numbers its own calls
@@ -56,21 +60,19 @@ pub fn run(args: Args) -> Result<()> {
     let (kind, name) =
         args.object.split_once('/').context("name the object as KIND/NAME, such as appservice/shop")?;
     let last = if args.id.is_some() { usize::MAX } else { args.last };
-    let mut query = form_urlencoded::Serializer::new(String::new());
-    query.extend_pairs([("kind", kind), ("name", name), ("last", &last.to_string())]);
-    let path = format!(
-        "/recordings?{}",
-        query.extend_pairs(args.namespace.iter().map(|name| ("namespace", name))).finish()
-    );
+    let (last, namespace) =
+        (last.to_string(), Vec::from_iter(args.namespace.as_deref().map(|it| ("namespace", it))));
+    let query = [&[("kind", kind), ("name", name), ("last", &last)], &namespace[..]].concat();
+    let plugin = args.plugin.as_deref().map(|name| plugin_name(name, None)).transpose()?;
     block_on(async {
-        let mut peers = args.leader.peers().await?;
+        let mut peers = args.leader.peers(plugin.as_deref()).await?;
         let are_several = peers.len() > 1;
         if let Some(pod) = &args.pod {
             let names = peers.iter().map(Peer::name).collect::<Vec<_>>().join(", ");
             peers.retain(|peer| peer.name() == pod);
             ensure!(!peers.is_empty(), "--pod {pod} is not one of the host's pods: choose from {names}");
         }
-        let mut found = gather(&peers, &path).await?;
+        let mut found = gather(&peers, &query).await?;
         found.retain(|(recording, _)| args.id.is_none_or(|id| id == recording.id));
         let elsewhere = if args.leader.addr.is_some() { ", and only by the replica that got it" } else { "" };
         ensure!(
@@ -90,7 +92,7 @@ pub fn run(args: Args) -> Result<()> {
         };
         let _ = writeln!(std::io::stdout(), "{text}");
         if let Some((path, (mut recording, peer))) = args.save.as_ref().zip(found.pop()) {
-            match peer.get(&format!("/recordings/modules/{}", recording.digest)).await {
+            match peer.get(&format!("/recordings/modules/{}", recording.digest), &namespace).await {
                 Ok(module) => recording.module = Some(BASE64_STANDARD.encode(module)),
                 Err(_) => {
                     eprintln!("The host no longer has that module, so `tholepin replay` will need --module.")
@@ -104,11 +106,11 @@ pub fn run(args: Args) -> Result<()> {
     })
 }
 
-/// The recordings of `peers` at `path`, oldest first. Only the first peer has to answer.
-async fn gather<'a>(peers: &'a [Peer], path: &str) -> Result<Vec<(Recording, &'a Peer)>> {
+/// The recordings of `peers` for `query`, oldest first. Only the first peer has to answer.
+async fn gather<'a>(peers: &'a [Peer], query: &[(&str, &str)]) -> Result<Vec<(Recording, &'a Peer)>> {
     let mut found = Vec::new();
     for (index, peer) in peers.iter().enumerate() {
-        let answer = peer.get(path).await.and_then(|answer| {
+        let answer = peer.get("/recordings", query).await.and_then(|answer| {
             serde_json::from_slice::<Vec<Recording>>(&answer).context("the host's answer holds no recordings")
         });
         match answer {

@@ -1,29 +1,20 @@
-//! Connects a command to a running host: at a given address, or else by port-forward to the pod that holds
-//! the Lease, or to its replicas. A forwarded port arrives on the pod's loopback interface, so the host serves the
-//! details that it hides from the network, and RBAC decides who may ask.
-
-use std::time::Duration;
+//! Finds the host that a command is to ask: at a given address, or else the pod that holds the Lease, and its replicas.
 
 use anyhow::{Context, Result, bail, ensure};
-use bytes::Bytes;
-use http::{Request, header};
-use http_body_util::{BodyExt, Empty};
-use hyper_util::rt::TokioIo;
 use serde_json::Value;
 use tholepin_cluster::Cluster;
 use tholepin_daemon::leader;
+use tholepin_daemon::sources::cluster;
 use tholepin_model::object::{Key, Kind, Query};
+use tholepin_model::spec::{self, Named};
 use tholepin_model::{built_in, names, text};
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
-use tokio_util::task::AbortOnDropHandle;
 
+use crate::peer::{PATIENCE, Peer, Route};
 use crate::shell::ClusterOptions;
 
 /// Where the chart is usually installed.
 pub const HOST_NAMESPACE: &str = "tholepin-system";
 const DEFAULT_PORT: u16 = 8080;
-const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Which host to ask.
 #[derive(Clone, Debug, clap::Args)]
@@ -31,96 +22,105 @@ pub struct LeaderOptions {
     /// The host's --metrics-addr [default: the pod that holds the Lease, by port-forward]
     #[arg(long, value_name = "HOST:PORT")]
     pub addr: Option<String>,
-    /// The namespace of the hosts' Lease and pods
-    #[arg(long, value_name = "NAME", default_value = HOST_NAMESPACE, conflicts_with = "addr")]
-    pub host_namespace: String,
-    /// Ask the leader of this shard [default: that of the unlabelled plugins]
+    /// The namespace of the hosts' Lease and pods [default: that of the named plugin's host, or tholepin-system]
+    #[arg(long, value_name = "NAME", conflicts_with = "addr")]
+    pub host_namespace: Option<String>,
+    /// Ask the leader of this shard [default: that of the named plugin, or of the unlabelled plugins]
     #[arg(long, value_name = "NAME", conflicts_with = "addr")]
     pub shard: Option<String>,
     #[command(flatten)]
     pub cluster: ClusterOptions,
 }
 
-/// One host, and the way to it.
-pub enum Peer {
-    Address(String),
-    Pod { cluster: Cluster, key: Key, port: u16 },
+/// The name that a plugin runs under. With a namespace, it is a `NamespacedPlugin`.
+pub fn plugin_name(name: &str, namespace: Option<&str>) -> Result<String> {
+    let name = match (namespace, names::tenant_of(name)) {
+        (Some(namespace), None) => names::tenant_plugin(namespace, name),
+        _ => name.to_owned(),
+    };
+    spec::check_running_name(&name).map_err(anyhow::Error::msg)?;
+    Ok(name)
 }
 
-impl Peer {
-    fn of(cluster: &Cluster, key: Key, pod: &Value) -> Peer {
-        Peer::Pod { cluster: cluster.clone(), key, port: named_port(pod, "metrics").unwrap_or(DEFAULT_PORT) }
-    }
+/// The Lease at `key`, if there is one.
+pub async fn lease(cluster: &Cluster, key: &Key) -> Result<Option<Value>> {
+    Ok(cluster.get_whole(&built_in::guess(&Kind::new("coordination.k8s.io/v1", "Lease")), key).await?)
+}
 
-    /// Its address, or its pod's name.
-    pub fn name(&self) -> &str {
-        match self {
-            Peer::Address(address) => address,
-            Peer::Pod { key, .. } => &key.name,
-        }
-    }
-
-    /// The body of the host's answer to a GET of `path`, which may have a query. Any status but
-    /// 200 is an error that quotes the body.
-    pub async fn get(&self, path: &str) -> Result<Bytes> {
-        let ask = async {
-            let (cluster, pod, port) = match self {
-                Peer::Address(address) => return at_address(address, path).await,
-                Peer::Pod { cluster, key, port } => (cluster, key, *port),
-            };
-            let stream = cluster.forward(pod, port).await;
-            let forbidden =
-                || format!("cannot forward to the pod {pod}, which takes get and create on pods/portforward");
-            exchange(stream.with_context(forbidden)?, path).await.with_context(|| format!("the pod {pod}"))
-        };
-        tokio::time::timeout(PATIENCE, ask).await.context("the host does not answer")?
-    }
+/// The pod of a leader.
+struct Leader {
+    cluster: Cluster,
+    key: Key,
+    /// Null if the user may not read it.
+    pod: Value,
+    /// The metrics port, as the Lease has it.
+    port: Option<u16>,
 }
 
 impl LeaderOptions {
-    /// As [`Peer::get`], of the leader.
-    pub async fn get(&self, path: &str) -> Result<Bytes> {
-        if let Some(address) = &self.addr {
-            return Peer::Address(address.clone()).get(path).await;
-        }
-        let (cluster, key, pod) = self.leading_pod().await?;
-        Peer::of(&cluster, key, &pod).get(path).await
+    /// The leader, to be asked about `plugin` or about all.
+    pub async fn leader(&self, plugin: Option<&str>) -> Result<Peer> {
+        Ok(self.find(plugin, false).await?.remove(0))
     }
 
     /// The leader and then, if it serves webhooks, its replicas, since any of them may have answered a request.
-    pub async fn peers(&self) -> Result<Vec<Peer>> {
+    pub async fn peers(&self, plugin: Option<&str>) -> Result<Vec<Peer>> {
+        self.find(plugin, true).await
+    }
+
+    async fn find(&self, plugin: Option<&str>, with_replicas: bool) -> Result<Vec<Peer>> {
         if let Some(address) = &self.addr {
-            return Ok(vec![Peer::Address(address.clone())]);
+            return Ok(vec![Peer::new(Route::Address(address.clone()), &self.cluster, plugin, None)]);
         }
-        let (cluster, key, pod) = self.leading_pod().await?;
-        let mut peers = vec![Peer::of(&cluster, key.clone(), &pod)];
-        if named_port(&pod, "webhooks").is_some() {
+        let local = "cannot find the leader (for a host on this machine, pass --addr 127.0.0.1:8080)";
+        let found = tokio::time::timeout(PATIENCE, self.leading_pod(plugin)).await;
+        let Leader { cluster, key, pod, port } =
+            found.context("the API server does not answer")?.context(local)?;
+        let mut pods = vec![(key.clone(), pod.clone())];
+        if with_replicas && named_port(&pod, "webhooks").is_some() {
             match replicas(&cluster, &key, &pod).await {
-                Ok(others) => peers.extend(others),
+                Ok(others) => pods.extend(others),
                 Err(error) => warn_unasked("the other replicas", &error),
             }
         }
-        Ok(peers)
+        let peer = |(key, pod): (Key, Value)| {
+            let account = key.namespace().zip(pod["spec"]["serviceAccountName"].as_str());
+            let account =
+                account.map(|(namespace, name)| Named { namespace: namespace.into(), name: name.into() });
+            let port = named_port(&pod, "metrics").or(port).unwrap_or(DEFAULT_PORT);
+            Peer::new(Route::Pod { cluster: cluster.clone(), key, port }, &self.cluster, plugin, account)
+        };
+        Ok(pods.into_iter().map(peer).collect())
     }
 
-    async fn leading_pod(&self) -> Result<(Cluster, Key, Value)> {
-        let find = async {
-            let cluster = self.cluster.connect().await?;
-            let get = async |api_version, kind, name: &str| {
-                let resource = built_in::guess(&Kind::new(api_version, kind));
-                let key = Key::new(Some(&self.host_namespace), name);
-                let found = cluster.get_whole(&resource, &key).await?;
-                anyhow::Ok((found.with_context(|| format!("there is no {kind} {key}"))?, key))
-            };
-            let (lease, key) =
-                get("coordination.k8s.io/v1", "Lease", &leader::lease_name(self.shard.as_deref())).await?;
-            let holder = lease["spec"]["holderIdentity"].as_str().unwrap_or_default();
-            let Some((name, _)) = holder.rsplit_once('_') else { bail!("no host holds the Lease {key}") };
-            let (pod, key) = get("v1", "Pod", name).await?;
-            Ok((cluster, key, pod))
+    /// The Lease that the flags name, or else the one that has claimed `plugin`.
+    async fn lease_key(&self, cluster: &Cluster, plugin: Option<&str>) -> Key {
+        let has_flags = self.host_namespace.is_some() || self.shard.is_some();
+        if let Some((resource, key)) = plugin.filter(|_| !has_flags).map(cluster::object_of)
+            && let Ok(Some(object)) = cluster.get(&resource, &key).await
+            && let Some(lease) = cluster::claim(&object).and_then(|claim| claim.lease)
+        {
+            return Key::new(Some(&lease.namespace), &lease.name);
+        }
+        let namespace = self.host_namespace.as_deref().unwrap_or(HOST_NAMESPACE);
+        Key::new(Some(namespace), &leader::lease_name(self.shard.as_deref()))
+    }
+
+    async fn leading_pod(&self, plugin: Option<&str>) -> Result<Leader> {
+        let cluster = self.cluster.connect().await?;
+        let key = self.lease_key(&cluster, plugin).await;
+        let lease = lease(&cluster, &key).await?.with_context(|| format!("there is no Lease {key}"))?;
+        let holder = lease["spec"]["holderIdentity"].as_str().unwrap_or_default();
+        let Some((name, _)) = holder.rsplit_once('_') else { bail!("no host holds the Lease {key}") };
+        let key = Key::new(key.namespace(), name);
+        let pod = match cluster.get_whole(&built_in::guess(&Kind::new("v1", "Pod")), &key).await {
+            Err(error) if error.code() == Some(403) => Value::Null,
+            found => found?.with_context(|| format!("there is no Pod {key}"))?,
         };
-        let local = "cannot find the leader (for a host on this machine, pass --addr 127.0.0.1:8080)";
-        tokio::time::timeout(PATIENCE, find).await.context("the API server does not answer")?.context(local)
+        let port = lease["metadata"]["annotations"][names::PORT_ANNOTATION]
+            .as_str()
+            .and_then(|port| port.parse().ok());
+        Ok(Leader { cluster, key, pod, port })
     }
 }
 
@@ -137,7 +137,7 @@ fn named_port(pod: &Value, name: &str) -> Option<u16> {
 }
 
 /// The other running pods that have the labels by which the chart selects `leader`.
-async fn replicas(cluster: &Cluster, key: &Key, leader: &Value) -> Result<Vec<Peer>> {
+async fn replicas(cluster: &Cluster, key: &Key, leader: &Value) -> Result<Vec<(Key, Value)>> {
     let labels = ["app.kubernetes.io/name", "app.kubernetes.io/instance", names::SHARD_LABEL];
     let term = |name: &&str| Some(format!("{name}={}", leader["metadata"]["labels"][name].as_str()?));
     let terms: Vec<_> = labels.iter().filter_map(term).collect();
@@ -146,26 +146,5 @@ async fn replicas(cluster: &Cluster, key: &Key, leader: &Value) -> Result<Vec<Pe
     let query = Query { namespace: key.namespace().map(str::to_owned), labels, ..Query::default() };
     let pods = cluster.list(&built_in::guess(&Kind::new("v1", "Pod")), &query).await?;
     let others = pods.iter().filter(|pod| pod.key() != key && pod.field("status.phase") == "Running");
-    others.map(|pod| Ok(Peer::of(cluster, pod.key().clone(), &pod.value()?))).collect()
-}
-
-async fn at_address(address: &str, path: &str) -> Result<Bytes> {
-    let bare = address.trim_start_matches("http://").trim_end_matches('/');
-    let whole = if bare.starts_with(':') { format!("127.0.0.1{bare}") } else { bare.to_owned() };
-    let ask = async { exchange(TcpStream::connect(whole).await?, path).await };
-    ask.await.with_context(|| format!("cannot ask the host at {address}"))
-}
-
-async fn exchange(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static, path: &str) -> Result<Bytes> {
-    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
-    let _connection = AbortOnDropHandle::new(tokio::spawn(connection));
-    let request = Request::get(path).header(header::HOST, "localhost").body(Empty::<Bytes>::new())?;
-    let response = sender.send_request(request).await?;
-    let (status, body) = (response.status(), response.into_body().collect().await?.to_bytes());
-    ensure!(
-        status.is_success(),
-        "it answered {status}: {}",
-        text::shorten(String::from_utf8_lossy(&body).trim(), 500)
-    );
-    Ok(body)
+    others.map(|pod| Ok((pod.key().clone(), pod.value()?))).collect()
 }

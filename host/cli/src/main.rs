@@ -3,7 +3,11 @@
 #[cfg(feature = "tools")]
 mod author;
 mod explain;
+mod finalizers;
 mod leader_connection;
+mod logs;
+mod peer;
+mod rollback;
 mod run;
 mod shell;
 mod status;
@@ -26,7 +30,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the daemon
-    Run(run::Args),
+    Run(Box<run::Args>),
     #[cfg(feature = "tools")]
     #[command(flatten)]
     Author(author::Command),
@@ -34,6 +38,12 @@ enum Command {
     Status(status::Args),
     /// Show what triggered an object's last reconciles, what they read and wrote, and what webhooks denied
     Explain(explain::Args),
+    /// Show a plugin's latest log lines
+    Logs(logs::Args),
+    /// Return a plugin to its version before, after showing what that would delete
+    Rollback(rollback::Args),
+    /// Count the objects that could not be deleted if the hosts were gone
+    Finalizers(finalizers::Args),
     /// Retire a plugin, and remove its finalizers without its clean-up
     Uninstall(uninstall::Args),
     /// Print completions for a shell
@@ -48,11 +58,14 @@ enum Command {
 
 fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
     match command {
-        Command::Run(args) => run::run(args).map(|()| ExitCode::SUCCESS),
+        Command::Run(args) => run::run(*args).map(|()| ExitCode::SUCCESS),
         #[cfg(feature = "tools")]
         Command::Author(command) => author::dispatch(command),
         Command::Explain(args) => explain::run(args).map(|()| ExitCode::SUCCESS),
         Command::Status(args) => status::run(args).map(|()| ExitCode::SUCCESS),
+        Command::Logs(args) => logs::run(args).map(|()| ExitCode::SUCCESS),
+        Command::Rollback(args) => rollback::run(args).map(|()| ExitCode::SUCCESS),
+        Command::Finalizers(args) => finalizers::run(args),
         Command::Uninstall(args) => uninstall::run(args).map(|()| ExitCode::SUCCESS),
         Command::Completions { shell } => {
             clap_complete::generate(shell, &mut Cli::command(), "tholepin", &mut std::io::stdout());

@@ -8,18 +8,19 @@ use tholepin_daemon::allocator;
 use tholepin_daemon::allowed::{Allowed, Privilege};
 use tholepin_daemon::log::LogFormat;
 use tholepin_daemon::run::{ElectionOptions, Options, serve, stop_on_signal};
+use tholepin_daemon::tenants::Bounds;
 use tholepin_daemon::webhooks::WebhookOptions;
 use tholepin_model::units::{Size, Span};
 use tholepin_runtime::shared::RuntimeOptions;
 
-use crate::shell::{ClusterOptions, block_on, check_labels};
+use crate::shell::{ClusterOptions, block_on, check_labels, read_keys};
 
 const LEASE_DURATION: Span = Span(Duration::from_secs(15));
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The folder of modules (NAME.wasm) and Plugin files (NAME.yaml), reloaded as they change
-    #[arg(long, value_name = "DIR", required_unless_present = "cluster_plugins")]
+    #[arg(long, value_name = "DIR", required_unless_present_any = ["cluster_plugins", "tenants"])]
     plugins: Option<PathBuf>,
     /// Run the cluster's Plugin objects
     #[arg(long)]
@@ -27,6 +28,21 @@ pub struct Args {
     /// Which of the host's own resources cluster Plugins may use [default: nothing]
     #[arg(long, value_name = "WHAT", value_enum, value_delimiter = ',', requires = "cluster_plugins")]
     allow_host: Vec<Privilege>,
+    /// Run the cluster's NamespacedPlugin objects, and trust no request for coming from loopback
+    #[arg(long, requires = "tenant_registry")]
+    tenants: bool,
+    /// Where tenants' modules may come from, such as registry.example/{namespace}; repeat it for several
+    #[arg(long, value_name = "PREFIX", requires = "tenants")]
+    tenant_registry: Vec<String>,
+    /// What their endpoints may be, such as https://*.{namespace}.svc; repeat it for several [default: none]
+    #[arg(long, value_name = "PATTERN", requires = "tenants")]
+    tenant_endpoint: Vec<String>,
+    /// The most that their spec.limits may be, such as memory=64Mi,workers=2 [default: a Plugin's defaults]
+    #[arg(long, value_name = "NAME=VALUE", value_delimiter = ',', requires = "tenants")]
+    tenant_limits: Vec<String>,
+    /// Run only modules that a cosign public key in this file has signed; repeat it for several
+    #[arg(long, value_name = "FILE")]
+    require_signed: Vec<PathBuf>,
     #[command(flatten)]
     cluster: ClusterOptions,
     /// Serve only this namespace; repeat it for several [default: all]
@@ -41,6 +57,9 @@ pub struct Args {
     /// How log lines are written
     #[arg(long, value_name = "FORMAT", value_enum, default_value_t)]
     log_format: LogFormat,
+    /// The memory of the lines that `tholepin logs` shows [default: 512Ki]
+    #[arg(long, value_name = "SIZE")]
+    log_buffer_size: Option<Size>,
     /// Act only while holding a Lease, and stand by otherwise
     #[arg(long)]
     leader_elect: bool,
@@ -112,11 +131,15 @@ impl Args {
             cert_dir: self.webhook_cert_dir,
             ..usual
         });
+        let bounds = || Bounds::new(self.tenant_registry, self.tenant_endpoint, &self.tenant_limits);
+        let tenants = self.tenants.then(bounds).transpose()?;
         Ok(Options {
+            required_keys: read_keys("--require-signed", &self.require_signed)?,
+            log_buffer_size: self.log_buffer_size,
             connection: self.cluster.connection(),
             plugins: self.plugins,
             cluster_plugins: self.cluster_plugins,
-            allowed: Allowed(self.allow_host),
+            allowed: Allowed { privileges: self.allow_host, tenants },
             state_dir: self.state_dir,
             metrics_addr: self.metrics_addr,
             log_format: self.log_format,

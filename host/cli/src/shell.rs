@@ -3,9 +3,11 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use tholepin_cluster::{Cluster, Connection};
-use tholepin_model::names;
+use tholepin_daemon::signature::Keys;
+use tholepin_model::{document, names};
+use tholepin_runtime::files::read_up_to;
 
 /// Which cluster to talk to.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -38,6 +40,27 @@ pub fn check_labels<'a>(flag: &str, values: impl IntoIterator<Item = &'a String>
         );
     }
     Ok(())
+}
+
+/// The public keys in the files that `flag` names.
+pub fn read_keys(flag: &'static str, files: &[PathBuf]) -> Result<Keys> {
+    let mut keys = Keys::of(flag);
+    for file in files {
+        let mut add = || keys.add(&document::decode(&read_up_to(file, document::MAX_BYTES)?)?);
+        add().with_context(|| format!("{flag} {}", file.display()))?;
+    }
+    Ok(keys)
+}
+
+/// Fails unless the user agrees.
+pub fn confirm(question: &str) -> Result<()> {
+    eprint!("{question} [y/N] ");
+    let (_, mut answer) = (std::io::stderr().flush(), String::new());
+    if std::io::stdin().read_line(&mut answer)? == 0 {
+        eprintln!();
+    }
+    let agreed = ["y", "yes"].contains(&answer.trim().to_lowercase().as_str());
+    agreed.then_some(()).ok_or_else(|| anyhow!("nothing was changed: answer y, or pass --yes"))
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

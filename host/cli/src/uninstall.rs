@@ -1,21 +1,19 @@
 //! `tholepin uninstall`: retires a plugin without its clean-up. It shows what that means and asks
 //! first.
 
-use std::io::Write as _;
-
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use tholepin_daemon::uninstall::{Converted, Leftovers, Uninstaller};
 use tholepin_model::spec;
 use tholepin_model::text::printable;
 
-use crate::shell::{ClusterOptions, block_on};
+use crate::shell::{ClusterOptions, block_on, confirm};
 
 /// How many objects are shown by name.
 const SHOWN: usize = 50;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The plugin: a cluster Plugin, or one whose file has been taken out of a host's folder
+    /// The plugin: a cluster Plugin, the NAMESPACE.NAME of a NamespacedPlugin, or one whose file has been taken out of a host's folder
     name: String,
     /// Go ahead without asking
     #[arg(long, short)]
@@ -66,19 +64,9 @@ fn preview(name: &str, leftovers: &Leftovers) -> String {
     lines.join("\n")
 }
 
-fn confirm() -> Result<()> {
-    eprint!("Uninstall it? [y/N] ");
-    let (_, mut answer) = (std::io::stderr().flush(), String::new());
-    if std::io::stdin().read_line(&mut answer)? == 0 {
-        eprintln!();
-    }
-    let agreed = ["y", "yes"].contains(&answer.trim().to_lowercase().as_str());
-    agreed.then_some(()).ok_or_else(|| anyhow!("nothing was changed: answer y, or pass --yes"))
-}
-
 pub fn run(args: Args) -> Result<()> {
     let name = args.name.as_str();
-    spec::check_name(name).map_err(anyhow::Error::msg)?;
+    spec::check_running_name(name).map_err(anyhow::Error::msg)?;
     block_on(async {
         let uninstaller = Uninstaller::new(args.cluster.connect().await?, name);
         let leftovers = uninstaller.leftovers().await?;
@@ -97,7 +85,7 @@ pub fn run(args: Args) -> Result<()> {
             return Ok(());
         }
         if !args.yes {
-            confirm()?;
+            confirm("Uninstall it?")?;
         }
         let released = uninstaller.uninstall(leftovers).await?;
         println!("Uninstalled {name}. Finalizers removed from objects: {released}.");

@@ -19,6 +19,7 @@ use crate::connect::{ConnectError, Connection};
 use crate::error::{Error, chain};
 use crate::provenance::{Provenance, is_foreign_page, is_foreign_receipt};
 use crate::session::{Session, Ticket};
+use crate::trace::Span;
 use crate::trust::crypto_provider;
 use crate::warnings::Warnings;
 
@@ -209,6 +210,13 @@ impl Cluster {
         self.shared.session.ticket().await.map_err(|cause| self.unanswered(cause))
     }
 
+    /// The token that this client logs in with. None if it has a client certificate instead.
+    pub async fn bearer_token(&self) -> Result<Option<String>, Error> {
+        let authorization =
+            self.shared.session.authorization().await.map_err(|cause| self.unanswered(cause))?;
+        Ok(authorization.and_then(|value| Some(value.to_str().ok()?.strip_prefix("Bearer ")?.to_owned())))
+    }
+
     async fn exchange(&self, call: &Call<'_>, ticket: &Ticket) -> Result<Response<Body>, Error> {
         let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(&call.query).finish();
         let uri = if query.is_empty() { call.path.clone() } else { format!("{}?{query}", call.path) };
@@ -235,15 +243,15 @@ impl Cluster {
             }
             None => request.body(Body::from(Vec::new())),
         };
-        let request = request.map_err(|error| self.unanswered(error))?;
+        let mut request = request.map_err(|error| self.unanswered(error))?;
+        let span = Span::request(&call.method, request.headers_mut());
+        span.note("url.path", || call.path.clone());
 
         let response = self.in_time(ticket.client(self.user.is_some()).send(request)).await;
+        let status = response.as_ref().ok().map(|response| response.status().as_u16());
+        span.note_answer(status);
         if let Some(observer) = self.shared.observer.get() {
-            observer(
-                call.method.as_str(),
-                &call.path,
-                response.as_ref().ok().map(|response| response.status().as_u16()),
-            );
+            observer(call.method.as_str(), &call.path, status);
         }
         if let Ok(response) = &response {
             self.shared.provenance.observe(response.headers());

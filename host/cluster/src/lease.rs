@@ -5,7 +5,7 @@
 //! A request that gets no answer within the renewal period is sent again on a new connection. That
 //! is safe, because every write carries the resource version that it expects.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -87,6 +87,9 @@ pub struct Election {
     duration: Duration,
     /// The Lease as our last write left it, and until when that lets us act.
     term: Mutex<Option<(Arc<Object>, Instant)>>,
+    /// The annotations that each of our writes sets, or with none removes.
+    notes: Mutex<BTreeMap<String, Option<String>>>,
+    has_news: Notify,
 }
 
 impl Election {
@@ -111,6 +114,8 @@ impl Election {
             identity,
             duration,
             term: Mutex::default(),
+            notes: Mutex::default(),
+            has_news: Notify::new(),
         }
     }
 
@@ -129,6 +134,55 @@ impl Election {
     pub async fn has_ended(&self, key: &Key) -> Result<bool, Error> {
         let lease = self.read(key, RESEND_AFTER).await?;
         Ok(lease.is_none_or(|lease| self.observations.end_of(&lease) <= Instant::now()))
+    }
+
+    /// How long its Lease lasts.
+    pub fn duration(&self) -> Duration {
+        self.duration
+    }
+
+    /// Whether the watch shows that someone holds the Lease at `key`, which is in our namespace.
+    pub fn seems_held(&self, key: &Key) -> bool {
+        matches!(self.watch.get(key), Ok(Some(lease)) if self.observations.end_of(&lease) > Instant::now())
+    }
+
+    /// Sets an annotation of the Lease, or with none removes it, at once or as soon as this host leads.
+    pub fn announce(&self, name: &str, value: Option<String>) {
+        let mut notes = self.notes.lock();
+        let known = notes.get(name).cloned().unwrap_or_else(|| self.stored_note(name));
+        if known != value && self.term.lock().is_some() {
+            self.has_news.notify_one();
+        }
+        if known.is_some() || value.is_some() {
+            notes.insert(name.to_owned(), value);
+        }
+    }
+
+    fn stored_note(&self, name: &str) -> Option<String> {
+        let held = self.term.lock().as_ref().map(|(lease, _)| lease.clone());
+        held.or_else(|| self.watch.get(&self.key).ok()?)?.annotation(name)
+    }
+
+    /// What a leader has last announced under this name.
+    pub async fn announced(&self, name: &str) -> Option<String> {
+        loop {
+            let changed = self.observations.changed.notified();
+            if self.term.lock().is_some() || self.watch.availability() != Availability::Syncing {
+                return self.notes.lock().get(name).cloned().unwrap_or_else(|| self.stored_note(name));
+            }
+            let _ = tokio::time::timeout(RETRY, changed).await;
+        }
+    }
+
+    /// Returns once [`Election::announced`] is no longer `known`.
+    pub async fn announcement_changed(&self, name: &str, known: Option<&str>) {
+        loop {
+            let changed = self.observations.changed.notified();
+            if self.announced(name).await.as_deref() != known {
+                return;
+            }
+            changed.await;
+        }
     }
 
     fn renewal_period(&self) -> Duration {
@@ -171,15 +225,18 @@ impl Election {
         spec: Value,
         patience: Duration,
     ) -> Result<Option<Arc<Object>>, Error> {
+        let notes = self.notes.lock().clone();
         let write = match current {
             Some(lease) => Write::to(
                 &leases(),
                 lease,
                 MANAGER,
-                Operation::Patch(PatchType::Merge, json!({"spec": spec})),
+                Operation::Patch(PatchType::Merge, json!({"metadata": {"annotations": notes}, "spec": spec})),
             ),
             None => {
-                let metadata = json!({"namespace": self.key.namespace, "name": self.key.name});
+                let notes: BTreeMap<_, _> = notes.into_iter().filter(|(_, value)| value.is_some()).collect();
+                let metadata =
+                    json!({"namespace": self.key.namespace, "name": self.key.name, "annotations": notes});
                 let body = json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": spec});
                 Write::at(&leases(), &self.key, MANAGER, Operation::Create { body, generated: false })
             }
@@ -271,7 +328,7 @@ impl Election {
                 break "it was given up".to_owned();
             };
             let renew = async {
-                tokio::time::sleep(pause).await;
+                let _ = tokio::time::timeout(pause, self.has_news.notified()).await;
                 // A process that was frozen resumes here, and must not continue as leader past its
                 // deadline.
                 if Instant::now() >= deadline {

@@ -4,6 +4,7 @@
 mod access_review;
 mod apply_body;
 mod backoff;
+mod caller;
 mod catalog;
 mod client;
 mod coalesce;
@@ -22,11 +23,13 @@ mod session;
 mod store;
 mod subscriptions;
 mod survey;
+pub mod trace;
 mod trust;
 mod warnings;
 mod write;
 
 pub use backoff::Backoff;
+pub use caller::Caller;
 pub use catalog::{Catalog, Following, Listing};
 pub use client::{Cluster, Fence};
 pub use connect::{ConnectError, Connection};

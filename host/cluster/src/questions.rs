@@ -33,7 +33,7 @@ impl Cluster {
     }
 
     /// The `status` that the server gives to a request with this `spec`.
-    async fn status_of(&self, path: String, kind: &Kind, spec: Value) -> Result<Value, Error> {
+    pub(crate) async fn status_of(&self, path: String, kind: &Kind, spec: Value) -> Result<Value, Error> {
         let mut call = Call::new(Method::POST, path);
         let body = json!({"apiVersion": kind.api_version, "kind": kind.kind, "spec": spec});
         (call.query, call.body) =

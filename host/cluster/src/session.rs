@@ -132,6 +132,26 @@ impl Session {
         Ok(Self::new_pool(&config).await?.client.clone())
     }
 
+    /// The `Authorization` header of its requests, if they have one. An exec plugin may be run for it.
+    pub async fn authorization(&self) -> Result<Option<HeaderValue>, String> {
+        use kube::client::ConfigExt;
+        use tower::{Layer, ServiceExt};
+
+        if let Some(file) = &self.token_file {
+            return Ok(Some(file.header(TOKEN_LIFE)));
+        }
+        let Some(layer) = self.config.auth_layer().map_err(|error| chain(&error))? else { return Ok(None) };
+        let echo = tower::service_fn(|request: http::Request<kube::client::Body>| {
+            std::future::ready(Ok::<_, tower::BoxError>(http::Response::new(request.into_parts().0.headers)))
+        });
+        let echoed = layer
+            .layer(echo)
+            .oneshot(http::Request::new(kube::client::Body::empty()))
+            .await
+            .map_err(|error| error.to_string())?;
+        Ok(echoed.into_body().remove(http::header::AUTHORIZATION))
+    }
+
     pub fn default_namespace(&self) -> &str {
         &self.config.default_namespace
     }

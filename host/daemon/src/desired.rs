@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use tholepin_model::spec::Spec;
 
-use super::last_good::Record;
+use crate::history::History;
+use crate::record::Record;
 
 /// The desired plugins, by name.
 pub type DesiredPlugins = BTreeMap<String, DesiredPlugin>;
@@ -24,6 +25,8 @@ pub struct DesiredPlugin {
     pub from_cluster: bool,
     /// The last good version, as the object's status has it.
     pub inherited: Option<Record>,
+    /// Its history, from the same place.
+    pub inherited_history: History,
     /// Another host runs the plugin. This one only keeps the `inherited` version loaded, ready for a
     /// failover.
     pub mirrors: bool,
@@ -51,6 +54,7 @@ impl DesiredPlugin {
             revision: Revision::default(),
             from_cluster: false,
             inherited: None,
+            inherited_history: History::default(),
             mirrors: false,
             leader_runs: false,
             deleting: false,

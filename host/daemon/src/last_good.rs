@@ -1,6 +1,6 @@
 //! Keeps each plugin's last good version in the state folder: `plugins/NAME.json` holds its digest and
-//! spec, and `modules/` its bytes. If the folder cannot be used, the host logs a warning and runs without
-//! it.
+//! spec, `history/NAME.json` what came before it, and `modules/` its bytes and those of the version before. If the
+//! folder cannot be used, the host logs a warning and runs without it.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -14,53 +14,9 @@ use anyhow::{Context, ensure};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
-use tholepin_model::spec::Spec;
 
-const FORMAT: u32 = 1;
-
-/// One plugin's last good version.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Record {
-    format: u32,
-    /// The file that defined the plugin.
-    pub origin: String,
-    /// Its module's digest.
-    pub digest: String,
-    /// Its spec.
-    pub spec: Spec,
-    /// Where its module is, if that is a registry.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub pin: Option<Pin>,
-}
-
-/// What a reference in a registry was resolved to.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Pin {
-    /// The same reference, by its manifest's digest.
-    pub reference: String,
-    /// A hash of the spec and the `reconcile-at` annotation at the time.
-    pub resolved_for: String,
-}
-
-impl Record {
-    /// A record in the current format.
-    pub fn new(origin: &str, digest: &str, spec: &Spec) -> Self {
-        Record {
-            format: FORMAT,
-            origin: origin.to_owned(),
-            digest: digest.to_owned(),
-            spec: spec.clone(),
-            pin: None,
-        }
-    }
-}
-
-/// The digest of a module.
-pub fn digest_of(bytes: &[u8]) -> String {
-    format!("sha256:{}", hex::encode(Sha256::digest(bytes)))
-}
+use crate::history::History;
+use crate::record::{FORMAT, Record, digest_of};
 
 /// Writes `path` atomically. Only its owner can read it, because a spec may hold a credential.
 pub fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
@@ -76,34 +32,98 @@ fn files_in(folder: PathBuf) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
+#[derive(Serialize, Deserialize)]
+struct HistoryFile {
+    format: u32,
+    #[serde(flatten)]
+    history: History,
+}
+
+/// What each `NAME.json` in `folder` holds, by name.
+fn read_all<T: serde::de::DeserializeOwned>(
+    folder: PathBuf,
+    what: &str,
+    format: fn(&T) -> u32,
+) -> BTreeMap<String, T> {
+    let read = |path: &Path| -> anyhow::Result<T> {
+        let content: T = serde_json::from_slice(&fs::read(path)?).ok().context("it is damaged")?;
+        ensure!(format(&content) == FORMAT, "it was written by a newer host");
+        Ok(content)
+    };
+    let named = |path: PathBuf| {
+        let name = path.file_name()?.to_str()?.strip_suffix(".json")?;
+        let warn =
+            |error| tracing::warn!(plugin = name, %error, "cannot use the {what} in {}", path.display());
+        Some((name.to_owned(), read(&path).map_err(warn).ok()?))
+    };
+    files_in(folder).filter_map(named).collect()
+}
+
 /// The last good versions. Its methods block on the disk.
 pub struct LastGood {
     folder: PathBuf,
     records: Mutex<BTreeMap<String, Record>>,
+    /// The digest of each plugin's version before the last good one.
+    previous: Mutex<BTreeMap<String, String>>,
+    /// The histories that were there at the start, until their plugins take them.
+    histories: Mutex<BTreeMap<String, History>>,
     swept: AtomicBool,
 }
 
 impl LastGood {
     /// Reads what an earlier host left in the state folder.
     pub fn open(folder: &Path) -> Self {
-        let read = |path: &Path| -> anyhow::Result<Record> {
-            let record: Record = serde_json::from_slice(&fs::read(path)?).ok().context("it is damaged")?;
-            ensure!(record.format == FORMAT, "it was written by a newer host");
-            Ok(record)
-        };
-        let mut records = BTreeMap::new();
-        for path in files_in(folder.join("plugins")) {
-            let Some(name) = path.file_name().and_then(|name| name.to_str()?.strip_suffix(".json")) else {
-                continue;
-            };
-            match read(&path) {
-                Ok(record) => drop(records.insert(name.to_owned(), record)),
-                Err(error) => {
-                    tracing::warn!(plugin = name, %error, "cannot use the last good version in {}", path.display())
-                }
-            }
+        let records = read_all(folder.join("plugins"), "last good version", |record: &Record| record.format);
+        let files = read_all(folder.join("history"), "history", |file: &HistoryFile| file.format);
+        let histories: BTreeMap<_, _> = files.into_iter().map(|(name, file)| (name, file.history)).collect();
+        let previous =
+            histories.iter().filter_map(|(name, it)| Some((name.clone(), it.previous()?.digest.clone())));
+        LastGood {
+            folder: folder.to_owned(),
+            records: Mutex::new(records),
+            previous: Mutex::new(previous.collect()),
+            histories: Mutex::new(histories),
+            swept: AtomicBool::new(false),
         }
-        LastGood { folder: folder.to_owned(), records: Mutex::new(records), swept: AtomicBool::new(false) }
+    }
+
+    fn history_path(&self, name: &str) -> PathBuf {
+        self.folder.join("history").join(format!("{name}.json"))
+    }
+
+    /// The history that an earlier host has left for this plugin.
+    pub fn take_history(&self, name: &str) -> History {
+        self.histories.lock().remove(name).unwrap_or_default()
+    }
+
+    /// Stores a plugin's history. It comes before [`LastGood::save`], which would drop the previous module.
+    pub fn save_history(&self, name: &str, history: &History) {
+        self.previous
+            .lock()
+            .extend(history.previous().map(|version| (name.to_owned(), version.digest.clone())));
+        let json = serde_json::to_vec_pretty(&HistoryFile { format: FORMAT, history: history.clone() });
+        if json
+            .map_err(io::Error::from)
+            .and_then(|json| write_whole(&self.history_path(name), &json))
+            .is_err()
+        {
+            // `save` warns of a folder that cannot be written.
+            let _ = fs::remove_file(self.history_path(name));
+        }
+    }
+
+    fn signature_path(&self, digest: &str, key: &str) -> PathBuf {
+        self.module_path(digest).with_extension(format!("signed-by-{key}"))
+    }
+
+    /// Notes that the key with this fingerprint has signed a module, so that a restart needs no registry.
+    pub fn note_signature(&self, digest: &str, key: &str) {
+        let _ = write_whole(&self.signature_path(digest, key), &[]);
+    }
+
+    /// Whether that has been noted.
+    pub fn has_signature(&self, digest: &str, key: &str) -> bool {
+        self.signature_path(digest, key).exists()
     }
 
     fn record_path(&self, name: &str) -> PathBuf {
@@ -163,14 +183,19 @@ impl LastGood {
     pub fn forget(&self, name: &str) {
         let mut records = self.records.lock();
         records.remove(name);
+        self.previous.lock().remove(name);
+        let _ = fs::remove_file(self.history_path(name));
         let _ = fs::remove_file(self.record_path(name));
         self.sweep(&records);
     }
 
     fn sweep(&self, records: &BTreeMap<String, Record>) {
+        let previous = self.previous.lock();
+        let digests = records.values().map(|record| &record.digest).chain(previous.values());
         let used: std::collections::BTreeSet<PathBuf> =
-            records.values().map(|record| self.module_path(&record.digest)).collect();
-        for unused in files_in(self.folder.join("modules")).filter(|path| !used.contains(path)) {
+            digests.map(|digest| self.module_path(digest)).collect();
+        let is_unused = |path: &PathBuf| !used.contains(&path.with_extension("wasm"));
+        for unused in files_in(self.folder.join("modules")).filter(is_unused) {
             let _ = fs::remove_file(unused);
         }
     }

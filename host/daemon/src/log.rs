@@ -18,6 +18,7 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::registry::LookupSpan;
 
 pub(crate) mod queue;
+pub mod recent;
 
 /// How entries are written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -31,7 +32,8 @@ pub enum LogFormat {
 
 /// Starts the log. `THOLEPIN_LOG` sets the host's own level. Libraries stay silent: what they say
 /// of requests may hold credentials, and their errors reach the log through ours.
-pub fn start_logging(format: LogFormat) {
+pub fn start_logging(format: LogFormat, kept_bytes: usize) {
+    recent::set_size(kept_bytes);
     let level =
         std::env::var("THOLEPIN_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(LevelFilter::INFO);
     let targets = Targets::new().with_target("tholepin", level).with_target(PLUGIN_TARGET, Level::DEBUG);
@@ -73,50 +75,73 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, JsonFields> for Layo
         names.extend(event.fields().map(|field| field.name()));
         values.extend(parse(&json));
 
-        let fields = names.into_iter().filter_map(|name| Some((name, values.remove(name)?)));
+        let fields: Vec<_> =
+            names.into_iter().filter_map(|name| Some((name, values.remove(name)?))).collect();
+        let (time, level) = (format!("{:.3}", jiff::Timestamp::now()), event.metadata().level().as_str());
+        json.clear();
+        write_json(&mut json, (&time, level), &fields)?;
+        if let Some((_, Value::String(plugin))) = fields.iter().find(|(name, _)| *name == "plugin") {
+            recent::keep(plugin, &json);
+        }
         match self.format {
-            LogFormat::Json => write_json(&mut line, *event.metadata().level(), fields),
-            LogFormat::Text => write_text(&mut line, *event.metadata().level(), fields, self.colour),
+            LogFormat::Json => writeln!(line, "{json}"),
+            LogFormat::Text => write_text(&mut line, (&time, level), &fields, self.colour),
         }
     }
 }
 
-fn write_json(
-    line: &mut Writer<'_>,
-    level: Level,
-    fields: impl Iterator<Item = (&'static str, Value)>,
-) -> fmt::Result {
-    let mut json = format!(r#"{{"timestamp":"{:.3}","level":"{level}""#, jiff::Timestamp::now());
+/// A line of the JSON format in the text format.
+pub fn as_text(json: &str) -> String {
+    let mut values: Map<String, Value> = serde_json::from_str(json).unwrap_or_default();
+    let [time, level, message] =
+        ["timestamp", "level", "message"].map(|name| values.remove(name).unwrap_or_default());
+    let others = values.iter().map(|(name, value)| (name.as_str(), value.clone()));
+    let (fields, mut text): (Vec<_>, _) =
+        ([("message", message)].into_iter().chain(others).collect(), String::new());
+    let head = (time.as_str().unwrap_or_default(), level.as_str().unwrap_or_default());
+    // Writing to a string cannot fail.
+    let _ = write_text(&mut text, head, &fields, false);
+    text
+}
+
+fn write_json(line: &mut String, (time, level): (&str, &str), fields: &[(&str, Value)]) -> fmt::Result {
+    let mut json = format!(r#"{{"timestamp":"{time}","level":"{level}""#);
     for (name, value) in fields {
         write!(json, r#","{name}":{value}"#)?;
     }
     // JSON allows some characters that a terminal obeys.
     for c in json.chars() {
-        if printable(c.encode_utf8(&mut [0; 4])).len() == c.len_utf8() {
+        if matches!(c, ' '..='~') || printable(c.encode_utf8(&mut [0; 4])).len() == c.len_utf8() {
             line.write_char(c)?;
         } else {
             write!(line, "\\u{:04x}", c as u32)?;
         }
     }
-    line.write_str("}\n")
+    line.write_char('}')
 }
 
 fn write_text(
-    line: &mut Writer<'_>,
-    level: Level,
-    fields: impl Iterator<Item = (&'static str, Value)>,
+    line: &mut impl fmt::Write,
+    (time, level): (&str, &str),
+    fields: &[(&str, Value)],
     colour: bool,
 ) -> fmt::Result {
     let tint = match level {
-        Level::ERROR => "\x1b[31m",
-        Level::WARN => "\x1b[33m",
+        "ERROR" => "\x1b[31m",
+        "WARN" => "\x1b[33m",
         _ => "\x1b[32m",
     };
     let (dim, tint, plain) = if colour { ("\x1b[2m", tint, "\x1b[0m") } else { ("", "", "") };
-    write!(line, "{dim}{:.3}{plain} {tint}{level:5}{plain}", jiff::Timestamp::now())?;
+    write!(line, "{dim}{time}{plain} {tint}{level:5}{plain}")?;
+    let is_reconcile = fields.iter().any(|(name, _)| *name == "reconcileID");
     for (name, value) in fields {
         match value.as_str() {
-            Some(text) if name == "message" => write!(line, " {}", printable(text))?,
+            // The field `object` has these.
+            _ if is_reconcile && ["namespace", "name"].contains(name) => {}
+            Some(text) if is_reconcile && *name == "digest" => {
+                write!(line, " {dim}{name}={plain}{:.19}", printable(text))?
+            }
+            Some(text) if *name == "message" => write!(line, " {}", printable(text))?,
             Some(text) if text.contains([' ', '"']) => {
                 write!(line, " {dim}{name}={plain}\"{}\"", printable(text).replace('"', "\\\""))?
             }

@@ -19,11 +19,14 @@ pub enum Origin {
     Folder,
     /// The cluster's `Plugin` objects.
     Cluster,
+    /// Its `NamespacedPlugin` objects.
+    Tenants,
 }
 
 struct Handle {
     origin: Origin,
     desired: watch::Sender<Option<DesiredPlugin>>,
+    set_aside: watch::Sender<String>,
     status: watch::Receiver<Status>,
 }
 
@@ -37,13 +40,18 @@ struct State {
 pub struct Plugins {
     host: Arc<Host>,
     state: Mutex<State>,
+    unhosted: Mutex<BTreeMap<Origin, Vec<(String, String)>>>,
 }
 
 impl Plugins {
     /// An empty set of plugins, to be filled from these sources.
     pub fn new(host: Arc<Host>, origins: impl IntoIterator<Item = Origin>) -> Arc<Self> {
         let desired_plugins = origins.into_iter().map(|origin| (origin, None)).collect();
-        Arc::new(Plugins { host, state: Mutex::new(State { desired_plugins, handles: BTreeMap::new() }) })
+        Arc::new(Plugins {
+            host,
+            state: Mutex::new(State { desired_plugins, handles: BTreeMap::new() }),
+            unhosted: Mutex::default(),
+        })
     }
 
     /// Makes these the plugins that `origin` asks for.
@@ -83,12 +91,45 @@ impl Plugins {
         {
             let ((desired, desired_plugins), (report, status)) =
                 (watch::channel(desired.cloned()), watch::channel(Status::default()));
+            let (set_aside, undone) = watch::channel(String::new());
             let span = tracing::error_span!(parent: None, "plugin", plugin = name);
             self.host.runtime.tasks.spawn(
-                lifecycle::run(name.clone(), self.host.clone(), desired_plugins, report).instrument(span),
+                lifecycle::run(name.clone(), self.host.clone(), desired_plugins, undone, report)
+                    .instrument(span),
             );
-            handles.insert(name.clone(), Handle { origin, desired, status });
+            handles.insert(name.clone(), Handle { origin, desired, set_aside, status });
         }
+    }
+
+    /// What is desired of one plugin, and how it is doing.
+    pub fn find(&self, name: &str) -> Option<(DesiredPlugin, Status)> {
+        let state = self.state.lock();
+        let handle = state.handles.get(name)?;
+        let (desired, status) = (handle.desired.borrow().clone()?, handle.status.borrow().clone());
+        Some((desired, status))
+    }
+
+    /// Takes `version` of a plugin back, and says whether that is the specified one.
+    pub fn set_aside(&self, name: &str, version: &str) -> bool {
+        let state = self.state.lock();
+        let is_specified =
+            |handle: &&Handle| handle.status.borrow().desired_version.as_deref() == Some(version);
+        state
+            .handles
+            .get(name)
+            .filter(is_specified)
+            .map(|it| it.set_aside.send_replace(version.into()))
+            .is_some()
+    }
+
+    /// Notes the objects of `origin` that no host runs, each with its shard.
+    pub fn set_unhosted(&self, origin: Origin, unhosted: Vec<(String, String)>) {
+        self.unhosted.lock().insert(origin, unhosted);
+    }
+
+    /// Those of all sources.
+    pub fn unhosted(&self) -> Vec<(String, String)> {
+        self.unhosted.lock().values().flatten().cloned().collect()
     }
 
     fn statuses_where(&self, wanted: impl Fn(&Handle) -> bool) -> BTreeMap<String, Status> {

@@ -10,6 +10,8 @@ use anyhow::Context;
 use futures::future::OptionFuture;
 use socket2::{Domain, Socket, Type};
 use tholepin_cluster::{Backoff, Cluster, Connection};
+use tholepin_model::names;
+use tholepin_model::units::Size;
 use tholepin_runtime::files::user_cache;
 use tholepin_runtime::shared::{Runtime, RuntimeOptions};
 use tokio::net::TcpListener;
@@ -22,18 +24,21 @@ use crate::host::Host;
 use crate::last_good::LastGood;
 use crate::log::{self, LogFormat, start_logging};
 use crate::plugins::{Origin, Plugins};
+use crate::signature::Keys;
 use crate::sources::folder::Folder;
 use crate::sources::{cluster, folder_watch};
+use crate::traces::Traces;
 use crate::webhooks::{Site, WebhookOptions, Webhooks};
 use crate::{leader, server, state};
 
 /// How long a stop waits for reconciles in flight: within a pod's usual grace period.
 const DRAIN: Duration = Duration::from_secs(25);
 const RESIGN: Duration = Duration::from_secs(4);
+const LOG_BUFFER: Size = Size(512 << 10);
 const RECONNECT: Backoff = Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(10) };
 
 /// How the daemon runs.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Options {
     /// Which cluster to talk to.
     pub connection: Connection,
@@ -49,6 +54,10 @@ pub struct Options {
     pub metrics_addr: Option<String>,
     /// How log lines are written.
     pub log_format: LogFormat,
+    /// The memory of the lines that `tholepin logs` shows. None for the default.
+    pub log_buffer_size: Option<Size>,
+    /// One of these must have signed each module, unless there are none.
+    pub required_keys: Keys,
     /// Set if it may act only while it holds a Lease.
     pub election: Option<ElectionOptions>,
     /// The shard whose plugins it runs.
@@ -98,6 +107,7 @@ impl Options {
             namespace: self.namespace(&cluster).to_owned(),
             lease: leader::lease_name(self.shard.as_deref()),
             has_election: self.election.is_some(),
+            has_tenants: self.allowed.tenants.is_some(),
             state_dir: std::path::absolute(&state_dir)?,
         };
         let settings =
@@ -113,6 +123,8 @@ impl Options {
             shard: self.shard.clone(),
             leading,
             allowed: self.allowed.clone(),
+            election: Default::default(),
+            required_keys: self.required_keys.clone(),
             gates: !self.ungated,
         }))
     }
@@ -201,7 +213,8 @@ async fn run(options: Options, stop: CancellationToken) -> anyhow::Result<()> {
         Some(webhooks) => Some(listen_at(&webhooks.address, "--webhook-addr").await?),
         None => None,
     };
-    start_logging(options.log_format);
+    start_logging(options.log_format, options.log_buffer_size.unwrap_or(LOG_BUFFER).0 as usize);
+    let _traces = Traces::start();
 
     crate::process::allow_all_files();
     let _trimmer = AbortOnDropHandle::new(tokio::spawn(crate::allocator::return_free_pages()));
@@ -209,9 +222,11 @@ async fn run(options: Options, stop: CancellationToken) -> anyhow::Result<()> {
     let origins = [
         options.plugins.as_ref().map(|_| Origin::Folder),
         options.cluster_plugins.then_some(Origin::Cluster),
+        options.allowed.tenants.as_ref().map(|_| Origin::Tenants),
     ];
     let plugins = Plugins::new(host.clone(), origins.into_iter().flatten());
-    tracing::info!(address = %listener.local_addr()?, "serving probes and metrics");
+    let address = listener.local_addr()?;
+    tracing::info!(%address, "serving probes and metrics");
     let _server =
         AbortOnDropHandle::new(tokio::spawn(server::serve(listener, host.clone(), plugins.clone())));
     if stop.run_until_cancelled(reach(&host.runtime.cluster)).await.is_none() {
@@ -222,7 +237,7 @@ async fn run(options: Options, stop: CancellationToken) -> anyhow::Result<()> {
         stop.cancelled().await;
         OptionFuture::from(host.webhooks.as_ref().map(Webhooks::linger)).await
     };
-    tokio::join!(work(&options, &host, plugins, &stop), lingered).0
+    tokio::join!(work(&options, &host, plugins, address.port(), &stop), lingered).0
 }
 
 /// Follows the sources of plugins. It returns once the host has stopped, or has lost its Lease and begun to stop.
@@ -230,11 +245,16 @@ async fn work(
     options: &Options,
     host: &Arc<Host>,
     plugins: Arc<Plugins>,
+    port: u16,
     stop: &CancellationToken,
 ) -> anyhow::Result<()> {
     let _stop_on_return = stop.drop_guard_ref();
     let namespace = options.namespace(&host.runtime.cluster);
     let election = options.election.as_ref().map(|lease| leader::join(host, namespace, lease.lease_duration));
+    if let Some(election) = &election {
+        election.announce(names::PORT_ANNOTATION, Some(port.to_string()));
+        host.election.get_or_init(|| election.clone());
+    }
     // Each source has a task of its own, so that a slow disk cannot hold up the Lease.
     let mut sources = tokio::task::JoinSet::new();
     if let Some(path) = options.plugins.clone() {
@@ -245,7 +265,10 @@ async fn work(
         }));
     }
     if options.cluster_plugins {
-        sources.spawn(cluster::serve(host.clone(), plugins.clone(), election.clone()));
+        sources.spawn(cluster::serve(host.clone(), plugins.clone(), Origin::Cluster));
+    }
+    if options.allowed.tenants.is_some() {
+        sources.spawn(cluster::serve(host.clone(), plugins.clone(), Origin::Tenants));
     }
 
     let drained = async {

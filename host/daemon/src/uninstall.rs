@@ -50,6 +50,8 @@ pub struct Leftovers {
 pub struct Uninstaller {
     cluster: Cluster,
     name: String,
+    /// Its `Plugin` or `NamespacedPlugin`.
+    object: (Arc<Resource>, Key),
     finalizers: [String; 2],
 }
 
@@ -57,7 +59,7 @@ impl Uninstaller {
     /// One for the plugin named `name`.
     pub fn new(cluster: Cluster, name: &str) -> Self {
         let finalizers = [names::finalizer(name), names::children_finalizer(name)];
-        Uninstaller { cluster, name: name.into(), finalizers }
+        Uninstaller { cluster, name: name.into(), object: cluster::object_of(name), finalizers }
     }
 
     /// What the plugin has left in the cluster. It changes nothing.
@@ -65,15 +67,18 @@ impl Uninstaller {
         let plugin = self.plugin().await?;
         let (resources, silent) = self.cluster.all_resources().await?;
         // Events are skipped: there are many, and they only record what happened.
-        let resources: Vec<_> =
-            resources.into_iter().filter(|r| r.kind.kind != "Event").map(Arc::new).collect();
+        let resources: Vec<_> = resources
+            .into_iter()
+            .filter(|r| r.kind.kind != "Event" && (r.namespaced || !self.object.0.namespaced))
+            .map(Arc::new)
+            .collect();
         let mut leftovers = self.search(&resources).await;
         leftovers.unsearched.extend(silent);
         Ok(Leftovers { plugin, resources, ..leftovers })
     }
 
     async fn plugin(&self) -> Result<Option<Arc<Object>>> {
-        match self.cluster.get(&cluster::resource(), &Key::new(None, &self.name)).await {
+        match self.cluster.get(&self.object.0, &self.object.1).await {
             // The cluster does not have the kind.
             Err(error) if error.code() == Some(404) => Ok(None),
             other => other.context("cannot read its Plugin"),
@@ -99,7 +104,7 @@ impl Uninstaller {
                     *leftovers.written.entry(resource.kind.to_string()).or_default() += 1;
                 }
             };
-            match self.cluster.survey(resource, None, note).await {
+            match self.cluster.survey(resource, self.object.1.namespace(), note).await {
                 Err(error) if error.code() != Some(404) => {
                     match webhooks::as_stored(&self.cluster, resource).await {
                         Some(stored) => open.push(stored),
@@ -143,7 +148,7 @@ impl Uninstaller {
     }
 
     async fn change(&self, operation: Operation) -> Result<()> {
-        let write = Write::at(&cluster::resource(), &Key::new(None, &self.name), MANAGER, operation);
+        let write = Write::at(&self.object.0, &self.object.1, MANAGER, operation);
         match self.cluster.write(&write, None, Mode::Real).await {
             Err(error) if error.code() != Some(404) => Err(error).with_context(|| format!("cannot {write}")),
             _ => Ok(()),
@@ -203,7 +208,7 @@ impl Uninstaller {
             // In this order, since a host puts its finalizer back on a Plugin that is not being deleted.
             self.change(Operation::Delete(Propagation::Background)).await?;
             if let Some(plugin) = self.plugin().await? {
-                self.release((cluster::resource(), plugin), &[names::PLUGIN_FINALIZER.to_owned()]).await?;
+                self.release((self.object.0.clone(), plugin), &[names::PLUGIN_FINALIZER.to_owned()]).await?;
             }
         }
         // A host puts back what it finds missing for as long as it runs the plugin.

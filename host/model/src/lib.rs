@@ -28,6 +28,7 @@ pub mod snapshot;
 pub mod spec;
 pub mod special_verb;
 pub mod spelling;
+pub mod tenant;
 pub mod text;
 pub mod units;
 pub mod webhook;

@@ -27,6 +27,31 @@ pub const HOST_LABEL: &str = "tholepin.dev/host";
 /// Keeps a cluster `Plugin` while objects carry the finalizer of its clean-up.
 pub const PLUGIN_FINALIZER: &str = "plugins.tholepin.dev/clean-up";
 
+/// The annotation of a shard's Lease that holds the leader's metrics port.
+pub const PORT_ANNOTATION: &str = "tholepin.dev/metrics-port";
+/// The audience of a token that is meant only for a host.
+pub const HOST_AUDIENCE: &str = "tholepin.dev";
+
+/// The annotation of a shard's Lease that holds the rollout stage of a plugin from the folder.
+pub fn stage_annotation(plugin: &str) -> String {
+    format!("stage.tholepin.dev/{plugin}")
+}
+
+/// The name that a `NamespacedPlugin` runs under.
+pub fn tenant_plugin(namespace: &str, name: &str) -> String {
+    format!("{namespace}.{name}")
+}
+
+/// The namespace and the name of the `NamespacedPlugin` that runs as `plugin`. No other plugin's name has a dot.
+pub fn tenant_of(plugin: &str) -> Option<(&str, &str)> {
+    plugin.split_once('.')
+}
+
+/// Whether a plugin of either kind can run under `name`.
+pub fn is_plugin_name(name: &str) -> bool {
+    name.len() <= 63 && name.splitn(2, '.').all(is_dns_label)
+}
+
 /// The field manager of a plugin's children, and of the objects that it reconciles.
 pub fn manager(plugin: &str) -> String {
     format!("{MANAGER_PREFIX}{plugin}")

@@ -131,6 +131,24 @@ pub struct ModuleSource {
     /// Talk to the registry without TLS.
     #[serde(skip_serializing_if = "is_default")]
     pub plain_http: bool,
+    /// Whose signature the module must have.
+    #[serde(skip_serializing_if = "is_default")]
+    pub verify: Option<Verify>,
+}
+
+impl ModuleSource {
+    /// The keys under `verify`.
+    pub fn keys(&self) -> &[Source] {
+        self.verify.as_ref().map_or(&[], |verify| &verify.keys)
+    }
+}
+
+/// Whose signature a module must have.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Verify {
+    /// Cosign public keys, as PEM. A signature by one of them is enough.
+    pub keys: Vec<Source>,
 }
 
 /// A namespaced object of a known kind.
@@ -269,6 +287,19 @@ pub struct Rollout {
     /// Lets exactly one module and spec through.
     #[serde(skip_serializing_if = "is_default")]
     pub approve: Option<String>,
+    /// Tries a version that has passed the gate on some of the objects first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub canary: Option<Canary>,
+}
+
+/// How a new version is tried before it takes every object.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Canary {
+    /// Its share of the objects.
+    pub percent: u8,
+    /// How long it must run on those.
+    pub duration: Span,
 }
 
 /// The field managers and finalizers of the controller that a plugin replaces.
@@ -287,7 +318,7 @@ impl TakeOver {
     /// The plugins whose field managers it names: the earlier names of `plugin`.
     pub fn former_plugins(&self, plugin: &str) -> Vec<String> {
         let former = self.field_managers.iter().filter_map(|name| name.strip_prefix(names::MANAGER_PREFIX));
-        former.filter(|name| names::is_dns_label(name) && *name != plugin).map(str::to_owned).collect()
+        former.filter(|name| names::is_plugin_name(name) && *name != plugin).map(str::to_owned).collect()
     }
 }
 
@@ -349,6 +380,17 @@ pub fn check_name(name: &str) -> Result<(), String> {
     Err(format!("{name:?} cannot name a plugin: use at most 63 lower-case letters, digits and dashes"))
 }
 
+/// As [`check_name`], but it also takes the `NAMESPACE.NAME` of a `NamespacedPlugin`.
+pub fn check_running_name(name: &str) -> Result<(), String> {
+    match names::tenant_of(name) {
+        None => check_name(name),
+        Some(_) if names::is_plugin_name(name) => Ok(()),
+        Some(_) => Err(format!(
+            "{name:?} cannot name a plugin: NAMESPACE.NAME must have at most 63 characters, and each part only lower-case letters, digits and dashes"
+        )),
+    }
+}
+
 impl Plugin {
     /// Every `Plugin` in a file, checked. One without a name gets `default_name`.
     pub fn parse_file(bytes: &[u8], default_name: &str) -> Result<Vec<Plugin>, String> {
@@ -382,6 +424,13 @@ impl Spec {
     /// The config as the plugin gets it.
     pub fn config_json(&self) -> String {
         self.config.as_ref().map_or_else(|| "{}".to_owned(), Value::to_string)
+    }
+
+    /// Every credential, certificate and key that it points to.
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        let of_endpoints =
+            self.endpoints.values().flat_map(|endpoint| endpoint.headers.values().chain(&endpoint.ca));
+        of_endpoints.chain(&self.module.ca).chain(self.module.keys())
     }
 
     fn check_endpoint(&self, endpoint: &Endpoint) -> Result<(), &'static str> {
@@ -426,6 +475,24 @@ impl Spec {
             (
                 !module.ca.as_ref().is_some_and(Source::is_token),
                 "spec.module.ca cannot be a serviceAccountToken",
+            ),
+            (
+                module.verify.is_none() || !module.keys().is_empty(),
+                "spec.module.verify.keys is empty: give a key, or leave verify out",
+            ),
+            (
+                !module.keys().iter().any(Source::is_token),
+                "spec.module.verify.keys cannot be a serviceAccountToken",
+            ),
+            (
+                self.rollout.canary.is_none_or(|canary| (1..=99).contains(&canary.percent)),
+                "spec.rollout.canary.percent must be from 1 to 99",
+            ),
+            (
+                self.rollout
+                    .canary
+                    .is_none_or(|canary| (1..=7 * 24 * 3600).contains(&canary.duration.0.as_secs())),
+                "spec.rollout.canary.duration must be from 1s to 168h",
             ),
             (self.kinds != Some(Vec::new()), "spec.kinds is empty: name some, or leave it out for all"),
             ((1 << 20..=4 << 30).contains(&memory.0), "spec.limits.memory must be from 1Mi to 4Gi"),

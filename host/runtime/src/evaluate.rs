@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
+use tholepin_cluster::trace::Span;
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::FailedWrite;
 use tholepin_model::manifest::{Cache, Controller, Manifest, is_default};
@@ -91,13 +92,15 @@ pub async fn evaluate(
     reads: &Arc<Reads>,
     inspect: impl FnOnce(&Plan) + Send + 'static,
 ) -> Evaluation {
-    let checked = reads.clone();
+    let (checked, span) = (reads.clone(), Span::step("call"));
     let check = async move |plan: Plan| {
         inspect(&plan);
         plan::resolve(&checked, plan).await
     };
     let Outcome { result, log, guest_time, peak_memory } =
         guest.reconcile_and_check(Snapshot::new(reads.clone()), check).await;
+    span.note("tholepin.guest_seconds", || guest_time.as_secs_f64());
+    result.as_ref().inspect_err(|failure| span.fail(&failure.reason)).ok();
     Evaluation { result, log, guest_time, peak_memory }
 }
 

@@ -11,7 +11,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use tholepin_model::metric::Metric;
 
-use crate::own_metrics::OwnMetrics;
+use crate::own_metrics::{self, OwnMetrics};
 use crate::queue::Queue;
 
 /// The buckets of every histogram of durations.
@@ -142,8 +142,10 @@ impl Metrics {
 
     /// Refuses a metric of `plugin` that could not be in one scrape with another plugin's.
     pub fn check_own(&self, plugin: &str, metrics: &[Metric]) -> anyhow::Result<()> {
+        let is_rival =
+            |other: &String| other != plugin && own_metrics::prefix(other) == own_metrics::prefix(plugin);
         for (other, taken) in
-            self.plugins().iter().filter(|(other, _)| other != plugin && !metrics.is_empty())
+            self.plugins().iter().filter(|(other, _)| !metrics.is_empty() && is_rival(other))
         {
             for taken in taken.own.declared() {
                 if let Some(metric) = metrics.iter().find(|metric| metric.clashes_with(&taken)) {

@@ -206,6 +206,13 @@ impl OwnMetrics {
     }
 }
 
+/// What the names of a plugin's own metrics start with. No plugin can declare a name with a colon, so a tenant
+/// cannot take another's.
+pub fn prefix(plugin: &str) -> String {
+    let prefix = |(namespace, _): (&str, _)| format!("tenant:{}:", namespace.replace('-', "_"));
+    tholepin_model::names::tenant_of(plugin).map(prefix).unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

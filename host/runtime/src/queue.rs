@@ -77,6 +77,8 @@ pub struct Item {
     pub lane: Lane,
     /// How long it waited.
     pub waited: Duration,
+    /// The number of its reconcile in the log and the recorder, once a worker has given it one.
+    pub id: u64,
 }
 
 struct Due {
@@ -105,6 +107,8 @@ struct State {
     fresh_in_a_row: u32,
     /// Keys that could be handed out now.
     ready: usize,
+    /// When each busy key was handed out.
+    taken_at: HashMap<Key, Instant>,
     stats: QueueStats,
 }
 
@@ -153,8 +157,9 @@ impl State {
             self.ready -= 1;
             self.stats.depth -= 1;
             self.stats.busy += 1;
+            self.taken_at.insert(key.clone(), Instant::now());
             self.fresh_in_a_row = if lane == Lane::Fresh { self.fresh_in_a_row.saturating_add(1) } else { 0 };
-            return Some(Item { key, causes: due.causes, lane, waited: due.since.elapsed() });
+            return Some(Item { key, causes: due.causes, lane, waited: due.since.elapsed(), id: 0 });
         }
         None
     }
@@ -267,6 +272,7 @@ impl Queue {
             Timer::Set(delay) => state.set_timer(key, Some(Instant::now() + delay)),
             Timer::Keep => {}
         }
+        state.taken_at.remove(key);
         let Some(entry) = state.entries.get_mut(key) else { return };
         state.stats.busy -= usize::from(std::mem::take(&mut entry.busy));
         if let Some(due) = &entry.due {
@@ -281,6 +287,16 @@ impl Queue {
             state.entries.shrink_to_fit();
         }
         self.changed.notify_waiters();
+    }
+
+    /// How long each busy key has been so.
+    pub fn busy_for(&self) -> Vec<Duration> {
+        self.state.lock().taken_at.values().map(Instant::elapsed).collect()
+    }
+
+    /// Whether `key` is neither due nor busy.
+    pub fn is_at_rest(&self, key: &Key) -> bool {
+        self.state.lock().entries.get(key).is_none_or(|entry| entry.due.is_none() && !entry.busy)
     }
 
     /// The queue's current counts.

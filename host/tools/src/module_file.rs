@@ -19,12 +19,17 @@ use tholepin_runtime::shared::sandbox;
 const PATIENCE: Duration = Duration::from_secs(1);
 
 pub async fn open(path: &Path) -> Result<(Sandbox, Arc<Module>)> {
+    load(read(path)?, path).await
+}
+
+/// The bytes of a module's file.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
     let mut wasm = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MODULE_BYTES as u64 + 1).read_to_end(&mut wasm))
         .with_context(|| format!("cannot read {}", path.display()))?;
     ensure!(wasm.len() <= MODULE_BYTES, "{} is past the limit of {} MiB", path.display(), MODULE_BYTES >> 20);
-    load(wasm, path).await
+    Ok(wasm)
 }
 
 /// As [`open`], for bytes that came from `path`.

@@ -6,9 +6,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
-use tholepin_model::document;
 use tholepin_model::failure::Failure;
 use tholepin_model::spec::{API_VERSION, Plugin, Spec};
+use tholepin_model::{document, names, tenant};
 
 /// The bytes of a file or a pipe, and of one that is too large only enough to refuse it.
 pub fn read_document(path: &Path) -> Result<Vec<u8>> {
@@ -18,9 +18,28 @@ pub fn read_document(path: &Path) -> Result<Vec<u8>> {
     read.map(|_| bytes).context("cannot read it")
 }
 
-/// The spec in a Plugin file, with its name if it has one, or the spec for a file of config.
-pub fn plugin_from(path: &Path) -> Result<(Option<String>, Spec)> {
+/// The running name and the spec of the `NamespacedPlugin` in a file, if it holds one. That is in `namespace` unless
+/// it names its own.
+pub fn tenant_from(bytes: &[u8], namespace: Option<&str>) -> Result<Option<(String, Spec)>> {
+    let documents: Vec<Value> = document::from_yaml(bytes)?;
+    let [document] = &documents[..] else { return Ok(None) };
+    if document["apiVersion"] != API_VERSION || document["kind"] != tenant::KIND {
+        return Ok(None);
+    }
+    let name = document["metadata"]["name"].as_str().context("it has no metadata.name")?;
+    let namespace = document["metadata"]["namespace"].as_str().or(namespace);
+    let namespace = namespace.context("a NamespacedPlugin needs a namespace: set metadata.namespace")?;
+    let spec = tenant::spec_of(namespace, name, document["spec"].clone()).map_err(anyhow::Error::msg)?;
+    Ok(Some((names::tenant_plugin(namespace, name), spec)))
+}
+
+/// The spec in a Plugin file, with its name if it has one, or the spec for a file of config. `namespace` is as for
+/// [`tenant_from`].
+pub fn plugin_from(path: &Path, namespace: Option<&str>) -> Result<(Option<String>, Spec)> {
     let bytes = read_document(path)?;
+    if let Some((name, spec)) = tenant_from(&bytes, namespace)? {
+        return Ok((Some(name), spec));
+    }
     let mut documents: Vec<Value> = document::from_yaml(&bytes)?;
     ensure!(documents.len() <= 1, "it has {} documents: give a file with one config", documents.len());
     match documents.pop() {
@@ -60,11 +79,11 @@ fn near_miss(document: &Value) -> Option<String> {
     }
     let is_object = field("spec").is_object() || field("metadata").is_object();
     let is_meant = api_version.to_lowercase().starts_with("tholepin.dev")
-        || (is_object && document::nearest(kind, ["Plugin"]).is_some())
+        || (is_object && document::nearest(kind, ["Plugin", tenant::KIND]).is_some())
         || is_spec(field("spec"))
         || (field("metadata").is_object() && field("spec")["namespaces"].is_array());
-    let (name, right) =
-        if document["kind"] == "Plugin" { ("apiVersion", API_VERSION) } else { ("kind", "Plugin") };
+    let meant = if kind.to_lowercase().starts_with("names") { tenant::KIND } else { "Plugin" };
+    let (name, right) = if document["kind"] == meant { ("apiVersion", API_VERSION) } else { ("kind", meant) };
     is_meant.then(|| match &document[name] {
         Value::Null => format!("it has no `{name}`: write {header}"),
         wrong => format!("its {name} is {wrong}: write `{name}: {right}`"),

@@ -10,15 +10,15 @@ use tholepin_model::spec::Spec;
 use tholepin_model::yaml;
 use tholepin_runtime::evaluate::describe;
 use tholepin_sandbox::Module;
-use tholepin_tools::module_file;
 use tholepin_tools::plugin_file::{explain, plugin_from};
 
+use super::module_source::ModuleSource;
 use crate::shell::{Format, block_on, print};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The module's file
-    module: PathBuf,
+    #[command(flatten)]
+    module: ModuleSource,
     /// The config to describe it with: YAML, JSON or a Plugin file [default: {}]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -32,18 +32,18 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let spec = match &args.config {
-        Some(path) => plugin_from(path).with_context(|| path.display().to_string())?.1,
+        Some(path) => plugin_from(path, Some("default")).with_context(|| path.display().to_string())?.1,
         None => Spec::default(),
     };
     block_on(async {
-        let (sandbox, module) = module_file::open(&args.module).await?;
+        let (sandbox, module) = args.module.open().await?;
         // Printed first, since it is of use even if the module refuses its config.
         if args.output.is_none() && !args.crds {
             print(&identity(&module))?;
         }
         let described = describe(&sandbox, module.clone(), &spec).await;
         let manifest =
-            described.map_err(|error| explain(error, &args.module, args.config.as_deref()))?.manifest;
+            described.map_err(|error| explain(error, &args.module.place, args.config.as_deref()))?.manifest;
         if args.crds {
             let crds = manifest.definitions().map_err(anyhow::Error::msg)?;
             return print(

@@ -4,8 +4,10 @@ mod build;
 mod codegen;
 mod dev;
 mod inspect;
+mod module_source;
 mod new;
 mod plan;
+mod pull;
 mod push;
 mod rbac;
 mod replay;
@@ -33,6 +35,8 @@ pub enum Command {
     Rbac(rbac::Args),
     /// Publish a module to an OCI registry
     Push(push::Args),
+    /// Save a module from an OCI registry
+    Pull(pull::Args),
     /// Make a recorded reconcile again, offline
     Replay(replay::Args),
 }
@@ -48,6 +52,7 @@ pub fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Inspect(args) => inspect::run(args),
         Command::Rbac(args) => rbac::run(args).map(|()| ExitCode::SUCCESS),
         Command::Push(args) => push::run(args).map(|()| ExitCode::SUCCESS),
+        Command::Pull(args) => pull::run(args).map(|()| ExitCode::SUCCESS),
         Command::Replay(args) => replay::run(args),
     }
 }

@@ -9,10 +9,11 @@ use tholepin_model::document;
 use tholepin_model::spec::{self, Plugin, Spec};
 use tholepin_runtime::files::{read_up_to, user_cache};
 use tholepin_runtime::shared::{Runtime, RuntimeOptions};
-use tholepin_sandbox::limits::MODULE_BYTES;
 use tokio_util::sync::CancellationToken;
 
+use super::module_source::ModuleSource;
 use crate::shell::{ClusterOptions, block_on, check_labels};
+use tholepin_tools::plugin_file::tenant_from;
 use tholepin_tools::preview;
 
 const CHANGES: u8 = 2;
@@ -26,8 +27,8 @@ enum Output {
 #[derive(clap::Args)]
 #[command(after_help = "Exit code: 0 if nothing would change, 2 if something would, 1 for an error.")]
 pub struct Args {
-    /// The compiled plugin
-    module: PathBuf,
+    #[command(flatten)]
+    module: ModuleSource,
     /// A Plugin file with its name, config and other settings [default: NAME.yaml beside the module]
     #[arg(long, value_name = "FILE")]
     plugin: Option<PathBuf>,
@@ -50,19 +51,24 @@ fn stem(path: &Path) -> String {
 
 impl Args {
     fn plugin_file(&self) -> Option<PathBuf> {
-        let stems = self.name.clone().into_iter().chain([stem(&self.module)]);
+        let stems = self.name.clone().into_iter().chain([self.module.stem()]);
         let names = stems.flat_map(|stem| ["yaml", "yml", "json"].map(|end| format!("{stem}.{end}")));
-        let mut beside = names.map(|name| self.module.with_file_name(name));
+        let mut beside = names.filter_map(|name| Some(self.module.file()?.with_file_name(name)));
         self.plugin.clone().or_else(|| beside.find(|path| path.exists()))
     }
 
     /// The plugin's name and spec.
     fn settings(&self) -> Result<(String, Spec)> {
         let Some(file) = self.plugin_file() else {
-            return Ok((self.name.clone().unwrap_or_else(|| stem(&self.module)), Spec::default()));
+            return Ok((self.name.clone().unwrap_or_else(|| self.module.stem()), Spec::default()));
         };
         let place = file.display();
         let bytes = read_up_to(&file, document::MAX_BYTES).with_context(|| format!("cannot read {place}"))?;
+        if let Some((name, spec)) = tenant_from(&bytes, self.namespace.first().map(String::as_str))
+            .with_context(|| place.to_string())?
+        {
+            return Ok((self.name.clone().unwrap_or(name), spec));
+        }
         let plugins =
             Plugin::parse_file(&bytes, &stem(&file)).map_err(|cause| anyhow!("{place}: {cause}"))?;
         let named = plugins.iter().find(|plugin| Some(&plugin.metadata.name) == self.name.as_ref());
@@ -79,10 +85,9 @@ impl Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let place = args.module.display();
-    let module = read_up_to(&args.module, MODULE_BYTES).with_context(|| format!("cannot read {place}"))?;
+    let (place, module) = (args.module.place.display(), block_on(args.module.bytes())?);
     let (name, mut spec) = args.settings()?;
-    spec::check_name(&name).map_err(|cause| anyhow!("{cause} (--name sets the name)"))?;
+    spec::check_running_name(&name).map_err(|cause| anyhow!("{cause} (--name sets the name)"))?;
     if let Some(granted) = spec.namespaces.as_mut().filter(|_| !args.namespace.is_empty()) {
         granted.retain(|namespace| args.namespace.contains(namespace));
         if granted.is_empty() {
@@ -102,7 +107,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             return Err(error.into());
         }
         let runtime = Runtime::new(cluster, options, CancellationToken::new())?;
-        preview::of(&runtime, &name, &spec, module.into()).await.with_context(|| place.to_string())
+        preview::of(&runtime, &name, &spec, module).await.with_context(|| place.to_string())
     })?;
 
     let text = match args.output {

@@ -6,20 +6,20 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::json;
 use tholepin_model::crd::Crd;
 use tholepin_model::spec::{self, CrdPolicy, Named, Spec};
-use tholepin_model::{names, yaml};
+use tholepin_model::{names, tenant, yaml};
 use tholepin_runtime::evaluate::describe;
-use tholepin_tools::module_file;
 use tholepin_tools::plugin_file::{explain, plugin_from};
 use tholepin_tools::roles::{self, Needs};
 
+use super::module_source::ModuleSource;
 use crate::leader_connection::HOST_NAMESPACE;
 use crate::shell::{ClusterOptions, Format, block_on, print};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The module's file
-    module: PathBuf,
-    /// Its Plugin file, which gives the name, ServiceAccount, namespaces and Secrets; or only its config
+    #[command(flatten)]
+    module: ModuleSource,
+    /// Its Plugin or NamespacedPlugin file, which gives the name, ServiceAccount, namespaces and Secrets; or only its config
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// The plugin's name [default: the Plugin's, or the module's]
@@ -55,17 +55,21 @@ impl Args {
     /// The plugin's name and spec: the file's, with the flags on top.
     fn plugin(&self) -> Result<(String, Spec)> {
         let (named, mut spec) = match &self.config {
-            Some(path) => plugin_from(path).with_context(|| path.display().to_string())?,
+            Some(path) => plugin_from(path, self.namespace.first().map(String::as_str))
+                .with_context(|| path.display().to_string())?,
             None => (None, Spec::default()),
         };
-        let stem = || self.module.file_stem().unwrap_or_default().to_string_lossy().replace('_', "-");
+        let stem = || self.module.stem().replace('_', "-");
         let name = self.name.clone().or(named).unwrap_or_else(stem);
-        spec::check_name(&name).map_err(|cause| anyhow!("{cause}, and give it with --name"))?;
+        spec::check_running_name(&name).map_err(|cause| anyhow!("{cause}, and give it with --name"))?;
         spec.service_account = self.service_account.clone().or(spec.service_account);
         if !self.namespace.is_empty() {
             spec.namespaces = Some(self.namespace.clone());
         }
         spec.check().map_err(anyhow::Error::msg)?;
+        if let Some((namespace, _)) = names::tenant_of(&name) {
+            tenant::check(namespace, &spec).map_err(anyhow::Error::msg)?;
+        }
         Ok((name, spec))
     }
 
@@ -85,7 +89,7 @@ impl Args {
         eprintln!(
             "note: the plugin is confined to namespaces, so it may not write its CRDs ({}): install them with `tholepin inspect {} --crds | kubectl apply -f -`, or pass --write-crds",
             crds.iter().map(Crd::name).collect::<Vec<_>>().join(", "),
-            self.module.display()
+            self.module.place.display()
         );
         &[]
     }
@@ -98,15 +102,19 @@ pub fn run(args: Args) -> Result<()> {
         Named { namespace: HOST_NAMESPACE.into(), name: name.clone() }
     };
     let needs = block_on(async {
-        let (sandbox, module) = module_file::open(&args.module).await?;
+        let (sandbox, module) = args.module.open().await?;
         let described = describe(&sandbox, module, &spec).await;
         let manifest =
-            described.map_err(|error| explain(error, &args.module, args.config.as_deref()))?.manifest;
+            described.map_err(|error| explain(error, &args.module.place, args.config.as_deref()))?.manifest;
         let crds = manifest.definitions().map_err(anyhow::Error::msg)?;
         let connection = args.cluster.connection();
         let mut finder = roles::Finder::new(&connection, &crds);
         let account = spec.service_account.get_or_insert_with(by_default).clone();
-        Ok((Needs::of(&manifest, args.writable(&crds, &spec), &spec, &mut finder).await?, account))
+        let needs = match names::tenant_of(&name) {
+            Some(tenant) => Needs::of_tenant(tenant, manifest, &spec, &mut finder).await?,
+            None => Needs::of(&manifest, args.writable(&crds, &spec), &spec, &mut finder).await?,
+        };
+        Ok((needs, account))
     });
     let (needs, account) = needs?;
     if needs.covers_all_core_kinds() {

@@ -8,6 +8,7 @@ use std::time::Instant;
 use parking_lot::{Mutex, RwLock};
 use tholepin_model::manifest::Cache;
 use tholepin_model::object::{Kind, Selector};
+use tholepin_model::spec::Named;
 use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -39,13 +40,18 @@ struct Scopes {
     subscriptions: Arc<Mutex<Subscriptions>>,
 }
 
+/// A kind, and the ServiceAccount that it is watched as. None for the host.
+type Watched = (Kind, Option<Named>);
+
 /// All of a host's informers.
 #[derive(Clone)]
 pub struct Informers {
     cluster: Cluster,
     max_bytes: usize,
     list_turns: Arc<Turns>,
-    running: Arc<Mutex<HashMap<Kind, Scopes>>>,
+    /// The ServiceAccount that `cluster` acts as, if these are its private ones.
+    account: Option<Named>,
+    running: Arc<Mutex<HashMap<Watched, Scopes>>>,
 }
 
 impl Informers {
@@ -55,7 +61,17 @@ impl Informers {
             cluster,
             max_bytes: max_bytes.unwrap_or(usize::MAX),
             list_turns: Arc::default(),
+            account: None,
             running: Arc::default(),
+        }
+    }
+
+    /// Informers that read as `account`, and share their watches with no other identity.
+    pub fn private_to(&self, account: &Named) -> Self {
+        Informers {
+            cluster: self.cluster.acting_as(Some(account)),
+            account: Some(account.clone()),
+            ..self.clone()
         }
     }
 
@@ -85,7 +101,8 @@ impl Informers {
         if all.len() == all.capacity() {
             all.retain(|_, scopes| scopes.by_namespace.values().any(|running| running.strong_count() > 0));
         }
-        let Scopes { by_namespace, subscriptions } = all.entry(kind.clone()).or_default();
+        let Scopes { by_namespace, subscriptions } =
+            all.entry((kind.clone(), self.account.clone())).or_default();
         by_namespace.retain(|_, running| running.strong_count() > 0);
         let slot = by_namespace.entry(namespace.map(str::to_owned)).or_default();
         let running = slot.upgrade().unwrap_or_else(|| {
@@ -117,19 +134,19 @@ impl Informers {
         all.values().flat_map(|scopes| scopes.by_namespace.values()).filter_map(Weak::upgrade).collect()
     }
 
-    /// The size of each store.
+    /// The size of the stores of each kind and namespace.
     pub fn stats(&self) -> Vec<CacheStats> {
-        let stats = |running: Arc<Running>| {
+        let mut all = HashMap::new();
+        for running in self.all() {
             let Informer { kind, namespace, state, .. } = &*running.informer;
-            let store = &state.read().store;
-            CacheStats {
-                kind: kind.clone(),
-                namespace: namespace.clone(),
-                objects: store.iter().len(),
-                bytes: store.bytes(),
-            }
-        };
-        self.all().into_iter().map(stats).collect()
+            let empty =
+                || CacheStats { kind: kind.clone(), namespace: namespace.clone(), objects: 0, bytes: 0 };
+            let (stats, store) =
+                (all.entry((kind.clone(), namespace.clone())).or_insert_with(empty), &state.read().store);
+            stats.objects += store.iter().len();
+            stats.bytes += store.bytes();
+        }
+        all.into_values().collect()
     }
 
     /// Makes every store list again. Until it has, it is syncing: this is how a new leader catches

@@ -11,7 +11,7 @@ use tholepin_model::units::Size;
 use tholepin_sandbox::limits::MODULE_BYTES;
 use wasmparser::{Parser, Payload};
 
-use crate::last_good::digest_of;
+use crate::record::digest_of;
 
 pub const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 /// The accepted media types. They include those of container images, so that an image is refused as an
@@ -32,9 +32,9 @@ const TITLE: &str = "org.opencontainers.image.title";
 pub struct Layer {
     pub digest: String,
     pub size: usize,
-    media_type: String,
+    pub media_type: String,
     #[serde(default)]
-    annotations: BTreeMap<String, String>,
+    pub annotations: BTreeMap<String, String>,
 }
 
 impl Layer {
@@ -44,7 +44,7 @@ impl Layer {
     }
 }
 
-fn is_sha256(digest: &str) -> bool {
+pub fn is_sha256(digest: &str) -> bool {
     digest
         .strip_prefix("sha256:")
         .and_then(|hash| hex::decode(hash).ok())

@@ -5,9 +5,10 @@ mod layout;
 pub mod login;
 mod pull;
 mod repository;
+mod signatures;
 mod transport;
 
-pub(crate) use pull::pull;
+pub(crate) use pull::{own_keys, pull};
 pub use repository::{Repository, parse};
 pub(crate) use transport::Unavailable;
 pub use transport::{Advice, Route};

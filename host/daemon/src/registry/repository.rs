@@ -10,10 +10,10 @@ use reqwest::{Method, header};
 use super::layout::{self, Layer};
 use super::login::Login;
 use super::transport::{Authorization, Route, Transport, Unavailable};
-use crate::last_good::digest_of;
+use crate::record::digest_of;
 
 /// For a login and the manifests together, and for a pause within a download.
-const ANSWER: Duration = Duration::from_secs(30);
+pub(super) const ANSWER: Duration = Duration::from_secs(30);
 const TRANSFER: Duration = Duration::from_secs(600);
 /// How many of an index's manifests are searched for a module.
 const MAX_MANIFESTS: usize = 8;
@@ -29,6 +29,13 @@ pub(super) struct Resolved {
     authorization: Authorization,
 }
 
+impl Resolved {
+    /// The digest of its manifest or index, which is what is signed.
+    pub fn digest(&self) -> &str {
+        self.pinned.rsplit('@').next().unwrap_or_default()
+    }
+}
+
 /// Reads a reference such as `registry.example/team/name:1.0`.
 pub fn parse(reference: &str) -> Result<Reference> {
     reference.parse().map_err(|error| {
@@ -36,7 +43,7 @@ pub fn parse(reference: &str) -> Result<Reference> {
     })
 }
 
-async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+pub(super) async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
     let late =
         |_| Unavailable(format!("the registry has not finished answering after {} s", limit.as_secs()));
     tokio::time::timeout(limit, work).await.map_err(late)?
@@ -129,10 +136,26 @@ impl Repository {
     }
 
     pub(super) async fn download(&self, resolved: &Resolved) -> Result<Bytes> {
-        within(TRANSFER, self.blob(&resolved.layer, &resolved.authorization)).await
+        within(TRANSFER, self.blob(&resolved.layer, resolved)).await
     }
 
-    async fn blob(&self, layer: &Layer, authorization: &Authorization) -> Result<Bytes> {
+    /// The manifest or the index at this path of the repository. Null if there is none.
+    pub(super) async fn optional(&self, path: &str, resolved: &Resolved) -> Result<serde_json::Value> {
+        let request = self.0.request(Method::GET, path, &resolved.authorization)?;
+        let response = self.0.send(request.header(header::ACCEPT, layout::ACCEPTED.join(", "))).await?;
+        // Registries without the referrers API give each of these.
+        if matches!(response.status().as_u16(), 400 | 404..=406) {
+            return Ok(serde_json::Value::Null);
+        }
+        Ok(serde_json::from_slice(&self.0.document(self.0.accepted(response).await?).await?)
+            .unwrap_or_default())
+    }
+
+    pub(super) async fn blob(
+        &self,
+        layer: &Layer,
+        Resolved { authorization, .. }: &Resolved,
+    ) -> Result<Bytes> {
         let damaged =
             || format!("the module that the registry sent does not match its digest {}", layer.digest);
         // By digest alone, so that addresses which the manifest names are never visited.

@@ -1,15 +1,16 @@
-//! One plugin's lifecycle: load the desired version, wait for its caches, pass the gate, and take over.
+//! One plugin's lifecycle: load the desired version, wait for its caches, pass the gate and the canary, and take over.
 //! Until then the last good version runs, loaded from the state folder if necessary.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use bytes::Bytes;
 use futures::future::OptionFuture;
 use tholepin_model::crd::Crd;
+use tholepin_model::names;
 use tholepin_model::spec::Spec;
-use tholepin_runtime::controller::{ControllerStates, Loops};
+use tholepin_runtime::controller::{Canary, ControllerStates, Loops};
 use tholepin_runtime::live::Wait;
 use tholepin_runtime::plugin::crds::Reach;
 use tholepin_runtime::plugin::{LoadError, LoadedPlugin, PreparedPlugin};
@@ -19,39 +20,43 @@ use super::error::{RETRY, RolloutError, SLOW_RETRY};
 use super::gate::Verdict;
 use super::status::{Problem, Status};
 use super::{gate, obtain, serving};
-use crate::desired::{DesiredPlugin, DesiredVersion, classify};
+use crate::desired::{DesiredPlugin, DesiredVersion};
+use crate::history::{History, Phase, Stage};
 use crate::host::Host;
-use crate::last_good::Record;
+use crate::record::Record;
 use crate::webhooks::Registration;
 
-/// How long to spend on counting what a plugin that was removed while no host ran has left behind.
-const LAST_LOOK: Duration = Duration::from_secs(60);
 /// How long a new version waits to join the watches that the old one has started on demand.
 const INHERITING: Duration = Duration::from_secs(10);
 
-struct Lifecycle {
-    name: String,
-    host: Arc<Host>,
-    status: watch::Sender<Status>,
+pub(super) struct Lifecycle {
+    pub name: String,
+    pub host: Arc<Host>,
+    pub status: watch::Sender<Status>,
     /// Whether its controllers may take keys.
     enabled: watch::Sender<bool>,
-    suspended: bool,
+    pub suspended: bool,
 
     /// The version that runs, or that would if nothing newer could.
-    last_good: Option<Record>,
+    pub last_good: Option<Record>,
     /// This host has run the plugin as leader, so its own record of the last good version is the newest.
-    has_led: bool,
-    running: Option<(PreparedPlugin, Loops)>,
-    controller_states: Arc<ControllerStates>,
+    pub has_led: bool,
+    pub history: History,
+    pub running: Option<(PreparedPlugin, Loops)>,
+    /// The new version that has a share of the running one's objects.
+    pub canary: Option<Arc<Canary>>,
+    pub controller_states: Arc<ControllerStates>,
     /// Keeps the webhooks of the running version registered.
     registration: Option<Registration>,
 }
 
-/// Reconciles the plugin toward each value of `updates`, until that is none or the host stops.
+/// Reconciles the plugin toward each value of `updates`, until that is none or the host stops. Each value
+/// of `set_aside` is a version that `tholepin rollback` takes back.
 pub async fn run(
     name: String,
     host: Arc<Host>,
     mut updates: watch::Receiver<Option<DesiredPlugin>>,
+    mut set_aside: watch::Receiver<String>,
     status: watch::Sender<Status>,
 ) {
     let (stopping, mut leading) = (host.runtime.stopping.clone(), host.leading.subscribe());
@@ -59,8 +64,10 @@ pub async fn run(
     let mut life = Lifecycle {
         suspended: last_good.as_ref().is_some_and(|record| record.spec.suspend),
         last_good,
-        name,
-        host,
+        history: host.last_good.take_history(&name),
+        canary: None,
+        name: name.clone(),
+        host: host.clone(),
         status,
         enabled: watch::Sender::new(false),
         has_led: false,
@@ -71,6 +78,11 @@ pub async fn run(
     loop {
         let desired = updates.borrow_and_update().clone();
         leading.mark_unchanged();
+        let announced = OptionFuture::from(desired.as_ref().map(|it| life.learn_stage(it))).await.flatten();
+        let is_folders = desired.as_ref().is_some_and(|desired| !desired.from_cluster);
+        let election = host.election.get().filter(|_| is_folders && !host.is_leading());
+        let annotation = names::stage_annotation(&name);
+        let announcement = election.map(|it| it.announcement_changed(&annotation, announced.as_deref()));
         let follow = async {
             match &desired {
                 Some(desired) => life.follow(desired).await,
@@ -82,6 +94,11 @@ pub async fn run(
             () = follow => {}
             changed = updates.changed() => if changed.is_err() { return },
             _ = leading.changed(), if desired.is_some() => {}
+            Some(()) = OptionFuture::from(announcement) => {}
+            Ok(()) = set_aside.changed() => if let Some(desired) = &desired {
+                let version = set_aside.borrow().clone();
+                life.set_stage(desired, Some(Stage::new(version, Phase::RolledBack, desired.revision.reconcile_at.clone())));
+            },
             () = stopping.cancelled() => return,
         }
     }
@@ -90,7 +107,7 @@ pub async fn run(
 /// A version that is loaded, with the CRDs that it brings.
 type Loaded = (Arc<LoadedPlugin>, Vec<Crd>);
 
-fn same_version(prepared: &PreparedPlugin, record: &Record) -> bool {
+pub(super) fn same_version(prepared: &PreparedPlugin, record: &Record) -> bool {
     prepared.plugin.digest == record.digest && prepared.plugin.spec == record.spec
 }
 
@@ -104,10 +121,11 @@ impl Lifecycle {
         // Suspending is an emergency stop, so it does not wait for a version to load.
         self.suspended = desired.wanted.as_ref().map_or(self.suspended, |wanted| wanted.spec.suspend);
         self.controller_states.set_cleans_up_only(desired.deleting);
-        let leads = self.host.is_leading() && !desired.mirrors;
-        self.has_led |= leads;
-        let enabled = leads && !self.suspended;
-        self.enabled.send_if_modified(|known| std::mem::replace(known, enabled) != enabled);
+        self.has_led |= self.host.is_leading() && !desired.mirrors;
+        self.status.send_modify(|status| status.desired_version = None);
+        // Until a canary is back, the old version would undo what it has done to its share.
+        let is_in_canary = self.history.stage.as_ref().is_some_and(|stage| stage.phase == Phase::Canary);
+        self.enable(desired, !is_in_canary || self.canary.is_some());
 
         // A module is pulled once, however often its load is tried.
         let mut pulled = None;
@@ -117,6 +135,7 @@ impl Lifecycle {
                 Ok(wanted) => self.roll_out(desired, wanted, &mut pulled).await,
                 Err(error) => Err(LoadError::permanent(anyhow!("{error}")).into()),
             };
+            self.canary = None;
             let Err(RolloutError { problem, retry }) = outcome else { break };
             let fell_back = desired.mirrors || self.fall_back(desired, attempt == 1).await;
             self.report(desired, Some(problem));
@@ -145,21 +164,10 @@ impl Lifecycle {
         }
     }
 
-    /// Adopts the last good version from a cluster `Plugin`'s status, since another host may have run it
-    /// meanwhile.
-    fn inherit(&mut self, desired: &DesiredPlugin) {
-        if self.has_led || !desired.from_cluster {
-            return;
-        }
-        let own = self.last_good.take().filter(|record| record.origin == desired.origin);
-        self.last_good = desired.inherited.clone().or(own);
-        let current = |(running, _): &(PreparedPlugin, _)| {
-            self.last_good.as_ref().is_some_and(|record| same_version(running, record))
-        };
-        if !self.running.as_ref().is_none_or(current) {
-            self.stop();
-        }
-        self.publish();
+    /// Lets the controllers take keys if they `are_ready`, the host leads and the plugin is not suspended.
+    fn enable(&self, desired: &DesiredPlugin, are_ready: bool) {
+        let enabled = are_ready && self.host.is_leading() && !desired.mirrors && !self.suspended;
+        self.enabled.send_if_modified(|known| std::mem::replace(known, enabled) != enabled);
     }
 
     async fn roll_out(
@@ -169,31 +177,46 @@ impl Lifecycle {
         pulled: &mut Option<(Record, Bytes)>,
     ) -> Result<(), RolloutError> {
         let (host, spec) = (self.host.clone(), &wanted.spec);
-        host.allowed.check(desired, spec).map_err(LoadError::permanent)?;
+        host.allowed.check(&self.name, desired, spec).map_err(LoadError::permanent)?;
         if spec.module.oci.is_some()
             && self.last_good.as_ref().is_some_and(|old| obtain::pin(desired, spec, old).is_none())
         {
             // A pull can take minutes.
             self.fall_back(desired, false).await;
         }
-        let (record, bytes) = match pulled.clone() {
+        let (record, mut bytes) = match pulled.clone() {
             Some(pulled) => pulled,
-            None => obtain::for_desired(&host, desired, wanted, self.last_good.as_ref())
+            None => obtain::for_desired(&host, &self.name, desired, wanted, self.last_good.as_ref())
                 .await
                 .map_err(|error| LoadError::transient(error).at(wanted.place()))?,
         };
         *pulled = record.pin.is_some().then(|| (record.clone(), bytes.clone()));
+        self.status.send_modify(|status| status.desired_version = Some(record.version()));
+        let stage = self.stage_of(desired, &record);
+        if let Some(stage) = stage.clone().filter(Stage::is_undone) {
+            return Err(self.undo(desired, stage).await);
+        }
         if let Some((running, _)) =
             self.running.as_ref().filter(|(running, _)| same_version(running, &record))
         {
             // A version that never took over may have had its conversions served.
             host.webhooks.iter().for_each(|webhooks| webhooks.routes.convert_with(&running.plugin));
             self.finish_crds(running).await?;
+            self.promote(desired, &record);
             self.keep(record, &bytes);
             return Ok(());
         }
 
-        let is_gated = host.gates && self.last_good.as_ref().is_some_and(|old| gate::applies(old, &record));
+        // A version that has a stage has passed the gate.
+        let old = self.last_good.as_ref().filter(|_| host.gates);
+        let is_gated = stage.is_none() && old.is_some_and(|old| gate::applies(old, &record));
+        let is_rollback = gate::is_approved(&record) && self.history.has(&record);
+        let is_untried = old.is_some_and(|old| old.version() != record.version())
+            && stage.is_none_or(|stage| stage.phase == Phase::Canary);
+        let mut canary = spec.rollout.canary.filter(|_| is_untried && !is_rollback);
+        if canary.is_some() && !is_gated {
+            self.fall_back(desired, true).await;
+        }
         if is_gated
             && let Err(LoadError { error, transient }) =
                 self.start_last_good(desired, Some((&record.digest, &bytes))).await
@@ -203,10 +226,21 @@ impl Lifecycle {
         }
         let placed = |error: LoadError| error.at(wanted.place());
         let loaded = self.load(desired, spec, bytes.clone()).await.map_err(placed)?;
-        let prepared = if is_gated {
+        let prepared = if is_gated || canary.is_some() {
             let prepared = self.open(loaded, Some(Reach::Absent)).await.map_err(placed)?;
-            self.pass_gate(desired, &prepared, wanted).await?;
-            self.serve_conversions(&prepared.plugin, &record, &bytes).await?;
+            if is_gated {
+                self.pass_gate(desired, &prepared, wanted).await?;
+            }
+            let converts = prepared.plugin.converter.is_some();
+            if canary.is_some() && converts && !prepared.crd_updates().await.map_err(placed)?.is_empty() {
+                tracing::warn!(
+                    "the new version changes a CRD and serves conversions, so it takes all objects with no canary"
+                );
+                canary = None;
+            }
+            if canary.is_none() {
+                self.serve_conversions(&prepared.plugin, &record, &bytes).await?;
+            }
             self.finish_crds(&prepared).await?;
             prepared
         } else {
@@ -221,6 +255,13 @@ impl Lifecycle {
             let _ = tokio::time::timeout(INHERITING, prepared.inherit_watches(old)).await;
         }
         self.finish_crds(&prepared).await?;
+        if let Some(canary) = canary {
+            // Its room is for modules that are loading, and a canary can last for days.
+            (*pulled, bytes) = (None, Bytes::copy_from_slice(&bytes));
+            self.run_canary(desired, (&prepared, &record), canary).await?;
+            self.serve_conversions(&prepared.plugin, &record, &bytes).await?;
+        }
+        self.promote(desired, &record);
         self.keep(record, &bytes);
         self.take_over(prepared);
         Ok(())
@@ -238,12 +279,17 @@ impl Lifecycle {
         }
     }
 
-    async fn synced(&self, prepared: &PreparedPlugin) -> Option<Wait> {
+    pub(super) async fn synced(&self, prepared: &PreparedPlugin) -> Option<Wait> {
         serving::synced(prepared, || self.status.send_modify(|status| status.settled = true)).await
     }
 
     /// Loads a module that this host can run.
-    async fn load(&self, desired: &DesiredPlugin, spec: &Spec, module: Bytes) -> Result<Loaded, LoadError> {
+    pub(super) async fn load(
+        &self,
+        desired: &DesiredPlugin,
+        spec: &Spec,
+        module: Bytes,
+    ) -> Result<Loaded, LoadError> {
         let (plugin, mut crds) = PreparedPlugin::load(&self.host.runtime, &self.name, spec, module).await?;
         serving::check(&self.host, &plugin).await?;
         // A plugin that is being deleted waits for the operator to cut these down, which it must not undo.
@@ -252,7 +298,11 @@ impl Lifecycle {
     }
 
     /// Connects a version to its informers. Only the leader changes CRDs.
-    async fn open(&self, loaded: Loaded, reach: Option<Reach>) -> Result<PreparedPlugin, LoadError> {
+    pub(super) async fn open(
+        &self,
+        loaded: Loaded,
+        reach: Option<Reach>,
+    ) -> Result<PreparedPlugin, LoadError> {
         PreparedPlugin::open(&self.host.runtime, loaded, reach.filter(|_| self.host.is_leading())).await
     }
 
@@ -277,7 +327,7 @@ impl Lifecycle {
     }
 
     /// A host that has just started may be called before the caches of the controllers have synced.
-    fn admit_meanwhile(&self, prepared: &PreparedPlugin) {
+    pub(super) fn admit_meanwhile(&self, prepared: &PreparedPlugin) {
         self.host.webhooks.iter().for_each(|webhooks| webhooks.routes.admit_meanwhile(prepared));
     }
 
@@ -316,60 +366,7 @@ impl Lifecycle {
         Err(RolloutError { retry, problem: Problem::Held(verdict) })
     }
 
-    /// Loads the last good version. `at_hand` is a module that has been obtained already, by digest.
-    async fn prepare_last_good(
-        &self,
-        desired: &DesiredPlugin,
-        at_hand: Option<(&str, &Bytes)>,
-    ) -> Result<(PreparedPlugin, Bytes), LoadError> {
-        let record = self.last_good.as_ref().context("there is none").map_err(LoadError::permanent)?;
-        self.host.allowed.check(desired, &record.spec).map_err(LoadError::permanent)?;
-        let bytes = match at_hand.filter(|(digest, _)| *digest == record.digest) {
-            Some((_, bytes)) => bytes.clone(),
-            None => obtain::recorded(&self.host, record)
-                .await
-                .map_err(|error| LoadError { error, transient: record.pin.is_some() })?,
-        };
-        let reach = Some(Reach::Absent).filter(|_| !desired.mirrors);
-        let loaded = self.load(desired, &record.spec, bytes.clone()).await?;
-        self.host.webhooks.iter().for_each(|webhooks| webhooks.routes.convert_with(&loaded.0));
-        let prepared = self.open(loaded, reach).await?;
-        self.admit_meanwhile(&prepared);
-        self.synced(&prepared).await;
-        Ok((prepared, bytes))
-    }
-
-    /// Starts the last good version, if nothing runs and there is one.
-    async fn start_last_good(
-        &mut self,
-        desired: &DesiredPlugin,
-        at_hand: Option<(&str, &Bytes)>,
-    ) -> Result<(), LoadError> {
-        if let Some(record) = self.last_good.clone().filter(|_| self.running.is_none()) {
-            let (prepared, bytes) = self.prepare_last_good(desired, at_hand).await?;
-            self.keep(record, &bytes);
-            self.take_over(prepared);
-        }
-        Ok(())
-    }
-
-    /// As [`Lifecycle::start_last_good`]. False if it failed and is worth another try.
-    async fn fall_back(&mut self, desired: &DesiredPlugin, warn: bool) -> bool {
-        let Err(failed) = self.start_last_good(desired, None).await else { return true };
-        if warn {
-            tracing::warn!(error = format!("{:#}", failed.error), "cannot start the last good version");
-        }
-        !failed.transient
-    }
-
-    /// Makes `record` the last good version.
-    fn keep(&mut self, record: Record, module: &[u8]) {
-        tokio::task::block_in_place(|| self.host.last_good.save(&self.name, record.clone(), module));
-        self.last_good = Some(record);
-        self.publish();
-    }
-
-    fn take_over(&mut self, prepared: PreparedPlugin) {
+    pub(super) fn take_over(&mut self, prepared: PreparedPlugin) {
         // The old loops stop taking keys, but keep handling watch events until the new loops do.
         let old = self.stop();
         let plugin = &prepared.plugin;
@@ -385,24 +382,26 @@ impl Lifecycle {
     }
 
     /// Stops the running version from taking keys, and returns it.
-    fn stop(&mut self) -> Option<(PreparedPlugin, Loops)> {
+    pub(super) fn stop(&mut self) -> Option<(PreparedPlugin, Loops)> {
         let (old, loops) = self.running.take()?;
         loops.halt();
-        self.registration = None;
+        (self.registration, self.canary) = (None, None);
         self.host.runtime.conflicts.forget(&self.name);
         Some((old, loops))
     }
 
-    fn publish(&self) {
+    pub(super) fn publish(&self) {
         self.status.send_modify(|status| {
             status.running = self.running.as_ref().map(|(running, _)| running.clone());
+            status.history = self.history.clone();
             (status.last_good, status.controller_states, status.removed) =
                 (self.last_good.clone(), self.controller_states.clone(), false);
         });
     }
 
     /// Publishes the status for `desired`, and logs its problem if that has changed.
-    fn report(&self, desired: &DesiredPlugin, problem: Option<Problem>) {
+    pub(super) fn report(&self, desired: &DesiredPlugin, problem: Option<Problem>) {
+        self.enable(desired, true);
         self.host.webhooks.iter().for_each(|webhooks| webhooks.routes.settle(&self.name));
         self.status.send_modify(|status| {
             match problem.as_ref().filter(|_| status.problem != problem) {
@@ -414,7 +413,8 @@ impl Lifecycle {
                     let running = status.digest();
                     tracing::warn!(error = %verdict, judged, not_judged, deletes, changes, failures, approve, running, "plugin held");
                 }
-                None => {}
+                Some(undone @ Problem::Undone(_)) => tracing::warn!(error = %undone, running = status.digest(), "version undone"),
+                Some(Problem::Canary { .. }) | None => {}
             }
             // A plugin from the folder has no status that says what the leader runs, so the leader may be
             // running it.
@@ -423,49 +423,5 @@ impl Lifecycle {
             (status.settled, status.removed, status.suspended, status.problem) = (true, false, self.suspended, problem);
             status.revision = Some(desired.revision.clone()).filter(|_| !desired.mirrors);
         });
-    }
-
-    /// Stops the plugin, and waits for its reconciles in flight. It deletes nothing and cleans up nothing.
-    async fn remove(&mut self) {
-        let stopped = self.stop().map(|(running, _)| running);
-        self.publish();
-        self.host.webhooks.iter().for_each(|webhooks| webhooks.routes.remove(&self.name));
-        if let Some(stopped) = &stopped {
-            serving::leave(&self.host, &stopped.plugin).await;
-        }
-        // The controller state is kept until then, so that no key is reconciled twice at once if the plugin
-        // returns.
-        for state in self.controller_states.all() {
-            state.queue.idle().await;
-        }
-        let last = match stopped {
-            Some(running) => Some(running),
-            None => tokio::time::timeout(LAST_LOOK, self.look_as_last_good()).await.ok().flatten(),
-        };
-        let held = last.and_then(|last| last.objects_held().ok()).unwrap_or(0);
-        if held > 0 {
-            let name = &self.name;
-            tracing::warn!(
-                objects = held,
-                "{held} objects still carry its finalizer, and cannot be deleted unless it runs elsewhere: \
-                 put the plugin back, or run `tholepin uninstall {name}`"
-            );
-        }
-        (self.last_good, self.has_led) = (None, false);
-        tokio::task::block_in_place(|| self.host.last_good.forget(&self.name));
-        self.controller_states = Arc::default();
-        self.status.send_replace(Status { settled: true, removed: true, ..Status::default() });
-        tracing::info!("plugin removed");
-    }
-
-    /// What the last good version of a plugin from the folder would see. It does not run.
-    async fn look_as_last_good(&self) -> Option<PreparedPlugin> {
-        let record = self.last_good.as_ref().filter(|record| classify(&record.origin).is_some())?;
-        let module = tokio::task::block_in_place(|| self.host.last_good.module(&record.digest))?;
-        let loaded = PreparedPlugin::load(&self.host.runtime, &self.name, &record.spec, module).await.ok()?;
-        serving::leave(&self.host, &loaded.0).await;
-        let prepared = self.open(loaded, None).await.ok()?;
-        prepared.synced().await;
-        Some(prepared)
     }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use tholepin_model::inputs::LastFailure;
+use tholepin_model::names::RECONCILE_AT_ANNOTATION;
 use tholepin_model::object::Kind;
 use tholepin_model::singleton;
 use tholepin_runtime::controller::ControllerStates;
@@ -12,7 +13,8 @@ use tholepin_runtime::plugin::PreparedPlugin;
 
 use super::gate::Verdict;
 use crate::desired::Revision;
-use crate::last_good::Record;
+use crate::history::{History, Phase, Stage};
+use crate::record::Record;
 use crate::webhooks::Unregistered;
 
 /// What keeps a plugin's desired version from running.
@@ -24,6 +26,10 @@ pub enum Problem {
     Waiting(Wait),
     /// The gate holds the desired version.
     Held(Verdict),
+    /// The desired version has only this share of the objects, until this time at least.
+    Canary { percent: u8, until: jiff::Timestamp },
+    /// The desired version has been taken back.
+    Undone(Stage),
     /// The version runs, and its webhooks could not be registered.
     Unregistered(Unregistered),
 }
@@ -35,6 +41,8 @@ impl Problem {
             Problem::NotLoaded { needs_person, .. } => *needs_person,
             Problem::Waiting(wait) => wait.needs_person(),
             Problem::Held(verdict) => !verdict.transient,
+            Problem::Canary { .. } => false,
+            Problem::Undone(_) => true,
             Problem::Unregistered(problem) => problem.needs_person,
         }
     }
@@ -45,6 +53,9 @@ impl Problem {
             Problem::NotLoaded { .. } => "NotLoaded",
             Problem::Waiting(_) => "Waiting",
             Problem::Held(_) => "Held",
+            Problem::Canary { .. } => "Canary",
+            Problem::Undone(Stage { phase: Phase::RolledBack, .. }) => "RolledBack",
+            Problem::Undone(_) => "CanaryFailed",
             Problem::Unregistered(_) => "WebhooksNotRegistered",
         }
     }
@@ -56,6 +67,25 @@ impl fmt::Display for Problem {
             Problem::NotLoaded { why, .. } => f.write_str(why),
             Problem::Waiting(wait) => wait.fmt(f),
             Problem::Held(verdict) => verdict.fmt(f),
+            Problem::Canary { percent, until } => {
+                write!(
+                    f,
+                    "the new version has {percent}% of the objects, and takes all after {until:.0} if it does no harm"
+                )
+            }
+            Problem::Undone(stage) => {
+                match (stage.phase, &stage.failure) {
+                    (Phase::RolledBack, _) => f.write_str("the specified version was rolled back")?,
+                    (_, Some(failure)) => {
+                        write!(f, "the new version was undone, because it failed on {failure}")?
+                    }
+                    _ => f.write_str("the new version was undone, because it failed as a canary")?,
+                }
+                write!(
+                    f,
+                    "; specify another, or change the annotation {RECONCILE_AT_ANNOTATION} to try it again"
+                )
+            }
             Problem::Unregistered(problem) => f.write_str(&problem.why),
         }
     }
@@ -80,6 +110,10 @@ pub struct Status {
     pub running: Option<PreparedPlugin>,
     /// The version that runs, or that would if it could.
     pub last_good: Option<Record>,
+    /// Its earlier versions, and the stage of the desired one.
+    pub history: History,
+    /// Which version is desired, once its module has been obtained.
+    pub desired_version: Option<String>,
     /// The state of each of its controllers.
     pub controller_states: Arc<ControllerStates>,
 }
@@ -88,6 +122,12 @@ impl Status {
     /// The digest of the module that runs.
     pub fn digest(&self) -> Option<&str> {
         self.running.as_ref().map(|running| running.plugin.digest.as_str())
+    }
+
+    /// The reference by digest of the module that runs, if that came from a registry.
+    pub fn reference(&self) -> Option<&str> {
+        let record = self.last_good.as_ref().filter(|record| self.digest() == Some(&record.digest))?;
+        record.pin.as_ref().map(|pin| pin.reference.as_str())
     }
 
     /// The kinds that it reconciles.

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
@@ -15,6 +16,7 @@ use tholepin_cluster::CacheStats;
 use tholepin_runtime::metrics::{ControllerMetrics, PluginMetrics, ReconcileResult};
 
 use crate::host::Host;
+use crate::plugins::Plugins;
 use crate::rollout::status::{Problem, Status};
 use crate::webhooks::{WebhookMetrics, Webhooks};
 use crate::{leader, log, process};
@@ -22,7 +24,7 @@ use crate::{leader, log, process};
 const RESULTS: [&str; 4] = ["success", "error", "requeue", "requeue_after"];
 
 /// The metrics as OpenMetrics text.
-pub fn render(host: &Host, statuses: BTreeMap<String, Status>) -> String {
+pub fn render(host: &Host, all: &Plugins) -> String {
     let (server, caches) = (host.runtime.cluster.server(), host.runtime.informers.stats());
     let leading = (leader::lease_name(host.shard.as_deref()), host.is_leading());
     let metrics = &host.runtime.metrics;
@@ -40,7 +42,8 @@ pub fn render(host: &Host, statuses: BTreeMap<String, Status>) -> String {
         plugins,
         requests,
         caches,
-        statuses,
+        statuses: all.statuses(),
+        unhosted: all.unhosted(),
         webhooks,
         certificate_expiry,
     }));
@@ -60,6 +63,8 @@ struct Scrape {
     requests: BTreeMap<(String, Option<u16>), u64>,
     caches: Vec<CacheStats>,
     statuses: BTreeMap<String, Status>,
+    /// The plugins of other shards that have no host, each with its shard.
+    unhosted: Vec<(String, String)>,
     webhooks: Vec<(String, Arc<WebhookMetrics>)>,
     certificate_expiry: Option<i64>,
 }
@@ -141,6 +146,9 @@ impl Scrape {
         family(e, "workqueue_retries", "Failures and retries.", self.each_queue(|c| c.retries.clone()))?;
         family(e, "workqueue_queue_duration_seconds", "Time that an object waited in the workqueue.", self.each_queue(|c| c.queue_seconds.clone()))?;
         family(e, "workqueue_work_duration_seconds", "Time that a worker spent on an object.", self.each_queue(|c| c.work_seconds.clone()))?;
+        let seconds = |time: Duration| ConstGauge::new(time.as_secs_f64());
+        family(e, "workqueue_unfinished_work_seconds", "Time spent so far on the reconciles under way.", self.each_queue(|c| seconds(c.queue.busy_for().iter().sum())))?;
+        family(e, "workqueue_longest_running_processor_seconds", "Time spent so far on the longest of them.", self.each_queue(|c| seconds(c.queue.busy_for().into_iter().max().unwrap_or_default())))?;
         family(e, "leader_election_master_status", "1 if this host leads.", [(vec![("name", self.leading.0.clone())], gauge(self.leading.1))].into_iter())?;
         family(e, "rest_client_requests", "Requests to the API server.", requests)
     }
@@ -168,6 +176,11 @@ impl Scrape {
         let failing = |status: &Status| gauge(status.failing(0).0);
         family(e, "tholepin_plugin_ready", "1 if the plugin runs as it is specified.", self.each_status(|s| gauge(s.running.is_some() && s.problem.is_none() && s.obstacle().is_none())))?;
         family(e, "tholepin_plugin_held", "1 if the gate holds a new version.", self.each_status(|s| gauge(matches!(s.problem, Some(Problem::Held(_))))))?;
+        family(e, "tholepin_plugin_canary", "1 if a new version has only a share of the objects.", self.each_status(|s| gauge(matches!(s.problem, Some(Problem::Canary { .. })))))?;
+        let unhosted = self.unhosted.iter().map(|(plugin, shard)| (vec![("plugin", plugin.clone()), ("shard", shard.clone())], gauge(1)));
+        family(e, "tholepin_plugin_unhosted", "1 for a plugin of another shard that no host runs.", unhosted)?;
+        let build = vec![("version", env!("CARGO_PKG_VERSION").to_owned()), ("arch", std::env::consts::ARCH.to_owned())];
+        family(e, "tholepin_build_info", "The host's version, in its labels.", [(build, gauge(1))].into_iter())?;
         family(e, "tholepin_failing_objects", "Objects whose last reconcile failed.", self.each_status(failing))?;
         family(e, "tholepin_tombstone_bytes", "Memory of the tombstones that wait.", self.each_controller(|c| c.tombstone_bytes.clone()))?;
         family(e, "tholepin_tombstones_dropped", "Tombstones for which there was no room.", self.each_controller(|c| c.tombstones_dropped.clone()))?;

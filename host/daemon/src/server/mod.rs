@@ -1,5 +1,6 @@
-//! The HTTP server: probes, `/metrics`, `/status` and `/recordings`.
+//! The HTTP server: probes, `/metrics`, `/status`, `/logs`, `/recordings` and `/rollback`.
 
+mod access;
 mod metrics;
 mod own_metrics;
 mod recordings;
@@ -7,3 +8,5 @@ pub mod report;
 mod routes;
 
 pub use routes::serve;
+
+pub use crate::rollout::rollback::{Rollback, Way};

@@ -8,7 +8,7 @@ use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet};
 use prometheus_client::metrics::MetricType as Encoded;
 use tholepin_model::metric::{Metric, MetricType, PLUGIN_LABEL};
 use tholepin_runtime::metrics::PluginMetrics;
-use tholepin_runtime::own_metrics::Reading;
+use tholepin_runtime::own_metrics::{Reading, prefix};
 
 /// The encoder escapes label values, but writes a help text as it is.
 fn escaped(text: &str) -> String {
@@ -21,7 +21,8 @@ type Series = (Vec<(String, String)>, Arc<Metric>, Reading);
 fn families(plugins: &[(String, Arc<PluginMetrics>)]) -> BTreeMap<String, (Arc<Metric>, Vec<Series>)> {
     let mut families: BTreeMap<String, (Arc<Metric>, Vec<Series>)> = BTreeMap::new();
     for (plugin, metrics) in plugins {
-        for (metric, series) in metrics.own.read().into_iter().filter(|(_, series)| !series.is_empty()) {
+        for (mut metric, series) in metrics.own.read().into_iter().filter(|(_, series)| !series.is_empty()) {
+            Arc::make_mut(&mut metric).name.insert_str(0, &prefix(plugin));
             // Plugins that were loaded at the same moment may both have passed the check for this.
             if families.values().any(|(taken, _)| taken.clashes_with(&metric)) {
                 continue;

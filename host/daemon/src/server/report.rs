@@ -1,5 +1,5 @@
 //! What `/status` says: each plugin, its queue and its failing objects. A failure's text may quote
-//! a tenant's data, so it and the object's name are left out for anyone who is not on loopback.
+//! a tenant's data, so it and the object's name are left out for anyone who has not been admitted.
 
 use std::collections::BTreeMap;
 
@@ -28,7 +28,7 @@ pub struct Report {
 }
 
 /// One plugin.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PluginReport {
     /// Its name.
@@ -42,6 +42,12 @@ pub struct PluginReport {
     pub warnings: Vec<String>,
     /// The module that runs.
     pub digest: Option<String>,
+    /// Its reference by digest, if it came from a registry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reference: Option<String>,
+    /// Its last versions, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<VersionReport>,
     /// The kinds that it reconciles.
     pub kinds: Vec<String>,
     /// Objects that are due.
@@ -52,6 +58,15 @@ pub struct PluginReport {
     pub failing: usize,
     /// The first of those.
     pub failures: Vec<FailureReport>,
+}
+
+/// One version of a plugin.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct VersionReport {
+    /// When it took over.
+    pub since: String,
+    /// Its module's reference or digest.
+    pub module: String,
 }
 
 /// One failing object.
@@ -89,7 +104,12 @@ impl Report {
                 message: failure.message,
                 attempts: failure.attempts,
             });
+            let versions = status.history.versions.iter().filter(|_| detailed);
+            let history = versions
+                .map(|it| VersionReport { since: it.since.to_string(), module: it.module().to_owned() });
             PluginReport {
+                reference: status.reference().filter(|_| detailed).map(str::to_owned),
+                history: history.collect(),
                 name,
                 state: state.to_owned(),
                 message: status

@@ -12,7 +12,7 @@ use tholepin_runtime::files::read_up_to;
 use crate::desired::{
     DesiredPlugin, DesiredPlugins, DesiredVersion, FileKind, ModuleAt, Revision, Stamp, classify,
 };
-use crate::last_good::Record;
+use crate::record::Record;
 
 /// One plugin of a file.
 #[derive(Default)]

@@ -35,6 +35,8 @@ pub struct Site {
     pub lease: String,
     /// Whether it may have replicas.
     pub has_election: bool,
+    /// Whether it runs tenants, who may forward its ports.
+    pub has_tenants: bool,
     /// Its state folder.
     pub state_dir: PathBuf,
 }

@@ -25,6 +25,7 @@ use tracing::Instrument;
 
 use super::review::{self, Refusal};
 use super::routes::{Route, Routes};
+use crate::loopback::is_local;
 
 /// An update has two objects, each within the API server's limit of 3 MiB.
 const ADMISSION_BYTES: usize = 7 << 20;
@@ -73,11 +74,12 @@ impl Server {
     }
 
     /// Answers on `listener` until `closing`, and then on the connections that are open, while they are in use.
-    pub async fn serve(self, listener: TcpListener, closing: CancellationToken) {
+    pub async fn serve(self, listener: TcpListener, refuses_loopback: bool, closing: CancellationToken) {
         let (server, mut connections) = (Arc::new(self), JoinSet::new());
         while let Some(accepted) = closing.run_until_cancelled(listener.accept()).await {
             *server.last_used.lock() = Instant::now();
             match accepted {
+                Ok((_, peer)) if refuses_loopback && is_local(peer.ip()) => {}
                 Ok((stream, _)) => drop(connections.spawn(server.clone().connection(stream))),
                 // Out of file handles, most likely, which trying again at once would not mend.
                 Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,

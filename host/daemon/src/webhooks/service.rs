@@ -91,6 +91,8 @@ impl Webhooks {
         let mut tasks = JoinSet::new();
         let issue = (reachable.server_name, options.validity);
         tasks.spawn(certificates::keep(source, issue, credentials.clone(), is_published));
+        // An API server that calls a Service does not come from loopback.
+        let refuses_loopback = site.has_tenants && options.service.is_some();
         let closing = CancellationToken::new();
         let server = Server::new(routes.clone(), credentials.tls.subscribe(), runtime.stopping.clone());
         let threads = runtime.sandbox.webhook_threads()?;
@@ -98,7 +100,8 @@ impl Webhooks {
             let _polled_there = threads.enter();
             TcpListener::from_std(listener.into_std()?)?
         };
-        let server = AbortOnDropHandle::new(threads.spawn(server.serve(listener, closing.clone())));
+        let server =
+            AbortOnDropHandle::new(threads.spawn(server.serve(listener, refuses_loopback, closing.clone())));
         tasks.spawn(routes.clone().expire());
         tasks.spawn(sweep.run(leading.clone()));
         let answering =

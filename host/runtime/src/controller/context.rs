@@ -1,11 +1,12 @@
 //! What the listeners, the workers and the reconciles of one controller share.
 
 use std::collections::{BTreeSet, HashSet};
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use tholepin_model::direct::RoutedChange;
+use tholepin_model::failure::Failure;
 use tholepin_model::finalizers;
 use tholepin_model::inputs::State;
 use tholepin_model::manifest::Verb;
@@ -14,6 +15,7 @@ use tholepin_model::plan::StatusSchema;
 use tokio::sync::watch;
 
 use super::state::{ControllerState, ObjectState, Uid};
+use super::trial::{Next, Side, Trial};
 use crate::live::View;
 use crate::plugin::LoadedPlugin;
 use crate::queue::{Cause, Item, Lane, Timer};
@@ -26,6 +28,17 @@ pub(super) struct Controller {
     pub status_schema: Mutex<StatusSchema>,
     /// Whether it may reconcile: its host leads, and it is not suspended.
     pub enabled: watch::Receiver<bool>,
+    /// The canary that it is a part of, and on which side.
+    pub canary: Mutex<Weak<CanarySlot>>,
+    side: Side,
+}
+
+/// A new version's controller, while it has a share of the running version's objects.
+pub(super) struct CanarySlot {
+    pub new: Arc<Controller>,
+    pub trial: Trial,
+    /// Set once the new version has done harm. It then gets no more objects.
+    pub harm: watch::Sender<Option<String>>,
 }
 
 impl Controller {
@@ -34,9 +47,34 @@ impl Controller {
         view: &Arc<View>,
         state: &Arc<ControllerState>,
         enabled: watch::Receiver<bool>,
+        side: Side,
     ) -> Arc<Controller> {
         let (plugin, view, state) = (plugin.clone(), view.clone(), state.clone());
-        Arc::new(Controller { plugin, view, state, status_schema: Mutex::new(StatusSchema::ALL), enabled })
+        let (status_schema, canary) = (Mutex::new(StatusSchema::ALL), Mutex::default());
+        Arc::new(Controller { plugin, view, state, status_schema, enabled, canary, side })
+    }
+
+    /// The canary that is under way.
+    pub fn canary(&self) -> Option<Arc<CanarySlot>> {
+        self.canary.lock().upgrade().filter(|canary| canary.harm.borrow().is_none())
+    }
+
+    /// The version that is to reconcile `key`: this one, or its canary.
+    pub fn version_for(self: &Arc<Self>, key: &Key) -> Arc<Controller> {
+        let takes_it = |canary: &Arc<CanarySlot>| matches!(canary.new.view.parent(key), Ok(Some(object)) if canary.trial.begin(&object) == Side::New);
+        self.canary().filter(takes_it).map_or_else(|| self.clone(), |canary| canary.new.clone())
+    }
+
+    /// Tells the canary, if there is one, how a reconcile of `key` has ended.
+    pub fn tell_canary(&self, key: &Key, failure: Option<&Failure>) {
+        let Some(canary) = self.canary() else { return };
+        match canary.trial.note(key, self.side, failure) {
+            Next::AsUsual => {}
+            Next::HandOver => self.state.queue.add(key, Lane::Fresh, Cause::Start),
+            Next::Undo(Failure { reason, message, .. }) => {
+                canary.harm.send_replace(Some(format!("{} {key}: {reason}: {message}", self.state.kind)));
+            }
+        }
     }
 
     /// The state in which `object`, which exists, is passed to the plugin. None if it is not passed.

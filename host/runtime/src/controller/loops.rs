@@ -8,6 +8,7 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
+use super::canary::Canary;
 use super::state::ControllerState;
 use super::worker::{Loop, Tasks};
 use crate::live::View;
@@ -118,6 +119,13 @@ impl Loops {
             }
         };
         Loops { running, _follower: AbortOnDropHandle::new(tokio::spawn(follow.in_current_span())) }
+    }
+
+    /// Gives `new` a share of the objects, for as long as the result is kept.
+    pub fn start_canary(&self, new: &PreparedPlugin, percent: u8) -> Canary {
+        let running =
+            self.running.lock().loops.iter().map(|(_, running)| running.controller.clone()).collect();
+        Canary::start(running, new, percent)
     }
 
     /// Stops taking keys from the queues. Changes are still enqueued until this is dropped.

@@ -8,6 +8,7 @@
 //! once, and no timer or tombstone is lost in a reload.
 
 mod breaker;
+mod canary;
 mod changes;
 mod context;
 mod direct;
@@ -18,9 +19,11 @@ mod router;
 mod schedule;
 mod state;
 mod step;
+mod trial;
 mod wake;
 mod worker;
 
+pub use canary::Canary;
 pub use loops::{ControllerStates, Loops};
 pub use state::ControllerState;
 pub use step::Stepper;

@@ -208,6 +208,7 @@ impl<'a> Reconciliation<'a> {
     pub fn note_call(&mut self, gathered: &Gathered, evaluation: &mut Evaluation) {
         let (plugin, secrets) = (&self.controller.plugin, self.live.secrets());
         self.recorded = gathered.tape.as_ref().map(|tape| RecordedCall {
+            id: self.item.id,
             config: gathered.reads.config.clone(),
             digest: plugin.digest.clone(),
             limits: plugin.spec.limits,

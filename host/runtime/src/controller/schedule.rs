@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tholepin_cluster::Backoff;
+use tholepin_cluster::trace::Span;
 use tholepin_model::failure::{Failure, LIMIT_EXCEEDED};
 use tholepin_model::inputs::{LastFailure, State};
 use tholepin_model::metric::Sample;
@@ -38,6 +39,7 @@ impl Reconciliation<'_> {
         self.object_state.awaits_watch = watching.is_ok() && self.live.came_too_early();
         let result = watching.and(result);
         self.remember_writes(result.is_ok());
+        self.tell_others(&result);
         if self.object_state.awaits_watch {
             // The watch queues the key once it has synced.
             return Timer::Keep;
@@ -67,6 +69,19 @@ impl Reconciliation<'_> {
         let (timer, why) = self.object_state.breaker.pace(timer);
         self.warn_of_loop(object, why).await;
         timer
+    }
+
+    /// Passes `result` on to the trace and to the canary.
+    fn tell_others(&self, result: &Result<Option<Writes>, Stop>) {
+        let (controller, key) = (self.controller, &self.item.key);
+        match result {
+            Ok(_) if !self.object_state.awaits_watch => controller.tell_canary(key, None),
+            Err(Stop::Failed(failure)) if !self.object_state.awaits_watch => {
+                Span::current().fail(&failure.reason);
+                controller.tell_canary(key, Some(failure));
+            }
+            _ => controller.canary().iter().for_each(|canary| canary.trial.repeat(key)),
+        }
     }
 
     fn record(&mut self, result: &Result<Option<Writes>, Stop>) {

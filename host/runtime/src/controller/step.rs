@@ -11,6 +11,7 @@ use tokio::sync::watch;
 use super::context::Controller;
 use super::reconcile::reconcile;
 use super::state::ControllerState;
+use super::trial::Side;
 use crate::live::View;
 use crate::plugin::LoadedPlugin;
 use crate::queue::{Cause, Item, Lane};
@@ -23,14 +24,19 @@ impl Stepper {
     /// One for the controller that `view` belongs to.
     pub fn new(runtime: &Runtime, plugin: &Arc<LoadedPlugin>, view: &Arc<View>) -> Stepper {
         let state = ControllerState::new(&view.config, &runtime.metrics);
-        Stepper(Controller::new(plugin, view, &state, watch::channel(false).1))
+        Stepper(Controller::new(plugin, view, &state, watch::channel(false).1, Side::Old))
     }
 
     /// Reconciles `key` from the caches as they are. Gives its failure, if it failed.
     pub async fn step(&self, key: &Key) -> Option<LastFailure> {
         let controller = &self.0;
-        let item =
-            Item { key: key.clone(), causes: vec![Cause::Timer], lane: Lane::Fresh, waited: Duration::ZERO };
+        let item = Item {
+            key: key.clone(),
+            causes: vec![Cause::Timer],
+            lane: Lane::Fresh,
+            waited: Duration::ZERO,
+            id: 0,
+        };
         let mut object_state = controller.state.recall(key);
         reconcile(controller, &item, &mut object_state).await;
         // The daemon would be woken for another try once a watch that the call has started has synced.

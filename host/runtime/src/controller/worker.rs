@@ -8,6 +8,7 @@ use std::time::Instant;
 use futures::FutureExt;
 use parking_lot::Mutex;
 use tholepin_cluster::Backoff;
+use tholepin_cluster::trace::Span;
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::LastFailure;
 use tokio::sync::{OwnedSemaphorePermit, watch};
@@ -19,6 +20,7 @@ use super::context::Controller;
 use super::reconcile::reconcile;
 use super::state::ControllerState;
 use super::state::ObjectState;
+use super::trial::Side;
 use super::wake;
 use crate::live::View;
 use crate::metrics::ReconcileResult;
@@ -29,7 +31,7 @@ const AFTER_PANIC: Backoff = Backoff { first: Duration::from_secs(2), longest: D
 
 /// A running controller. Dropping it stops it; reconciles in flight finish.
 pub(super) struct Loop {
-    _controller: Arc<Controller>,
+    pub controller: Arc<Controller>,
     _listeners: Vec<Arc<wake::Waker>>,
     halt: Arc<Halt>,
     _dispatcher: AbortOnDropHandle<()>,
@@ -58,7 +60,7 @@ impl Loop {
         mut enabled: watch::Receiver<bool>,
     ) -> Loop {
         state.metrics.workers.set(plugin.spec.limits.workers.into());
-        let controller = Controller::new(plugin, view, state, enabled.clone());
+        let controller = Controller::new(plugin, view, state, enabled.clone(), Side::Old);
         let listeners = wake::listen(&controller);
         let started = *enabled.borrow_and_update() && view.wait().is_none();
         if started {
@@ -76,7 +78,7 @@ impl Loop {
             );
         });
         Loop {
-            _controller: kept,
+            controller: kept,
             _listeners: listeners,
             halt,
             _dispatcher: AbortOnDropHandle::new(dispatcher),
@@ -112,9 +114,7 @@ impl Controller {
             }
             let is_enabled = *enabled.borrow();
             if let Some(item) = is_enabled.then(|| self.state.queue.take()).flatten() {
-                let object = format_args!("{} {}", self.view.config.kind(), item.key);
-                let span = tracing::error_span!("reconcile", plugin = self.plugin.name, %object);
-                tasks.spawn(self.clone().process(item, permit, halt.waits.clone()).instrument(span));
+                tasks.spawn(self.version_for(&item.key).process(item, permit, halt.waits.clone()));
             }
         }
     }
@@ -158,8 +158,36 @@ impl Controller {
         Timer::Set(AFTER_PANIC.delay(object_state.attempts))
     }
 
+    /// The reconcile of `item` in the trace and in the log.
+    fn spans(&self, item: &Item) -> (Span, tracing::Span) {
+        let (plugin, kind, key) = (&self.plugin, self.view.config.kind(), &item.key);
+        let trace = Span::after_wait(|| format!("reconcile {}/{kind}", plugin.name), item.waited);
+        trace.note("tholepin.plugin", || plugin.name.clone());
+        trace.note("tholepin.module.digest", || plugin.digest.clone());
+        trace.note("tholepin.reconcile.id", || item.id as i64);
+        trace.note("tholepin.object.name", || key.name.to_string());
+        key.namespace().inspect(|namespace| trace.note("k8s.namespace.name", || namespace.to_string()));
+        let log = tracing::error_span!(
+            parent: None,
+            "reconcile",
+            plugin = plugin.name,
+            object = %format_args!("{kind} {key}"),
+            namespace = key.namespace(),
+            name = &*key.name,
+            reconcileID = item.id,
+            digest = plugin.digest,
+            traceID = trace.trace_id(),
+        );
+        (trace, log)
+    }
+
     /// Reconciles one key, or waits for the caches to show its last writes.
-    async fn process(self: Arc<Self>, item: Item, permit: OwnedSemaphorePermit, halted: CancellationToken) {
+    async fn process(
+        self: Arc<Self>,
+        mut item: Item,
+        permit: OwnedSemaphorePermit,
+        halted: CancellationToken,
+    ) {
         let (queue, metrics) = (&self.state.queue, &self.state.metrics);
         let mut object_state = self.state.recall(&item.key);
         if self.is_serial() {
@@ -170,9 +198,13 @@ impl Controller {
             let began = Instant::now();
             metrics.queue_seconds.observe(item.waited.as_secs_f64());
             metrics.active.inc();
-            let reconciled =
-                AssertUnwindSafe(reconcile(&self, &item, &mut object_state)).catch_unwind().await;
-            let timer = reconciled.unwrap_or_else(|_| self.after_panic(&item, &mut object_state));
+            item.id = self.plugin.telemetry.recorder.new_id();
+            let (trace, log) = self.spans(&item);
+            let work = trace.around(reconcile(&self, &item, &mut object_state)).instrument(log.clone());
+            let reconciled = AssertUnwindSafe(work).catch_unwind().await;
+            let timer =
+                reconciled.unwrap_or_else(|_| log.in_scope(|| self.after_panic(&item, &mut object_state)));
+            self.canary().inspect(|canary| canary.trial.end(&item.key));
             metrics.active.dec();
             metrics.work_seconds.observe(began.elapsed().as_secs_f64());
             timer

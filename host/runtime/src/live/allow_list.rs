@@ -127,9 +127,10 @@ impl UrlPattern {
 
 /// The patterns of one endpoint.
 #[derive(Clone)]
-pub(super) struct AllowList(Vec<UrlPattern>);
+pub struct AllowList(Vec<UrlPattern>);
 
 impl AllowList {
+    /// Reads the patterns.
     pub fn new(patterns: &[String]) -> anyhow::Result<AllowList> {
         let parse = |text: &String| {
             UrlPattern::parse(text).with_context(|| {

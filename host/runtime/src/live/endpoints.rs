@@ -10,13 +10,13 @@ use anyhow::{Context, anyhow, bail, ensure};
 use parking_lot::Mutex;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, Url, redirect};
-use tholepin_cluster::{Cluster, SystemRoots, tls_config};
+use tholepin_cluster::{Cluster, SystemRoots, tls_config, trace};
 use tholepin_model::failure::Failure;
 use tholepin_model::inputs::{Request, Response};
 use tholepin_model::manifest::Manifest;
 use tholepin_model::secrets::Secrets;
 use tholepin_model::units::{Size, Span};
-use tholepin_model::{document, snapshot, spec, text};
+use tholepin_model::{document, names, snapshot, spec, text};
 
 use super::allow_list::{AllowList, Resolver};
 use super::credentials::Credential;
@@ -77,10 +77,17 @@ struct Endpoint {
     max_response: Size,
     /// For requests below the base URL, and for the others.
     clients: [KeptClient; 2],
+    /// A tenant chose the base URL, so its name must not lead to this machine or to a metadata service either.
+    is_tenants: bool,
 }
 
 impl Endpoint {
-    fn new(spec: &spec::Endpoint, cluster: &Cluster, account: Option<&spec::Named>) -> anyhow::Result<Self> {
+    fn new(
+        spec: &spec::Endpoint,
+        cluster: &Cluster,
+        account: Option<&spec::Named>,
+        is_tenants: bool,
+    ) -> anyhow::Result<Self> {
         let header = |(name, source): (&String, &spec::Source)| {
             let name = HeaderName::try_from(name).map_err(|_| anyhow!("{name:?} cannot name a header"))?;
             Ok((name, Credential::new(source.clone(), cluster).of(account)))
@@ -98,6 +105,7 @@ impl Endpoint {
             timeout: spec.timeout.unwrap_or(DEFAULT_TIMEOUT),
             max_response: spec.max_response_size.unwrap_or(DEFAULT_MAX_RESPONSE),
             clients: Default::default(),
+            is_tenants,
         })
     }
 
@@ -134,6 +142,7 @@ impl Endpoint {
         builder = match base.map(Url::host_str) {
             // Behind a proxy, the host could not know which address a request reaches.
             None => builder.no_proxy().dns_resolver(Resolver),
+            Some(_) if self.is_tenants => builder.no_proxy().dns_resolver(Resolver),
             Some(Some("localhost" | "127.0.0.1" | "[::1]")) => builder.no_proxy(),
             Some(_) => builder,
         };
@@ -231,7 +240,12 @@ pub struct Endpoints(BTreeMap<String, Endpoint>);
 
 impl Endpoints {
     /// Pairs the endpoints that `manifest` names with those that the operator gives.
-    pub fn new(manifest: &Manifest, spec: &spec::Spec, cluster: &Cluster) -> anyhow::Result<Self> {
+    pub fn new(
+        plugin: &str,
+        manifest: &Manifest,
+        spec: &spec::Spec,
+        cluster: &Cluster,
+    ) -> anyhow::Result<Self> {
         let declared = || manifest.endpoints.iter().map(|endpoint| endpoint.name.as_str());
         if let Some(name) = declared().find(|name| !spec.endpoints.contains_key(*name)) {
             match document::nearest(name, spec.endpoints.keys().map(String::as_str)) {
@@ -249,7 +263,8 @@ impl Endpoints {
             );
             Ok((
                 name.clone(),
-                Endpoint::new(spec, cluster, account).with_context(|| format!("spec.endpoints.{name}"))?,
+                Endpoint::new(spec, cluster, account, names::tenant_of(plugin).is_some())
+                    .with_context(|| format!("spec.endpoints.{name}"))?,
             ))
         };
         spec.endpoints.iter().map(endpoint).collect::<anyhow::Result<_>>().map(Endpoints)
@@ -292,8 +307,12 @@ impl Endpoints {
             Some(Ok(url)) => url,
             Some(Err(error)) => return Ok(Err(format!("endpoint {name}: the URL is not valid: {error}"))),
         };
-        let request = endpoint.build(url, request).map_err(refuse)?;
-        Ok(match tokio::time::timeout(endpoint.timeout.0, endpoint.send(request, secrets)).await {
+        let mut request = endpoint.build(url, request).map_err(refuse)?;
+        let span = trace::Span::request(&request.method().clone(), request.headers_mut());
+        span.note("tholepin.endpoint", || name.clone());
+        let reply = tokio::time::timeout(endpoint.timeout.0, endpoint.send(request, secrets)).await;
+        span.note_answer(reply.iter().flatten().next().map(|response| response.status));
+        Ok(match reply {
             Ok(reply) => reply.map_err(|error| format!("endpoint {name}: {error:#}")),
             Err(_) => Err(format!(
                 "endpoint {name}: no whole reply came within the limit of {} (timeout)",

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use tholepin_cluster::trace::Span;
 use tholepin_cluster::{Cluster, Error, Interest, Mode};
 use tholepin_model::direct::{ApiReply, ApiRequest};
 use tholepin_model::failure::Failure;
@@ -44,6 +45,8 @@ pub struct Live {
     /// The kinds that the call has needed before their watches had synced.
     awaited: Mutex<Vec<Arc<Demand>>>,
     secrets: Arc<Secrets>,
+    /// The reconcile's span, for the requests that are made from a guest's thread.
+    span: Span,
 }
 
 impl Live {
@@ -69,6 +72,7 @@ impl Live {
             has_requested: AtomicBool::new(false),
             awaited: Mutex::default(),
             secrets: Arc::default(),
+            span: Span::current(),
         })
     }
 
@@ -213,7 +217,7 @@ impl Live {
         &self,
         work: impl Future<Output = T> + Send + 'static,
     ) -> Result<T, Failure> {
-        let task = AbortOnDropHandle::new(self.view.runtime.spawn(work));
+        let task = AbortOnDropHandle::new(self.view.runtime.spawn(self.span.around(work)));
         task.await.map_err(|_| Failure::read_failed("the host is stopping"))
     }
 }

@@ -12,6 +12,7 @@ mod source;
 mod view;
 mod views;
 
+pub use allow_list::AllowList;
 pub use credentials::Credential;
 pub use endpoints::Endpoints;
 pub use inputs::Live;

@@ -7,6 +7,7 @@ use tholepin_cluster::Cluster;
 use tholepin_model::crd::Crd;
 use tholepin_model::inputs::ControllerConfig;
 use tholepin_model::metric::Metric;
+use tholepin_model::names;
 use tholepin_model::object::{Key, Query};
 use tholepin_model::spec::Spec;
 use tholepin_model::webhook::{Convertible, Target};
@@ -81,25 +82,29 @@ impl LoadedPlugin {
             false => Vec::new(),
         };
 
+        let tenant = names::tenant_of(name);
         let plugin = LoadedPlugin {
             name: name.to_owned(),
             spec: spec.clone(),
             digest,
             admitters,
             lacks_server: admits && runtime.without_admission,
-            converter: Converter::new(&manifest, spec, &guest),
+            converter: Converter::new(&manifest, spec, &guest).filter(|_| tenant.is_none()),
             webhook_target: runtime.webhook_target.subscribe(),
             own_metrics: manifest.metrics.clone(),
             namespaces: granted.namespaces.clone(),
             guest,
             controllers: ControllerConfig::all(name, &manifest, &granted),
-            endpoints: Arc::new(Endpoints::new(&manifest, spec, &cluster)?),
+            endpoints: Arc::new(Endpoints::new(name, &manifest, spec, &cluster)?),
             cluster,
             throttle: Arc::new(Throttle::new(spec.limits)),
             telemetry: Telemetry::new(runtime, name, spec.log_level),
         };
         plugin.telemetry.log_lines(&log);
-        Ok((Arc::new(plugin), manifest.definitions().map_err(anyhow::Error::msg)?))
+        // A CRD and its conversions hold in every namespace, so they are not a tenant's to bring.
+        let mut crds = manifest.definitions().map_err(anyhow::Error::msg)?;
+        crds.retain(|_| tenant.is_none());
+        Ok((Arc::new(plugin), crds))
     }
 
     /// Whether it has a webhook to serve.
@@ -114,7 +119,12 @@ impl LoadedPlugin {
 
     /// Joins the caches that its controllers and webhooks read.
     pub async fn open_views(&self, runtime: &Runtime, stand_ins: StandIns) -> Arc<Views> {
-        let (informers, cluster) = (runtime.informers.clone(), runtime.cluster.clone());
+        let informers =
+            match self.spec.service_account.as_ref().filter(|_| names::tenant_of(&self.name).is_some()) {
+                Some(account) => runtime.informers.private_to(account),
+                None => runtime.informers.clone(),
+            };
+        let cluster = runtime.cluster.clone();
         let caches = Caches {
             informers,
             cluster,

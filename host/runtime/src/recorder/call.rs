@@ -15,6 +15,8 @@ use crate::queue::Cause;
 
 /// One call, and what came of it.
 pub struct RecordedCall {
+    /// From [`Recorder::new_id`](super::Recorder::new_id).
+    pub id: u64,
     /// The controller that was called.
     pub config: Arc<ControllerConfig>,
     /// Its module's digest.

@@ -119,8 +119,8 @@ impl Masking {
     }
 }
 
-pub(super) fn recording(id: u64, entry: &RecordedCall) -> Recording {
-    let RecordedCall { config, subject, taped, secrets, .. } = entry;
+pub(super) fn recording(entry: &RecordedCall) -> Recording {
+    let RecordedCall { id, config, subject, taped, secrets, .. } = entry;
     let mask = Masking { mask: secrets.mask(), changed: false.into() };
     let read = |read: &tape::Read| Read {
         of: read.kind.clone(),
@@ -142,7 +142,7 @@ pub(super) fn recording(id: u64, entry: &RecordedCall) -> Recording {
     let mut recording = Recording {
         api_version: API_VERSION.into(),
         kind: format::KIND.into(),
-        id,
+        id: *id,
         plugin: config.plugin.clone(),
         digest: entry.digest.clone(),
         spec,

@@ -12,8 +12,8 @@ use super::{export, tape};
 
 #[derive(Default)]
 struct Ring {
-    /// Oldest first, each with its id and size.
-    entries: VecDeque<(u64, usize, Arc<RecordedCall>)>,
+    /// Oldest first, each with its size.
+    entries: VecDeque<(usize, Arc<RecordedCall>)>,
     bytes: usize,
 }
 
@@ -48,6 +48,11 @@ impl Recorder {
         }
     }
 
+    /// A number for a call, by which its log lines and its recording are matched.
+    pub fn new_id(&self) -> u64 {
+        self.next_id.fetch_add(1, Ordering::Relaxed)
+    }
+
     /// Whether it records at all.
     pub fn is_on(&self) -> bool {
         self.ring_bytes > 0
@@ -73,17 +78,26 @@ impl Recorder {
             }
         }
         let sort = if entry.went_wrong() { 0 } else { 1 + usize::from(entry.is_quiet()) };
-        let (id, size) = (self.next_id.fetch_add(1, Ordering::Relaxed), entry.size());
+        let size = entry.size();
         if size > self.ring_bytes {
             return;
         }
         let mut ring = self.rings[sort].lock();
-        ring.entries.push_back((id, size, Arc::new(entry)));
+        ring.entries.push_back((size, Arc::new(entry)));
         ring.bytes += size;
         while ring.bytes > self.ring_bytes
-            && let Some((_, size, _)) = ring.entries.pop_front()
+            && let Some((size, _)) = ring.entries.pop_front()
         {
             ring.bytes -= size;
+        }
+    }
+
+    /// Drops the calls of one plugin.
+    pub fn forget(&self, plugin: &str) {
+        for ring in &self.rings {
+            let mut ring = ring.lock();
+            ring.entries.retain(|(_, entry)| entry.config.plugin != plugin);
+            ring.bytes = ring.entries.iter().map(|(size, _)| size).sum();
         }
     }
 
@@ -92,8 +106,14 @@ impl Recorder {
         self.rings.iter().map(|ring| ring.lock().bytes).sum()
     }
 
-    /// The newest recordings about one object, `most` of each sort, oldest first and masked.
-    pub fn recordings(&self, wanted: &RecordingQuery, most: usize) -> Vec<Recording> {
+    /// The newest recordings about one object, `most` of each sort, oldest first and masked. They are of
+    /// the plugins for whose names `is_shown` holds.
+    pub fn recordings(
+        &self,
+        wanted: &RecordingQuery,
+        most: usize,
+        is_shown: impl Fn(&str) -> bool,
+    ) -> Vec<Recording> {
         let is_wanted = |entry: &RecordedCall| {
             let (key, kind) = (entry.subject.object.key(), entry.config.kind());
             let asked = wanted.kind.split('.').next().unwrap_or_default();
@@ -103,6 +123,7 @@ impl Recorder {
                     && entry.subject.object.field("metadata.generateName") == wanted.name
             };
             (*key.name == *wanted.name || is_prefix())
+                && is_shown(&entry.config.plugin)
                 && wanted.namespace.as_deref().zip(key.namespace()).is_none_or(|(a, b)| a == b)
                 && [Some(kind.kind.as_str()), entry.taped.plural_of(kind)]
                     .into_iter()
@@ -112,10 +133,10 @@ impl Recorder {
         let mut found = Vec::new();
         for ring in &self.rings {
             let ring = ring.lock();
-            let newest = ring.entries.iter().rev().filter(|(_, _, entry)| is_wanted(entry)).take(most);
-            found.extend(newest.map(|(id, _, entry)| (*id, entry.clone())));
+            let newest = ring.entries.iter().rev().filter(|(_, entry)| is_wanted(entry)).take(most);
+            found.extend(newest.map(|(_, entry)| entry.clone()));
         }
-        found.sort_by_key(|(id, _)| *id);
-        found.iter().map(|(id, entry)| export::recording(*id, entry)).collect()
+        found.sort_by_key(|entry| entry.id);
+        found.iter().map(|entry| export::recording(entry)).collect()
     }
 }

@@ -147,6 +147,7 @@ async fn call(
     // Most requests are simply allowed, and would push all else out of the recorder.
     if let Some(tape) = tape.filter(|_| raw_result != Ok(Judgement::default())) {
         recorder.keep(RecordedCall {
+            id: recorder.new_id(),
             config: view.config.clone(),
             digest: plugin.digest.clone(),
             limits: plugin.spec.limits,

@@ -9,9 +9,12 @@ use serde_json::{Value, json};
 use tholepin_model::spec::Named;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
-/// ClusterRoles with this label are gathered into the one that the chart gives the host.
-const AGGREGATE_LABEL: &str = "tholepin.dev/aggregate-to-host";
 const PLUGIN_LABEL: &str = "tholepin.dev/plugin";
+
+/// ClusterRoles with this label are gathered into the one that the chart gives `host`, and into no other release's.
+fn aggregate_label(host: &Named) -> String {
+    format!("{}.hosts.tholepin.dev/{}", host.namespace, host.name)
+}
 
 /// The ServiceAccount of `plugin`, its roles, and the roles that the host's ServiceAccount needs to run it.
 pub fn objects(plugin: &str, needs: &Needs, account: &Named, host: &Named) -> Vec<Value> {
@@ -36,7 +39,7 @@ pub fn objects(plugin: &str, needs: &Needs, account: &Named, host: &Named) -> Ve
             let mut role = object(&version, kind, scope.as_ref(), &name);
             role["rules"] = rules.into();
             if purpose == "host" && scope.is_none() {
-                role["metadata"]["labels"][AGGREGATE_LABEL] = "true".into();
+                role["metadata"]["labels"][aggregate_label(host)] = "true".into();
                 objects.push(role);
                 continue;
             }

@@ -136,6 +136,46 @@ impl Needs {
         Ok(needs)
     }
 
+    /// For the `NamespacedPlugin` of this namespace and name. The host watches as its ServiceAccount, and so needs
+    /// only to impersonate that.
+    pub async fn of_tenant(
+        (namespace, name): (&str, &str),
+        manifest: Manifest,
+        spec: &Spec,
+        finder: &mut Finder<'_>,
+    ) -> anyhow::Result<Needs> {
+        let mut needs = Needs::of(&Manifest { crds: Vec::new(), ..manifest }, &[], spec, finder).await?;
+        if let Some(beyond) = needs.account.0.remove(&None) {
+            let resources: Vec<_> = beyond.keys().map(|target| target.resource.as_str()).collect();
+            eprintln!(
+                "warning: it also uses {}, which no Role can grant: ask for a ClusterRole",
+                resources.join(", ")
+            );
+        }
+        needs.account.0.retain(|scope, _| scope.as_deref() == Some(namespace));
+        // Nobody can grant more than they hold, and the role `admin` has neither of these on a built-in kind.
+        let is_grantable = |Target { group, resource, .. }: &Target| {
+            let is_built_in = !group.contains('.') || group.ends_with(".k8s.io");
+            !(is_built_in && (resource.ends_with("/finalizers") || resource.ends_with("/status")))
+        };
+        needs.account.0.values_mut().for_each(|targets| targets.retain(|target, _| is_grantable(target)));
+        needs
+            .host
+            .0
+            .values_mut()
+            .for_each(|targets| targets.retain(|_, verbs| verbs.contains("impersonate")));
+        needs.host.0.retain(|_, targets| !targets.is_empty());
+        // A user with a client certificate shows the host a token of this ServiceAccount.
+        needs.account.add(
+            &[Some(namespace.into())],
+            "tholepin.dev",
+            "namespacedplugins",
+            Some(name),
+            &["get"],
+        );
+        Ok(needs)
+    }
+
     async fn add_webhooks(
         &mut self,
         granted: &[Scope],
@@ -283,9 +323,7 @@ async fn resources(
 
 /// The namespace and name of each Secret that `spec` points to.
 fn secrets(spec: &Spec) -> impl Iterator<Item = (&String, &String)> {
-    let of_endpoints =
-        spec.endpoints.values().flat_map(|endpoint| endpoint.headers.values().chain(&endpoint.ca));
-    let keys = of_endpoints.chain(&spec.module.ca).filter_map(|source| match source {
+    let keys = spec.sources().filter_map(|source| match source {
         Source::SecretKeyRef { namespace, name, .. } => Some((namespace, name)),
         _ => None,
     });

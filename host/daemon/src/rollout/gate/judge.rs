@@ -23,6 +23,7 @@ use super::verdict::{Verdict, approval, listing};
 const TRIES: usize = 3;
 /// Past this many new failures the verdict is clear, and each more may cost a whole timeout.
 const ENOUGH_FAILURES: usize = 20;
+const NAMED_DELETES: usize = 200;
 
 /// The effects of one call in shadow. None if the plugin would not be called.
 async fn effects(
@@ -202,6 +203,7 @@ pub async fn judge(
     }
 
     (verdict.deletes, verdict.changes, verdict.failures) = (deletes.len(), changes.len(), failures.len());
+    verdict.deleted = deletes.iter().take(NAMED_DELETES).cloned().collect();
     let Rollout { max_deletes, max_changes, .. } = spec.rollout;
     if deletes.len() as u64 > max_deletes {
         verdict.reasons.push(format!(

@@ -10,5 +10,5 @@ mod verdict;
 mod webhooks;
 
 pub use judge::judge;
-pub use verdict::{Verdict, applies};
+pub use verdict::{Verdict, applies, approval, is_approved};
 pub use webhooks::judge_webhooks;

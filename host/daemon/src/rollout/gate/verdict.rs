@@ -9,7 +9,7 @@ use serde_json::json;
 use tholepin_model::fields;
 use tholepin_model::spec::{Rollout, Spec};
 
-use crate::last_good::Record;
+use crate::record::Record;
 
 const EXAMPLES: usize = 3;
 
@@ -19,18 +19,15 @@ pub fn approval(digest: &str, spec: &Spec) -> String {
     format!("sha256:{}", hex::encode(fields::digest(&json!([digest, unapproved]))))
 }
 
+/// Whether the spec of `record` approves that very version.
+pub fn is_approved(record: &Record) -> bool {
+    record.spec.rollout.approve.as_deref().map(str::trim) == Some(&approval(&record.digest, &record.spec))
+}
+
 /// Whether the step from `old` to `new` could change what the plugin does, and is not approved.
 pub fn applies(old: &Record, new: &Record) -> bool {
-    let (a, b) = (&old.spec, &new.spec);
-    let same = old.digest == new.digest
-        && a.config_json() == b.config_json()
-        && (&a.namespaces, &a.kinds, &a.take_over) == (&b.namespaces, &b.kinds, &b.take_over)
-        && (a.webhooks.admission || !b.webhooks.admission)
-        && a.endpoints
-            .values()
-            .map(|endpoint| (&endpoint.url, &endpoint.allow))
-            .eq(b.endpoints.values().map(|endpoint| (&endpoint.url, &endpoint.allow)));
-    !same && b.rollout.approve.as_deref().map(str::trim) != Some(&approval(&new.digest, b))
+    let adds_admission = new.spec.webhooks.admission && !old.spec.webhooks.admission;
+    (old.version() != new.version() || adds_admission) && !is_approved(new)
 }
 
 /// What a new version would do beyond the running one.
@@ -44,6 +41,9 @@ pub struct Verdict {
     pub not_judged: usize,
     /// Objects, Secret keys and external resources that it would delete.
     pub deletes: usize,
+    /// The first of those.
+    #[serde(skip)]
+    pub deleted: Vec<String>,
     /// Objects that it would make or change.
     pub changes: usize,
     /// Objects on which it fails, and the running one does not.

@@ -1,4 +1,4 @@
-//! The controller of `Plugin` objects. It claims them for its shard, publishes their specs as desired
+//! The controller of `Plugin` objects, or of `NamespacedPlugin` objects. It claims them for its shard, publishes their specs as desired
 //! plugins, and writes their status.
 
 use std::collections::{BTreeMap, HashMap};
@@ -6,27 +6,27 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use futures::future::OptionFuture;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tholepin_cluster::{Answer, Availability, Change, Election, Error, Expectation, Listener, Mode, Topic};
-use tholepin_model::crd::{Crd, CrdText};
+use tholepin_cluster::{Answer, Availability, Change, Error, Expectation, Listener, Mode, Topic};
+use tholepin_model::crd::Crd;
 use tholepin_model::manifest::{Cache, Subresource};
-use tholepin_model::object::{Key, Kind, Object, Query, Resource, Selector};
+use tholepin_model::object::{Key, Object, Query, Resource, Selector};
 use tholepin_model::plan::{Operation, PatchType, Write};
-use tholepin_model::spec::{self, Named, Spec};
-use tholepin_model::{document, fields, names};
+use tholepin_model::spec::Named;
+use tholepin_model::{fields, names};
 use tholepin_runtime::plugin::{PreparedPlugin, crd_conversion};
 use tokio::sync::Notify;
 
-use super::status;
 use super::status::{Claim, Phase};
-use crate::desired::{DesiredPlugin, DesiredPlugins, DesiredVersion, ModuleAt, Revision};
+use super::tracked::{TrackedPlugin, desired};
+use super::{events, kinds, status};
+use crate::desired::DesiredPlugins;
 use crate::host::Host;
 use crate::plugins::{Origin, Plugins};
 use crate::rollout::serving;
 use crate::rollout::status::Status;
 
-/// The definition of `Plugin`.
-pub const DEFINITION: &str = include_str!("plugin.crd.yaml");
 const MANAGER: &str = "tholepin";
 /// How often statuses are compared with what the plugins are doing: just after one has been
 /// written, and otherwise.
@@ -35,17 +35,9 @@ const TICK: Duration = Duration::from_secs(1);
 /// The counts of failing objects change often. A status in which only they differ is written at most this
 /// often.
 const COUNTS_PERIOD: Duration = Duration::from_secs(5);
-const CACHE_LAG: Duration = Duration::from_secs(15);
-
-/// The kind `Plugin`, as it is served.
-pub fn resource() -> Arc<Resource> {
-    Arc::new(Resource {
-        kind: Kind::new(spec::API_VERSION, "Plugin"),
-        plural: "plugins".into(),
-        namespaced: false,
-        has_status: true,
-    })
-}
+/// The members of a status that the first CRD lacks, and how long they are left out after it has refused them.
+const LATER_MEMBERS: [&str; 3] = ["reference", "history", "rollout"];
+const OUTDATED_FOR: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 struct Changes(Notify);
@@ -59,82 +51,24 @@ impl Listener for Changes {
     }
 }
 
-fn desired(plugin: &Object, mirrors: bool) -> DesiredPlugin {
-    let origin = format!("the Plugin object {}", plugin.uid());
-    let wanted = || {
-        spec::check_name(&plugin.key().name)?;
-        let spec: Spec = document::from_json(plugin.json_at("spec").unwrap_or("{}"))
-            .map_err(|error| format!("spec: {error}"))?;
-        spec.check()?;
-        let module = match (&spec.module.oci, &spec.module.file) {
-            (Some(reference), _) => ModuleAt::Registry(reference.clone()),
-            (None, Some(file)) if file.starts_with('/') => ModuleAt::File { path: file.into(), stamp: None },
-            _ => return Err("spec.module needs oci, or a file with an absolute path".to_owned()),
-        };
-        Ok(DesiredVersion::new(spec, module))
-    };
-    let revision = Revision {
-        generation: plugin.generation(),
-        reconcile_at: plugin.annotation(names::RECONCILE_AT_ANNOTATION),
-    };
-    DesiredPlugin {
-        inherited: status::last_good(plugin, &origin),
-        from_cluster: true,
-        leader_runs: plugin.json_at("status.digest").is_some(),
-        deleting: plugin.is_deleting(),
-        mirrors,
-        revision,
-        ..DesiredPlugin::new(origin, wanted())
-    }
-}
-
-/// What is kept of one `Plugin` between passes.
-struct TrackedPlugin {
-    /// The newest that is known of it, which our own write may have put ahead of the cache.
-    object: Arc<Object>,
-    expectation: Option<Expectation>,
-    written_at: Option<Instant>,
-    /// The desired plugin, with the resourceVersion and role that it was computed for.
-    desired: Option<(String, DesiredPlugin)>,
-    said: String,
-    /// When the plugin was last seen to have written, and how many writes it had sent by then.
-    last_write: (Instant, u64),
-}
-
-impl TrackedPlugin {
-    /// Whether some object may need the plugin in order to be read or deleted. If no controller declares a
-    /// finalizer, only label-tracked children can cause that, and only the plugin's own writes create
-    /// those.
-    fn is_depended_on(&mut self, running: &PreparedPlugin) -> bool {
-        let controllers = || running.plugin.controllers.iter().map(|config| &config.controller);
-        if controllers().any(|controller| controller.finalizer) || running.plugin.converter.is_some() {
-            return true;
-        }
-        let sent = running.plugin.telemetry.metrics.writes_sent.get();
-        if self.last_write.1 != sent {
-            self.last_write = (Instant::now(), sent);
-        }
-        // A write is counted before the caches show it, so recent writes count too.
-        self.last_write.0.elapsed() < CACHE_LAG
-            && controllers().any(|controller| !controller.owns.is_empty())
-            && running.objects_held() != Ok(0)
-    }
-}
-
-struct PluginController {
-    host: Arc<Host>,
-    plugins: Arc<Plugins>,
-    election: Option<Arc<Election>>,
+pub(super) struct PluginController {
+    pub host: Arc<Host>,
+    pub plugins: Arc<Plugins>,
+    pub origin: Origin,
+    resource: Arc<Resource>,
     claim: Claim,
+    /// When the cluster's CRD last turned out to be older than this host.
+    outdated_at: Mutex<Option<Instant>>,
 }
 
-/// Keeps `plugins` in step with the cluster's `Plugin` objects. It never returns.
-pub async fn serve(host: Arc<Host>, plugins: Arc<Plugins>, election: Option<Arc<Election>>) {
-    let watch = host.runtime.informers.watch(&resource().kind, None, Cache::Full, &Selector::default());
+/// Keeps `plugins` in step with the cluster's objects of `origin`. It never returns.
+pub async fn serve(host: Arc<Host>, plugins: Arc<Plugins>, origin: Origin) {
+    let resource = kinds::resource(origin == Origin::Tenants);
+    let watch = host.runtime.informers.watch(&resource.kind, None, Cache::Full, &Selector::default());
     let changes = Arc::<Changes>::default();
     let listener: Weak<Changes> = Arc::downgrade(&changes);
     watch.listen(listener, Topic::Everything);
-    let lease = election.as_ref().map(|election| election.key());
+    let lease = host.election.get().map(|election| election.key());
     let lease = lease.map(|key| Named {
         namespace: key.namespace().unwrap_or_default().into(),
         name: key.name.to_string(),
@@ -143,7 +77,9 @@ pub async fn serve(host: Arc<Host>, plugins: Arc<Plugins>, election: Option<Arc<
         claim: Claim { shard: host.shard.clone().unwrap_or_default(), lease },
         host,
         plugins,
-        election,
+        origin,
+        resource: resource.clone(),
+        outdated_at: Mutex::default(),
     };
 
     let (mut known, mut said, mut installed) = (HashMap::<Key, TrackedPlugin>::new(), None, false);
@@ -154,15 +90,8 @@ pub async fn serve(host: Arc<Host>, plugins: Arc<Plugins>, election: Option<Arc<
         match watch.list(&Query::default()) {
             Ok(objects) => {
                 let mut before = std::mem::take(&mut known);
-                for object in objects {
-                    let new = || TrackedPlugin {
-                        object: object.clone(),
-                        expectation: None,
-                        written_at: None,
-                        desired: None,
-                        said: String::new(),
-                        last_write: (Instant::now(), 0),
-                    };
+                for object in objects.into_iter().filter(|object| controller.serves(object)) {
+                    let new = || TrackedPlugin::new(object.clone());
                     let mut entry = before.remove(object.key()).unwrap_or_else(new);
                     if entry.expectation.as_ref().is_none_or(|expectation| watch.shows(expectation)) {
                         // The store may have moved on since the list.
@@ -181,10 +110,10 @@ pub async fn serve(host: Arc<Host>, plugins: Arc<Plugins>, election: Option<Arc<
             Err(Availability::Missing)
                 if said.replace(Availability::Missing) != Some(Availability::Missing) =>
             {
-                tracing::warn!("waiting for the CRD plugins.tholepin.dev");
+                tracing::warn!("waiting for the CRD {}.tholepin.dev", resource.plural);
             }
             Err(Availability::Stalled(error)) if said != Some(Availability::Stalled(error.clone())) => {
-                tracing::warn!(error, "cannot read the cluster's Plugin objects");
+                tracing::warn!(error, "cannot read the cluster's {} objects", resource.kind);
                 said = Some(Availability::Stalled(error));
             }
             Err(_) => {}
@@ -199,9 +128,9 @@ pub async fn serve(host: Arc<Host>, plugins: Arc<Plugins>, election: Option<Arc<
 }
 
 impl PluginController {
-    /// Installs the `Plugin` CRD, if the host has the RBAC permission to.
+    /// Installs the CRD, if the host has the RBAC permission to.
     async fn install(&self) {
-        for crd in (CrdText { text: DEFINITION.into(), group: None }).definitions().into_iter().flatten() {
+        if let Ok(crd) = Crd::new(kinds::definition(self.resource.namespaced), None) {
             let create = Operation::Create { body: crd.value().clone(), generated: false };
             let write = Write::at(&Arc::new(Crd::resource()), &Key::new(None, crd.name()), MANAGER, create);
             match self.host.runtime.cluster.write(&write, None, Mode::Real).await {
@@ -213,11 +142,17 @@ impl PluginController {
         }
     }
 
-    fn is_labelled(&self, plugin: &Object) -> bool {
+    /// A tenant in another namespace may be another host's.
+    fn serves(&self, plugin: &Object) -> bool {
+        let served = plugin.key().namespace().zip(self.host.runtime.namespaces.as_ref());
+        served.is_none_or(|(namespace, served)| served.iter().any(|it| it == namespace))
+    }
+
+    pub(super) fn is_labelled(&self, plugin: &Object) -> bool {
         plugin.label(names::SHARD_LABEL).unwrap_or_default() == self.claim.shard
     }
 
-    fn has_claimed(&self, plugin: &Object) -> bool {
+    pub(super) fn has_claimed(&self, plugin: &Object) -> bool {
         status::claim(plugin).is_some_and(|claim| claim.shard == self.claim.shard)
     }
 
@@ -230,7 +165,7 @@ impl PluginController {
             {
                 let result = self.try_claim(entry).await;
                 moved |= self.has_claimed(&entry.object) && entry.object.json_at("status.lastGood").is_some();
-                note(entry, result);
+                entry.note(result);
             }
             if moved {
                 // The caches may be behind what the other shard wrote last.
@@ -242,36 +177,39 @@ impl PluginController {
             .values_mut()
             .filter(|entry| self.is_labelled(&entry.object) && (!leads || self.has_claimed(&entry.object)))
         {
-            let version = entry.object.resource_version();
+            let (name, version) = (entry.name(), entry.object.resource_version());
+            let bounds = self.host.allowed.tenants.as_ref();
             let made = entry
                 .desired
                 .take()
                 .filter(|(made_for, desired)| made_for == version && desired.mirrors != leads);
             let (_, desired) = entry
                 .desired
-                .insert(made.unwrap_or_else(|| (version.to_owned(), desired(&entry.object, !leads))));
-            desired_plugins.insert(entry.object.key().name.to_string(), desired.clone());
+                .insert(made.unwrap_or_else(|| (version.to_owned(), desired(&entry.object, !leads, bounds))));
+            desired_plugins.insert(name, desired.clone());
         }
-        self.plugins.set(Origin::Cluster, desired_plugins);
+        self.plugins.set(self.origin, desired_plugins);
 
-        let lives = self.plugins.statuses_of(Origin::Cluster);
+        let lives = self.plugins.statuses_of(self.origin);
         for entry in known.values_mut().filter(|entry| leads && self.has_claimed(&entry.object)) {
             let result = self.update_status(entry, &lives).await;
-            note(entry, result);
+            entry.note(result);
+        }
+        if leads {
+            self.report_unhosted(known).await;
         }
     }
 
     async fn try_claim(&self, entry: &mut TrackedPlugin) -> Result<(), Error> {
         if let Some(Claim { shard, lease }) = status::claim(&entry.object) {
-            let ended = match self.election.as_ref().zip(lease) {
+            let ended = match self.host.election.get().zip(lease) {
                 Some((election, lease)) => {
                     election.has_ended(&Key::new(Some(&lease.namespace), &lease.name)).await?
                 }
                 None => false,
             };
             if !ended {
-                say(
-                    entry,
+                entry.say(
                     format!(
                         "waiting for the shard {shard:?} to let it go; if that has no host left, remove status.claim"
                     ),
@@ -285,7 +223,10 @@ impl PluginController {
             "Loading",
             "the host is loading this version",
         );
-        status::set(&mut status, [("claim", json!(self.claim)), ("digest", Value::Null)]);
+        status::set(
+            &mut status,
+            [("claim", json!(self.claim)), ("digest", Value::Null), ("reference", Value::Null)],
+        );
         self.write_status(entry, status).await
     }
 
@@ -295,7 +236,7 @@ impl PluginController {
         entry: &mut TrackedPlugin,
         lives: &BTreeMap<String, Status>,
     ) -> Result<(), Error> {
-        let (plugin, name) = (entry.object.clone(), &*entry.object.key().name.clone());
+        let (plugin, name) = (entry.object.clone(), &*entry.name());
         let Some(life) = lives.get(name).filter(|life| !life.removed) else {
             let mut status = match self.is_labelled(&plugin) {
                 true if self.plugins.statuses_of(Origin::Folder).contains_key(name) => {
@@ -311,7 +252,10 @@ impl PluginController {
                 ),
             };
             let claim = Some(&self.claim).filter(|_| self.is_labelled(&plugin));
-            status::set(&mut status, [("claim", json!(claim)), ("digest", Value::Null)]);
+            status::set(
+                &mut status,
+                [("claim", json!(claim)), ("digest", Value::Null), ("reference", Value::Null)],
+            );
             return self.write_status(entry, status).await;
         };
         let Some((_, desired)) = entry.desired.as_ref().filter(|_| self.is_labelled(&plugin)) else {
@@ -327,6 +271,8 @@ impl PluginController {
         let leaving = match OptionFuture::from(going.map(PreparedPlugin::objects_still_held)).await {
             _ if !plugin.is_deleting() => None,
             Some(Ok(0)) => None,
+            // A namespace that is being deleted takes the plugin's roles with it, and waits for the objects itself.
+            _ if self.loses_its_namespace(&plugin).await => None,
             Some(Ok(held)) => Some(format!("{held} objects still carry")),
             _ => Some("it cannot run, so objects may still carry".to_owned()),
         };
@@ -344,10 +290,10 @@ impl PluginController {
             && life.running.as_ref().is_some_and(|running| entry.is_depended_on(running));
         let change = match plugin.is_deleting() {
             true if leaving.is_none() => {
-                Write::finalizers(&resource(), &plugin, MANAGER, &[], &[finalizer.to_owned()])
+                Write::finalizers(&self.resource, &plugin, MANAGER, &[], &[finalizer.to_owned()])
             }
             false if needs_finalizer => {
-                Write::finalizers(&resource(), &plugin, MANAGER, &[finalizer.to_owned()], &[])
+                Write::finalizers(&self.resource, &plugin, MANAGER, &[finalizer.to_owned()], &[])
             }
             _ => None,
         };
@@ -364,7 +310,19 @@ impl PluginController {
         self.write_status(entry, status).await
     }
 
-    async fn write_status(&self, entry: &mut TrackedPlugin, status: Value) -> Result<(), Error> {
+    async fn loses_its_namespace(&self, plugin: &Object) -> bool {
+        let is_gone = plugin.key().namespace().map(|name| self.host.runtime.cluster.namespace_is_gone(name));
+        OptionFuture::from(is_gone).await.unwrap_or(false)
+    }
+
+    pub(super) async fn write_status(
+        &self,
+        entry: &mut TrackedPlugin,
+        mut status: Value,
+    ) -> Result<(), Error> {
+        if self.outdated_at.lock().is_some_and(|moment| moment.elapsed() < OUTDATED_FOR) {
+            status::set(&mut status, LATER_MEMBERS.map(|name| (name, Value::Null)));
+        }
         if fields::same(&status::stored(&entry.object), &status) {
             return Ok(());
         }
@@ -372,9 +330,25 @@ impl PluginController {
             Operation::Patch(PatchType::Json, json!([{"op": "add", "path": "/status", "value": status}]));
         let write = Write {
             subresource: Some(Subresource::Status),
-            ..Write::to(&resource(), &entry.object, MANAGER, replace)
+            ..Write::to(&self.resource, &entry.object, MANAGER, replace)
         };
-        self.write(entry, write).await
+        let before = entry.object.clone();
+        match self.write(entry, write).await {
+            // That is how the server refuses a field that the schema lacks.
+            Err(error) if error.invalid_fields() == ["patch"] => {
+                if self.outdated_at.lock().replace(Instant::now()).is_none() {
+                    tracing::warn!(
+                        "the Plugin CRD is older than this host, so no history or canary outlasts a failover: apply deploy/chart/crds"
+                    );
+                }
+                return Ok(());
+            }
+            written => written?,
+        }
+        if let Err(error) = events::record(&self.host.runtime.cluster, &before, &entry.object).await {
+            entry.say(format!("cannot record an Event: {error}"));
+        }
+        Ok(())
     }
 
     /// Every write carries the resourceVersion that it was decided on, which makes it a compare-and-swap.
@@ -395,20 +369,5 @@ async fn needed_conversion(running: &PreparedPlugin) -> Option<String> {
     match crd_conversion::release_unneeded(&running.plugin).await {
         Ok(needed) => needed.first().map(|crd| serving::still_needed(crd, &undo)),
         Err(error) => Some(format!("cannot find out whether a CRD still needs its conversion: {error:#}")),
-    }
-}
-
-/// Logs `line` about a plugin, unless it was the last thing said.
-fn say(entry: &mut TrackedPlugin, line: String) {
-    if entry.said != line {
-        tracing::warn!(plugin = &*entry.object.key().name, "{line}");
-        entry.said = line;
-    }
-}
-
-fn note(entry: &mut TrackedPlugin, result: Result<(), Error>) {
-    // After a conflict or a delete, the next pass sees what has changed.
-    if let Some(error) = result.err().filter(|error| !matches!(error.code(), Some(404 | 409))) {
-        say(entry, format!("cannot update the Plugin object: {error}"));
     }
 }

@@ -7,8 +7,12 @@ use tholepin_model::spec::{Named, Spec};
 use tholepin_model::text;
 
 use crate::desired::Revision;
-use crate::last_good::{Pin, Record};
+use crate::history::History;
+use crate::record::{Pin, Record};
 use crate::rollout::status::{Problem, Status};
+
+/// The reason of a plugin whose shard has no host.
+pub const NO_HOST: &str = "NoHost";
 
 /// The shard that runs a plugin. It changes hands only by compare-and-swap.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -36,6 +40,20 @@ fn part<T: serde::de::DeserializeOwned>(plugin: &Object, path: &str) -> Option<T
 /// The status as it is stored.
 pub fn stored(plugin: &Object) -> Value {
     part(plugin, "status").unwrap_or_else(|| json!({}))
+}
+
+/// Its `Ready` condition, or null.
+pub fn ready(plugin: &Object) -> Value {
+    let conditions: Vec<Value> = part(plugin, "status.conditions").unwrap_or_default();
+    conditions.into_iter().find(|condition| condition["type"] == "Ready").unwrap_or_default()
+}
+
+/// Its versions and its stage, as whichever host ran it has noted.
+pub fn history(plugin: &Object) -> History {
+    History {
+        versions: part(plugin, "status.history").unwrap_or_default(),
+        stage: part(plugin, "status.rollout"),
+    }
 }
 
 /// Who has claimed the plugin.
@@ -71,8 +89,8 @@ pub enum Phase {
     Ready,
     Reconciling,
     Stalled,
-    /// None of the other phases, because the operator asked for the plugin not to run.
-    Resting,
+    /// It is as specified, and so Ready. kstatus would take any other value for work in progress.
+    Suspended,
 }
 
 /// The stored status, with its conditions saying `phase` for this reason.
@@ -94,11 +112,12 @@ pub fn with_phase(plugin: &Object, phase: Phase, reason: &str, message: &str) ->
             "observedGeneration": plugin.generation(), "lastTransitionTime": since,
         })
     };
-    // kstatus expects these two conditions to be present only while they are true.
-    let abnormal = [("Reconciling", Phase::Reconciling), ("Stalled", Phase::Stalled)]
-        .into_iter()
-        .filter(|(_, named)| *named == phase);
-    let conditions = [condition("Ready", phase == Phase::Ready)]
+    // kstatus expects the first two of these to be present only while they are true.
+    let abnormal =
+        [("Reconciling", Phase::Reconciling), ("Stalled", Phase::Stalled), ("Suspended", Phase::Suspended)]
+            .into_iter()
+            .filter(|(_, named)| *named == phase);
+    let conditions = [condition("Ready", matches!(phase, Phase::Ready | Phase::Suspended))]
         .into_iter()
         .chain(abnormal.map(|(name, _)| condition(name, true)));
     (status["conditions"], status["observedGeneration"]) = (conditions.collect(), plugin.generation().into());
@@ -143,16 +162,25 @@ pub fn of_running(
     let (phase, reason, message) = match (leaving, problem, life.obstacle()) {
         (Some((reason, why)), ..) => (Phase::Stalled, reason, why),
         _ if !current => (Phase::Reconciling, "Loading", "the host is loading this version".to_owned()),
-        (_, Some(problem), _) if !problem.needs_person() => {
+        (_, Some(problem), _) if !problem.needs_person() && !life.suspended => {
             (Phase::Reconciling, problem.reason(), problem.to_string())
         }
-        (_, Some(problem), _) => (Phase::Stalled, problem.reason(), problem.to_string()),
-        _ if life.suspended => (Phase::Resting, "Suspended", "spec.suspend is true".to_owned()),
+        (_, Some(problem), _) if problem.needs_person() => {
+            (Phase::Stalled, problem.reason(), problem.to_string())
+        }
+        _ if life.suspended => (Phase::Suspended, "Suspended", "spec.suspend is true".to_owned()),
         (.., Some((reason, message))) => (Phase::Stalled, reason, message),
-        _ => (Phase::Ready, "Running", format!("{} is running", life.digest().unwrap_or_default())),
+        _ => (
+            Phase::Ready,
+            "Running",
+            format!("{} is running", life.reference().or(life.digest()).unwrap_or_default()),
+        ),
     };
     let mut status = with_phase(plugin, phase, reason, &message);
-    let last_error = Some(message).filter(|_| phase == Phase::Stalled || problem.is_some()).or(first);
+    let is_trouble = problem.is_some_and(|problem| !matches!(problem, Problem::Canary { .. }));
+    let last_error = Some(message)
+        .filter(|_| phase == Phase::Stalled || (is_trouble && phase == Phase::Reconciling))
+        .or(first);
     let held = match problem {
         Some(Problem::Held(verdict)) => Some(verdict),
         _ => None,
@@ -161,6 +189,7 @@ pub fn of_running(
         &mut status,
         [
             ("digest", json!(life.digest())),
+            ("reference", json!(life.reference())),
             ("lastError", json!(last_error.as_deref().map(|error| text::shorten(error, 4096)))),
             ("failingObjects", json!(failing)),
             ("held", json!(held)),
@@ -172,6 +201,7 @@ pub fn of_running(
     }
     if let Some(Record { digest, spec, pin, .. }) = life.last_good.clone() {
         status["lastGood"] = json!(LastGood { digest, spec, pin });
+        set(&mut status, [("history", json!(life.history.versions)), ("rollout", json!(life.history.stage))]);
     }
     if life.running.is_some() {
         status["kinds"] = json!(life.kinds());
