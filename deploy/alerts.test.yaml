@@ -9,6 +9,8 @@ tests:
       - {series: 'leader_election_master_status{job="tholepin",instance="b",name="tholepin"}', values: 0x40}
       - {series: 'tholepin_plugin_ready{job="tholepin",instance="a",plugin="p"}', values: 1x40}
       - {series: 'tholepin_plugin_ready{job="tholepin",instance="b",plugin="p"}', values: 0x40}
+      - {series: 'tholepin_plugin_ready{job="tholepin",instance="a",plugin="canary"}', values: 0x40}
+      - {series: 'tholepin_plugin_canary{job="tholepin",instance="a",plugin="canary"}', values: 1x40}
       - {series: 'tholepin_failing_objects{job="tholepin",instance="a",plugin="p"}', values: 1x5 0x35}
       - {series: 'tholepin_traps_total{job="tholepin",instance="a",plugin="p"}', values: 0x20 1x20}
     promql_expr_test:
@@ -22,6 +24,7 @@ tests:
       - {series: 'tholepin_plugin_ready{job="tholepin",instance="a",plugin="broken"}', values: 0x40}
       - {series: 'tholepin_plugin_ready{job="tholepin",instance="a",plugin="held"}', values: 0x40}
       - {series: 'tholepin_plugin_held{job="tholepin",instance="a",plugin="held"}', values: 1x40}
+      - {series: 'tholepin_plugin_unhosted{job="tholepin",instance="a",plugin="lost",shard="bleu"}', values: 1x40}
       - {series: 'tholepin_failing_objects{job="tholepin",instance="a",plugin="failing"}', values: 2x40}
       - {series: 'tholepin_traps_total{job="tholepin",instance="a",plugin="trapping"}', values: 0+1x40}
       - {series: 'workqueue_queue_duration_seconds_bucket{job="tholepin",controller="p/K",le="10.0"}', values: 0x40}
@@ -33,6 +36,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="TholepinDown"}', value: 1}
           - {labels: '{alertname="TholepinNoLeader",name="tholepin-b"}', value: 1}
+          - {labels: '{alertname="TholepinPluginHasNoHost",plugin="lost"}', value: 1}
           - {labels: '{alertname="TholepinPluginNotReady",plugin="broken"}', value: 1}
           - {labels: '{alertname="TholepinRolloutHeld",plugin="held"}', value: 1}
           - {labels: '{alertname="TholepinObjectsFailing",plugin="failing"}', value: 1}

@@ -14,11 +14,17 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No host holds the Lease {{ $labels.name }}, so its plugins reconcile nothing.
+      - alert: TholepinPluginHasNoHost
+        expr: max by (plugin, shard) (tholepin_plugin_unhosted{job="tholepin"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No host runs {{ $labels.plugin }}. Its shard "{{ $labels.shard }}" is down, or its label is mistyped.
       # A standby knows only each plugin's last good version, so these two ask the leader.
       - alert: TholepinPluginNotReady
         expr: |
           max by (plugin) (
-            (tholepin_plugin_ready{job="tholepin"} == 0 unless tholepin_plugin_held == 1)
+            (tholepin_plugin_ready{job="tholepin"} == 0 unless tholepin_plugin_held == 1 unless tholepin_plugin_canary == 1)
             and on (job, instance) leader_election_master_status == 1
           )
         for: 10m

@@ -17,6 +17,8 @@ use clap::Parser;
 enum Task {
     /// Make a release build of the daemon and every plugin, in target/dist
     Build,
+    /// Make the OCI image, in target/dist, with no container engine
+    Image,
     /// Make the release archive, in target/dist
     Package(package::Options),
     /// Run every formatter, linter, type checker and test
@@ -32,6 +34,7 @@ enum Task {
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Build => build::run(),
+        Task::Image => build::image(),
         Task::Package(options) => package::run(&options),
         Task::Test(options) => test::run(options),
         Task::Soak(options) => soak::run(&options),

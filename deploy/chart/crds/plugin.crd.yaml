@@ -19,6 +19,7 @@ spec:
         - {name: Message, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
         - {name: Shard, type: string, jsonPath: .status.claim.shard, priority: 1}
         - {name: Digest, type: string, jsonPath: .status.digest, priority: 1}
+        - {name: Reference, type: string, jsonPath: .status.reference, priority: 1}
       schema:
         openAPIV3Schema:
           description: A controller that a Tholepin host runs as a WebAssembly plugin.
@@ -36,9 +37,13 @@ spec:
                 module:
                   description: Where the module is. Give oci or file.
                   type: object
+                  x-kubernetes-validations:
+                    - {rule: has(self.oci) != has(self.file), message: "give one of oci and file"}
+                    - rule: has(self.oci) || !(has(self.pullSecret) || has(self.ca) || (has(self.plainHttp) && self.plainHttp))
+                      message: pullSecret, ca and plainHttp need oci
                   properties:
-                    oci: {type: string, description: "A reference in a registry, by tag or digest."}
-                    file: {type: string, description: "An absolute path on the host, which must allow that."}
+                    oci: {type: string, minLength: 1, description: "A reference in a registry, by tag or digest."}
+                    file: {type: string, pattern: ^/, description: "An absolute path on the host, which must allow that."}
                     pullSecret:
                       description: A Secret of type kubernetes.io/dockerconfigjson.
                       type: object
@@ -58,6 +63,27 @@ spec:
                           required: [namespace, name, key]
                           properties: {namespace: {type: string}, name: {type: string}, key: {type: string}}
                     plainHttp: {type: boolean, description: Talk to the registry without TLS.}
+                    verify:
+                      description: Whose signature the module must have.
+                      type: object
+                      required: [keys]
+                      properties:
+                        keys:
+                          description: Cosign public keys, as PEM. A signature by one of them is enough.
+                          type: array
+                          minItems: 1
+                          items:
+                            type: object
+                            minProperties: 1
+                            maxProperties: 1
+                            properties:
+                              value: {type: string}
+                              file: {type: string}
+                              env: {type: string}
+                              secretKeyRef:
+                                type: object
+                                required: [namespace, name, key]
+                                properties: {namespace: {type: string}, name: {type: string}, key: {type: string}}
                 config:
                   description: Passed to the plugin.
                   x-kubernetes-preserve-unknown-fields: true
@@ -132,13 +158,25 @@ spec:
                         description: Requests beside GET and HEAD that change nothing, such as POST /v1/auth/*/login.
                         type: array
                         items: {type: string}
-                      timeout: {type: string, description: The longest that one request may take. The default is 5s.}
-                      maxResponseSize: {x-kubernetes-int-or-string: true, description: The largest reply. The default is 8Mi.}
+                      timeout:
+                        description: The longest that one request may take, such as 500ms. The default is 5s.
+                        type: string
+                        pattern: "^ *(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(h|m|s|ms|us|µs|ns))+) *$"
+                      maxResponseSize:
+                        description: The largest reply, such as 64Ki. The default is 8Mi.
+                        x-kubernetes-int-or-string: true
+                        pattern: "^ *[+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?([KMGTP]i|[kMGTP])? *$"
                 limits:
                   type: object
                   properties:
-                    memory: {x-kubernetes-int-or-string: true, description: The memory limit of one call. The default is 128Mi.}
-                    timeout: {type: string, description: The time limit of one call. The default is 10s.}
+                    memory:
+                      description: The memory limit of one call, such as 1Gi. The default is 128Mi.
+                      x-kubernetes-int-or-string: true
+                      pattern: "^ *[+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?([KMGTP]i|[kMGTP])? *$"
+                    timeout:
+                      description: The time limit of one call, such as 1m30s. The default is 10s.
+                      type: string
+                      pattern: "^ *(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(h|m|s|ms|us|µs|ns))+) *$"
                     workers: {type: integer, minimum: 1, maximum: 256, description: The most concurrent reconciles. The default is 4.}
                     writesPerSecond: {type: integer, minimum: 1, description: The rate limit for writes to the API server. The default is 500.}
                 rollout:
@@ -148,6 +186,16 @@ spec:
                     maxDeletes: {type: integer, minimum: 0, description: The most deletes allowed beyond the running version's. The default is 0.}
                     maxChanges: {type: integer, minimum: 0, description: "The most changes allowed beyond the running version's. Left out, no limit."}
                     approve: {type: string, description: "The value from status.held, which lets exactly that version through."}
+                    canary:
+                      description: Tries a version that has passed the gate on some of the objects first.
+                      type: object
+                      required: [percent, duration]
+                      properties:
+                        percent: {type: integer, minimum: 1, maximum: 99, description: Its share of the objects.}
+                        duration:
+                          description: How long it must run on those, such as 10m.
+                          type: string
+                          pattern: "^ *(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(h|m|s|ms|us|µs|ns))+) *$"
                 takeOver:
                   description: The field managers and finalizers of the controller that the plugin replaces.
                   type: object
@@ -173,6 +221,26 @@ spec:
                 observedGeneration: {type: integer}
                 lastHandledReconcileAt: {type: string}
                 digest: {type: string, description: The digest of the module that runs.}
+                reference: {type: string, description: "That module's reference by digest, as tholepin push prints it."}
+                history:
+                  description: The last ten versions that have had every object, newest first.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      since: {type: string, format: date-time}
+                      digest: {type: string}
+                      reference: {type: string}
+                      spec: {type: object, x-kubernetes-preserve-unknown-fields: true}
+                rollout:
+                  description: How far the specified version has come, if it has a canary or was rolled back.
+                  type: object
+                  properties:
+                    version: {type: string}
+                    phase: {type: string, description: "Canary, Promoted, CanaryFailed or RolledBack."}
+                    since: {type: string, format: date-time}
+                    reconcileAt: {type: string}
+                    failure: {type: string, description: The object and the failure that ended a canary.}
                 lastError: {type: string, description: "What keeps it from running as specified, or else why one of its objects fails."}
                 failingObjects: {type: integer}
                 warnings:

@@ -3,6 +3,26 @@
 {{- fail "metricsPort and webhooks.port are the same: change one of them" }}
 {{- end }}
 {{- $replacements := include "tholepin.replacements" . | fromJson }}
+{{- $tenants := include "tholepin.tenants" . | fromJson }}
+{{- $persistence := .Values.persistence | default dict }}
+{{- if and .Values.requireSigned $replacements.configs }}
+{{- fail "the replacements in the image have no signatures, so requireSigned would refuse them: push and sign them, and add them as Plugins" }}
+{{- end }}
+{{- if and $persistence.existingClaim (or (gt (int .Values.replicas) 1) (gt (len .Values.shards) 1)) }}
+{{- fail "hosts cannot share a state folder: with persistence.existingClaim, set replicas=1 and keep one shard" }}
+{{- end }}
+{{- with .Values.requireSigned }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ $.Release.Name }}-keys
+  namespace: {{ $.Release.Namespace | quote }}
+  labels:
+    {{- include "tholepin.labels" $ | nindent 4 }}
+data:
+  cosign.pub: {{ join "\n" . | quote }}
+{{- end }}
 {{- range $shard := .Values.shards }}
 {{- $runsReplacements := and $replacements.configs (eq $shard $replacements.shard) }}
 {{- $name := printf "%s-%s" $.Release.Name $shard | trimSuffix "-" }}
@@ -26,9 +46,10 @@ spec:
   ports:
     - {name: https, port: 443, targetPort: webhooks}
 {{- end }}
+{{- $hasOwnClaims := and $persistence.enabled (not $persistence.existingClaim) }}
 ---
 apiVersion: apps/v1
-kind: Deployment
+kind: {{ if $hasOwnClaims }}StatefulSet{{ else }}Deployment{{ end }}
 metadata:
   name: {{ $name | quote }}
   namespace: {{ $.Release.Namespace | quote }}
@@ -36,8 +57,23 @@ metadata:
     {{- $selector | nindent 4 }}
 spec:
   replicas: {{ $.Values.replicas }}
+  {{- if $hasOwnClaims }}
+  serviceName: {{ $name | quote }}
+  podManagementPolicy: Parallel
+  volumeClaimTemplates:
+    - metadata: {name: state}
+      spec:
+        accessModes: [ReadWriteOnce]
+        {{- with $persistence.storageClass }}
+        storageClassName: {{ quote . }}
+        {{- end }}
+        resources: {requests: {storage: {{ $persistence.size | default "2Gi" | quote }}}}
+  {{- else if $persistence.enabled }}
+  strategy: {type: Recreate}
+  {{- else }}
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  {{- end }}
   selector:
     matchLabels:
       {{- $selector | nindent 6 }}
@@ -45,22 +81,25 @@ spec:
     metadata:
       labels:
         {{- $selector | nindent 8 }}
+        {{- with omit ($.Values.podLabels | default dict) "app.kubernetes.io/name" "app.kubernetes.io/instance" "tholepin.dev/shard" }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
       {{- $annotations := deepCopy ($.Values.podAnnotations | default dict) }}
       {{- if $runsReplacements }}
       {{- /* A change replaces the pods, so that `helm upgrade --wait` waits for it. */}}
       {{- $_ := set $annotations "checksum/replacements" (toJson $replacements.configs | sha256sum) }}
+      {{- end }}
+      {{- with $.Values.requireSigned }}
+      {{- $_ := set $annotations "checksum/keys" (toJson . | sha256sum) }}
       {{- end }}
       {{- with $annotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: {{ $.Release.Name | quote }}
+      {{- include "tholepin.pod" $ | nindent 6 }}
       # The host waits up to 25 s for its reconciles and its webhook requests, and hands the Lease over.
       terminationGracePeriodSeconds: 40
-      securityContext:
-        {{- $restricted := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
-        {{- mergeOverwrite $restricted ($.Values.podSecurityContext | default dict) | toYaml | nindent 8 }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -68,15 +107,13 @@ spec:
           labelSelector:
             matchLabels:
               {{- $selector | nindent 14 }}
-      {{- range $key := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" }}
-      {{- with get $.Values $key }}
-      {{- toYaml (dict $key .) | nindent 6 }}
-      {{- end }}
+      {{- with $.Values.affinity }}
+      affinity:
+        {{- toYaml . | nindent 8 }}
       {{- end }}
       containers:
         - name: tholepin
-          image: "{{ $.Values.image.repository }}:{{ $.Values.image.tag | default $.Chart.AppVersion }}"
-          imagePullPolicy: {{ $.Values.image.pullPolicy }}
+          {{- include "tholepin.image" $ | nindent 10 }}
           args:
             - run
             - --cluster-plugins
@@ -104,6 +141,25 @@ spec:
             {{- range $.Values.allowHost }}
             - --allow-host={{ . }}
             {{- end }}
+            {{- if $tenants.enabled }}
+            - --tenants
+            - --log-buffer-size={{ $tenants.logBufferSize | default "16Mi" }}
+            {{- range $tenants.registries }}
+            - {{ printf "--tenant-registry=%s" . | quote }}
+            {{- end }}
+            {{- range $tenants.endpoints }}
+            - {{ printf "--tenant-endpoint=%s" . | quote }}
+            {{- end }}
+            {{- range $limit, $most := $tenants.limits }}
+            - --tenant-limits={{ $limit }}={{ $most }}
+            {{- end }}
+            {{- end }}
+            {{- if $.Values.requireSigned }}
+            - --require-signed=/etc/tholepin/keys/cosign.pub
+            {{- end }}
+            {{- with $.Values.maxGuestMemory }}
+            - --max-guest-memory={{ . }}
+            {{- end }}
             {{- range $.Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -125,10 +181,7 @@ spec:
             timeoutSeconds: 5
           resources:
             {{- toYaml $.Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+          {{- include "tholepin.securityContext" $ | nindent 10 }}
           volumeMounts:
             - {name: state, mountPath: /var/lib/tholepin}
             - {name: tmp, mountPath: /tmp}
@@ -138,17 +191,27 @@ spec:
             {{- if and $webhooks.enabled $webhooks.certSecret }}
             - {name: webhook-certs, mountPath: /etc/tholepin/webhook-certs, readOnly: true}
             {{- end }}
+            {{- if $.Values.requireSigned }}
+            - {name: keys, mountPath: /etc/tholepin/keys, readOnly: true}
+            {{- end }}
             {{- with $.Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
       volumes:
+        {{- if not $persistence.enabled }}
         - {name: state, emptyDir: {}}
+        {{- else if $persistence.existingClaim }}
+        - {name: state, persistentVolumeClaim: {claimName: {{ quote $persistence.existingClaim }}}}
+        {{- end }}
         - {name: tmp, emptyDir: {}}
         {{- if $runsReplacements }}
         - {name: replacements, configMap: {name: {{ $.Release.Name }}-replacements}}
         {{- end }}
         {{- if and $webhooks.enabled $webhooks.certSecret }}
         - {name: webhook-certs, secret: {secretName: {{ quote $webhooks.certSecret }}}}
+        {{- end }}
+        {{- if $.Values.requireSigned }}
+        - {name: keys, configMap: {name: {{ $.Release.Name }}-keys}}
         {{- end }}
         {{- with $.Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}

@@ -57,7 +57,7 @@ metadata:
   name: tholepin:host:{{ $name }}
   labels:
     {{- $labels | nindent 4 }}
-    tholepin.dev/aggregate-to-host: "true"
+    {{- include "tholepin.aggregateLabel" $ | nindent 4 }}
 rules:
   {{- toYaml $reads | nindent 2 }}
 ---
