@@ -321,7 +321,8 @@ impl Host {
     pub fn probe(&self, path: &str) -> (u16, String) {
         let line = self.wait_for_log(json!({"message": "serving probes and metrics"}));
         let url = format!("http://{}{path}", line["address"].as_str().unwrap());
-        let response = self.http.get(url).send().expect("the host does not answer");
+        let response =
+            self.http.get(url).bearer_auth(self.world.token()).send().expect("the host does not answer");
         (response.status().as_u16(), response.text().unwrap())
     }
 

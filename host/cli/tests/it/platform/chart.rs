@@ -8,7 +8,7 @@ use super::*;
 pub const HOST_ACCOUNT: &str = "tholepin-system/tholepin";
 pub const SYSTEM: &str = "tholepin-system";
 
-fn deployed(path: &str) -> String {
+pub fn deployed(path: &str) -> String {
     std::fs::read_to_string(repository().join("deploy").join(path)).unwrap()
 }
 
@@ -19,8 +19,15 @@ pub fn helm(arguments: &[&str]) -> Command {
 }
 
 pub fn rendered(values: &[&str]) -> Vec<Value> {
-    let mut template =
-        helm(&["template", "tholepin", "deploy/chart", "--namespace", SYSTEM, "--include-crds"]);
+    let mut template = helm(&[
+        "template",
+        "tholepin",
+        "deploy/chart",
+        "--namespace",
+        SYSTEM,
+        "--include-crds",
+        "--no-hooks",
+    ]);
     documents(&output_of(template.args(values.iter().map(|value| format!("--set={value}")))))
 }
 
@@ -77,8 +84,13 @@ pub fn start_pod(world: &World) -> Host {
     let request = Some(("application/json", &json!({"spec": {"expirationSeconds": 24 * 3600}})));
     let account = format!("{}/token", template["spec"]["serviceAccountName"].as_str().unwrap());
     let token = system.send("POST", &system.path(SERVICE_ACCOUNT, &account), request).unwrap();
-    let mut host =
-        world.host().in_cluster().without("--plugins").without("--namespace").without("--log-format");
+    let mut host = world
+        .host()
+        .in_cluster()
+        .env("HOSTNAME", "tholepin-0")
+        .without("--plugins")
+        .without("--namespace")
+        .without("--log-format");
     host.file("serviceaccount/token", token["status"]["token"].as_str().unwrap());
     host.file("serviceaccount/namespace", SYSTEM);
     let container = &template["spec"]["containers"][0];
@@ -113,11 +125,15 @@ pub fn start_pod(world: &World) -> Host {
 fn plain_manifests_are_the_rendered_chart_and_its_crd_is_the_hosts() {
     let (mut plain, mut chart) = (documents(&deployed("tholepin.yaml")), rendered(&[]));
     [&mut plain, &mut chart].into_iter().for_each(|objects| objects.sort_by_key(Value::to_string));
-    let renew =
-        "helm template tholepin deploy/chart -n tholepin-system --include-crds > deploy/tholepin.yaml";
-    assert!(plain == chart, "run: {renew}");
+    let renew = "helm template tholepin deploy/chart -n tholepin-system --include-crds --no-hooks > deploy/tholepin.yaml";
     assert_eq!(deployed("chart/crds/plugin.crd.yaml"), tholepin_daemon::sources::cluster::DEFINITION);
+    let tenants = tholepin_model::yaml::document(&tholepin_daemon::sources::cluster::definition(true));
+    if deployed("chart/crds/namespacedplugin.crd.yaml") != tenants {
+        std::fs::write(repository().join("deploy/chart/crds/namespacedplugin.crd.yaml"), tenants).unwrap();
+        panic!("the CRD of NamespacedPlugin was out of date, and has been written again: now run: {renew}");
+    }
     assert_eq!(documents(&deployed("chart/Chart.yaml"))[0]["appVersion"], env!("CARGO_PKG_VERSION"));
+    assert!(plain == chart, "run: {renew}");
     output_of(&mut helm(&["lint", "--strict", "deploy/chart"]));
 }
 
@@ -202,9 +218,11 @@ fn alert_rules_pass_promtool_and_name_only_metrics_that_a_host_has() {
     let host = world.run("mirror", &Module::script(), mirror("t"));
     let (rules, metrics) = (deployed("chart/alerts.yaml"), host.metrics());
     let words = rules.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    for name in
-        words.filter(|word| ["tholepin_", "workqueue_", "leader_"].iter().any(|p| word.starts_with(p)))
-    {
+    // The tests of a shard with no host see that one.
+    for name in words.filter(|word| {
+        *word != "tholepin_plugin_unhosted"
+            && ["tholepin_", "workqueue_", "leader_"].iter().any(|p| word.starts_with(p))
+    }) {
         assert!(!metrics.values(name, &[]).is_empty(), "no host has {name}");
     }
 }

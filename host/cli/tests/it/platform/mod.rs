@@ -3,12 +3,17 @@
 //!
 //! Plugin objects have no namespace, so on the shared control plane each test has a shard of its own.
 
+mod canary;
 mod chart;
+mod chart_values;
 mod conditions;
 mod election;
 mod examples;
+mod gitops;
+mod image;
 mod installing;
 mod kubelet;
+mod monitoring;
 mod permissions;
 mod plugins;
 mod registry;
@@ -16,8 +21,13 @@ mod registry_access;
 mod registry_server;
 mod replacements;
 pub mod roles;
+mod rollback;
 mod shards;
+mod signatures;
 mod status;
+mod tenants;
+mod traces;
+mod unhosted;
 mod uninstall;
 mod upgrades;
 
@@ -30,6 +40,7 @@ use tholepin_model::document;
 use crate::harness::*;
 
 const PLUGIN: Kind = Kind::known("tholepin.dev/v1alpha1", "Plugin");
+const NAMESPACED_PLUGIN: Kind = Kind::known("tholepin.dev/v1alpha1", "NamespacedPlugin");
 const LEASE: Kind = Kind::known("coordination.k8s.io/v1", "Lease");
 const ROLE: Kind = Kind::known("rbac.authorization.k8s.io/v1", "Role");
 const SHARD_LABEL: &str = "tholepin.dev/shard";
@@ -170,6 +181,32 @@ fn roles_for(world: &World, module: &str, plugin: &Value, host: &str) -> Vec<Val
     documents(&output_of(
         rbac.arg(Module::path_of(module)).arg("--config").arg(config).args(["--host-account", host]),
     ))
+}
+
+/// A subcommand that asks `host` at its address.
+fn asking(world: &World, host: &Host, arguments: &[&str]) -> Command {
+    let mut command = command(world, arguments[0]);
+    command.args(&arguments[1..]).args(["--addr", &address_of(host)]);
+    command
+}
+
+/// Waits until `/status` gives the plugin this state, and gives its entry.
+#[track_caller]
+fn wait_for_state(host: &Host, name: &str, state: &str) -> Value {
+    eventually(&format!("the plugin {name} to be {state}"), || {
+        let report: Value = serde_json::from_str(&host.probe(&format!("/status?plugin={name}")).1).unwrap();
+        let entry = report["plugins"][0].clone();
+        if entry["state"] == state { Ok(entry) } else { Err(entry) }
+    })
+}
+
+/// The reasons of a cluster Plugin's Events, sorted.
+fn event_reasons(world: &World, name: &str) -> Vec<String> {
+    let events = world.within("default").events(PLUGIN, name);
+    let mut reasons: Vec<_> =
+        events.iter().map(|event| event["reason"].as_str().unwrap().to_owned()).collect();
+    reasons.sort();
+    reasons
 }
 
 fn address_of(host: &Host) -> String {

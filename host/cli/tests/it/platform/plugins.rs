@@ -47,7 +47,7 @@ fn suspended_plugin_writes_nothing_until_it_is_resumed() {
     let suspended = wait_for_reason(&world, &name, "Suspended", "");
     world.create(&thing("a", json!({})));
 
-    assert_eq!(condition(&suspended, "Ready")["status"], "False");
+    assert_eq!(condition(&suspended, "Suspended")["status"], "True");
     assert_eq!(condition(&suspended, "Stalled"), Value::Null);
     eventually_eq(|| host.metrics().sum("tholepin_cache_objects", &[("kind", "Thing")]), 1.0);
     host.settle();

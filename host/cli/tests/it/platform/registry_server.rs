@@ -77,12 +77,14 @@ impl Registry {
         SECRET.object(name, json!({"type": "kubernetes.io/dockerconfigjson", "stringData": data}))
     }
 
+    /// `tag` may also be a whole `REPOSITORY:TAG`.
     pub fn reference(&self, tag: &str) -> String {
-        format!("{}/team/plugin:{tag}", self.address)
+        let repository = if tag.contains(':') { "" } else { "team/plugin:" };
+        format!("{}/{repository}{tag}", self.address)
     }
 
     /// `command`, in the registry's folder and with the flags that reach it.
-    fn reaching(&self, mut command: Command) -> Command {
+    pub fn reaching(&self, mut command: Command) -> Command {
         command.current_dir(self.scratch.path()).env("DOCKER_CONFIG", self.scratch.path());
         command.args(if self.secure { ["--ca-file=ca.crt"] } else { ["--plain-http"] });
         command
@@ -105,6 +107,15 @@ impl Registry {
         let mut command = tools::program("oras", "oras").unwrap().command();
         command.args(arguments);
         output_of(&mut self.reaching(command))
+    }
+
+    /// Runs cosign in the registry's folder.
+    #[track_caller]
+    pub fn cosign(&self, arguments: &[&str]) {
+        let mut command = tools::program("cosign", "cosign").unwrap().command();
+        command.args(arguments).current_dir(self.scratch.path()).env("COSIGN_PASSWORD", "");
+        command.env("HOME", self.scratch.path()).env("DOCKER_CONFIG", self.scratch.path());
+        output_of(&mut command);
     }
 
     pub fn read(&self, name: &str) -> Vec<u8> {

@@ -40,8 +40,9 @@ fn bare_module_gets_cluster_roles_and_a_read_role_that_aggregates_with_no_cluste
             "host tholepin-system serviceaccounts app-service impersonate",
         ]
     );
-    let aggregated =
-        |object: &&Value| object["metadata"]["labels"]["tholepin.dev/aggregate-to-host"] == "true";
+    let aggregated = |object: &&Value| {
+        object["metadata"]["labels"]["tholepin-system.hosts.tholepin.dev/tholepin"] == "true"
+    };
     assert_eq!(
         printed.iter().filter(aggregated).map(name_of).collect::<Vec<_>>(),
         ["tholepin:host:app-service"]

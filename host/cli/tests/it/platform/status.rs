@@ -71,7 +71,7 @@ fn status_finds_the_leaders_pod_by_its_lease() {
         &POD.object("tholepin-0", json!({"spec": {"nodeName": kubelet.node, "containers": [container]}})),
     );
 
-    assert_has(&output_of(&mut status()), &["picky    Running", "is private"]);
+    assert_has(&output_of(&mut status()), &["\npicky ", " Running ", "is private"]);
 }
 
 #[test]
