@@ -31,12 +31,18 @@ type AppService struct {
 
 var appServiceKind = tholepin.Kind[AppService]{APIVersion: "examples.tholepin.dev/v1alpha1", Kind: "AppService"}
 
+var deployments = tholepin.Use{
+	Kind:       appsv1.DeploymentKind,
+	Projection: []string{"spec.replicas", "status.availableReplicas", "status.observedGeneration"},
+}
+
 var plugin = tholepin.Register(func(config Config) (tholepin.Plugin, error) {
 	return tholepin.Plugin{
 		CRDs: []tholepin.CRD{{Text: crd, Group: config.Group}},
 		Controllers: tholepin.Controllers{tholepin.Controller[AppService]{
 			For:              appServiceKind.InGroup(config.Group),
-			Owns:             tholepin.Kinds{appsv1.DeploymentKind},
+			Projection:       []string{"spec"},
+			Owns:             tholepin.Kinds{deployments},
 			FailureCondition: "Ready",
 			Reconcile:        config.reconcile,
 		}},

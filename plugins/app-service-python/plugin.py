@@ -1,6 +1,6 @@
 """Keeps one Deployment in step with each AppService."""
 
-from tholepin import Crd, Model, Permanent, Plan, Plugin, Snapshot, controller
+from tholepin import Access, Crd, Model, Permanent, Plan, Plugin, Snapshot, controller
 from tholepin.k8s.apps.v1 import Deployment, DeploymentSpec
 from tholepin.k8s.core.v1 import Container, PodSpec, PodTemplateSpec
 from tholepin.k8s.meta.v1 import LabelSelector, ObjectMeta
@@ -8,6 +8,10 @@ from tholepin.k8s.meta.v1 import LabelSelector, ObjectMeta
 from app_service_types import AppService
 
 CRD = Crd.read("crd.yaml")
+DEPLOYMENTS = Access(
+    Deployment,
+    projection=["spec.replicas", "status.availableReplicas", "status.observedGeneration"],
+)
 
 
 class Config(Model, strict=True):
@@ -19,7 +23,7 @@ def plugin(config: Config) -> Plugin:
     return Plugin(reconcile.in_group(config.group), crds=[CRD.in_group(config.group)])
 
 
-@controller(AppService, owns=[Deployment], failure_condition="Ready")
+@controller(AppService, projection=["spec"], owns=[DEPLOYMENTS], failure_condition="Ready")
 def reconcile(app: AppService, snapshot: Snapshot, plan: Plan) -> None:
     if not app.spec.deployment_name:
         raise Permanent("spec.deploymentName is empty", reason="InvalidSpec")

@@ -21,6 +21,9 @@ type Controller[T any] struct {
 	ForPattern Pattern
 	// Cache may be CacheMetadata, so that handlers get only the object's metadata.
 	Cache Cache
+	// Projection lists the fields of the object that the handlers read, as dotted paths. They are
+	// given no others. The default is all. See [ProjectionOf].
+	Projection []string
 	// Labels and Annotations narrow it to the objects that match. Annotations may also be a
 	// []Selector, of which one must match.
 	Labels, Annotations Selector
@@ -94,6 +97,7 @@ type controllerManifest struct {
 type selection struct {
 	kindOrPattern
 	Cache       Cache          `json:"cache,omitempty"`
+	Projection  []string       `json:"projection,omitzero"`
 	Labels      any            `json:"labels"`
 	Annotations any            `json:"annotations"`
 	Fields      map[string]any `json:"fields,omitempty"`
@@ -112,7 +116,7 @@ func (c Controller[T]) manifest() (controllerManifest, error) {
 		return controllerManifest{}, fmt.Errorf("the controller for %s has no handler: set Reconcile", subject.Kind)
 	}
 	return controllerManifest{
-		For:              &selection{subject, c.Cache, selectorJSON(c.Labels), selectorJSON(c.Annotations), c.Fields, c.Triggers},
+		For:              &selection{subject, c.Cache, c.Projection, selectorJSON(c.Labels), selectorJSON(c.Annotations), c.Fields, c.Triggers},
 		Owns:             c.Owns.entries(),
 		Reads:            c.Reads.entries(),
 		Writes:           c.Writes.entries(),

@@ -3,6 +3,8 @@ package tholepin
 import (
 	"reflect"
 	"strings"
+
+	"tholepin.dev/sdk/internal/codec"
 )
 
 // Kind is a Kubernetes kind whose objects are read as a T. Generated packages have one for each
@@ -60,6 +62,9 @@ type Use struct {
 	Selector Selector
 	// Cache says how much of the objects the host keeps. The default is all.
 	Cache Cache
+	// Projection lists the fields that the plugin reads, as dotted paths. It is given no others, and a
+	// change to another needs no call. The default is all. See [ProjectionOf].
+	Projection []string
 	// Verbs are what the controller does to a kind under Writes. The default is VerbApply.
 	Verbs []Verb
 	// Subresources are those that the controller writes of a kind under Writes.
@@ -69,8 +74,14 @@ type Use struct {
 func (u Use) entry() kindEntry {
 	entry := u.Kind.entry()
 	entry.Optional, entry.Selector, entry.Cache = u.Optional, selectorJSON(u.Selector), u.Cache
-	entry.Verbs, entry.Subresources = u.Verbs, u.Subresources
+	entry.Projection, entry.Verbs, entry.Subresources = u.Projection, u.Verbs, u.Subresources
 	return entry
+}
+
+// ProjectionOf lists the fields that a T can hold, for a Projection. If T keeps unknown fields, as a map
+// and the generated types do, it gives nil, which means all.
+func ProjectionOf[T any]() []string {
+	return codec.Paths(reflect.TypeFor[T]())
 }
 
 // Selector selects by labels or annotations. It is a string as kubectl -l takes it, a
@@ -142,6 +153,7 @@ type kindEntry struct {
 	Optional     bool          `json:"optional,omitempty"`
 	Selector     any           `json:"selector"`
 	Cache        Cache         `json:"cache,omitempty"`
+	Projection   []string      `json:"projection,omitzero"`
 	Verbs        []Verb        `json:"verbs,omitempty"`
 	Subresources []Subresource `json:"subresources,omitempty"`
 	goType       reflect.Type

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::object::{Kind, Selector};
+use crate::object::{Kind, Managers, Object, Selector};
+use crate::projection::Projection;
 
 /// How much of each object the host caches. A greater value caches more.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -116,6 +117,8 @@ pub struct Access {
     pub selector: Selector,
     /// How much of them the host keeps.
     pub cache: Cache,
+    /// The fields that the plugin is given. None for all.
+    pub projection: Option<Projection>,
     /// Its verbs under `writes`.
     pub verbs: Vec<Verb>,
     /// Its subresources under `writes`.
@@ -128,7 +131,32 @@ impl Access {
         self.optional &= other.optional;
         self.selector = self.selector.shared_with(&other.selector);
         self.cache = self.cache.max(other.cache);
+        self.projection = self.projection.as_ref().zip(other.projection).map(|(own, more)| own.and(&more));
         self.verbs.extend(other.verbs);
         self.subresources.extend(other.subresources);
+    }
+
+    /// The object as the plugin is given it. Another plugin may have widened the shared watch, which must not
+    /// change what this plugin sees.
+    pub(crate) fn json(&self, object: &Object, is_live: bool) -> String {
+        match &self.projection {
+            Some(projection) => projection.json(object),
+            None if self.cache == Cache::Metadata && !is_live => object.metadata_json(),
+            None => object.json().to_owned(),
+        }
+    }
+
+    /// Whether the change from `old` to `new` can alter neither the plugin's plan nor the writes that the plan
+    /// needs. A write to the reconciled object's own status is for the caller to rule out.
+    pub fn is_unaffected(&self, old: &Object, new: &Object) -> bool {
+        let Some(projection) = &self.projection else { return false };
+        let is_written = self.reconciled || self.owned || !self.verbs.is_empty();
+        // Whether a write is needed depends on all that the plan may set, whatever the plugin reads of it.
+        let needs_the_same_writes = || {
+            self.subresources.is_empty()
+                && Managers::same_but_for_status(old.managers(), new.managers())
+                && old.differs_only_in_status(new)
+        };
+        projection.shows_alike(old, new) && (!is_written || needs_the_same_writes())
     }
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::access::{Access, Cache, Subresource, Verb};
 use crate::object::{Kind, Selector};
 use crate::pattern::{KindOrPattern, Pattern};
+use crate::projection::Projection;
 
 /// Whether a field is at its default, and so need not be serialised.
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -27,6 +28,8 @@ pub struct Declared {
     #[serde(default, skip_serializing_if = "is_default")]
     cache: Cache,
     #[serde(default, skip_serializing_if = "is_default")]
+    projection: Option<Projection>,
+    #[serde(default, skip_serializing_if = "is_default")]
     verbs: Vec<Verb>,
     #[serde(default, skip_serializing_if = "is_default")]
     subresources: Vec<Subresource>,
@@ -44,6 +47,15 @@ pub(crate) fn check_name(
     match KindOrPattern::new(api_version.as_deref(), group.as_deref(), kind)? {
         KindOrPattern::Kind(kind) => kind.check(),
         KindOrPattern::Pattern(_) => Ok(()),
+    }
+}
+
+pub(crate) fn check_projection(cache: Cache, projection: &Option<Projection>) -> Result<(), String> {
+    match (cache, projection) {
+        (Cache::Metadata, Some(_)) => {
+            Err("an entry with the cache metadata can have no projection: leave one of them out".into())
+        }
+        _ => Ok(()),
     }
 }
 
@@ -68,6 +80,7 @@ impl Declared {
             optional: self.optional || self.group.is_some(),
             selector: self.selector.clone(),
             cache: self.cache,
+            projection: self.projection.clone(),
             verbs: if written && self.verbs.is_empty() { vec![Verb::Apply] } else { self.verbs.clone() },
             subresources: self.subresources.clone(),
         }
@@ -75,6 +88,7 @@ impl Declared {
 
     pub(crate) fn check(&self) -> Result<(), String> {
         check_name(&self.api_version, &self.group, &self.kind)?;
+        check_projection(self.cache, &self.projection)?;
         self.selector.check_for_labels()
     }
 

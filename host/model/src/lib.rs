@@ -20,6 +20,7 @@ pub mod object;
 pub mod ownership;
 pub mod pattern;
 pub mod plan;
+pub mod projection;
 pub mod question;
 pub mod reads;
 pub mod secrets;

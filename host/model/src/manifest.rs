@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 pub use crate::access::{Access, Cache, Subresource, Verb};
 use crate::crd::{Crd, CrdText};
 pub use crate::entry::{Declared, is_default};
-use crate::entry::{check_name, pattern};
+use crate::entry::{check_name, check_projection, pattern};
 use crate::metric::{self, Metric};
 use crate::object::{AnySelector, FieldSelector, Kind, Object, Selector};
 use crate::pattern::Pattern;
+use crate::projection::Projection;
 use crate::question::Questions;
 use crate::special_verb::SpecialVerb;
 use crate::units::Span;
@@ -121,6 +122,9 @@ pub struct Parents {
     /// How much of them the host keeps.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cache: Cache,
+    /// The fields of them that the plugin reads. None for all.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub projection: Option<Projection>,
     /// A selector on their labels.
     #[serde(default, skip_serializing_if = "is_default")]
     pub labels: Selector,
@@ -156,6 +160,7 @@ impl Default for Parents {
             group: None,
             kind,
             cache,
+            projection: None,
             labels,
             annotations,
             fields,
@@ -262,6 +267,7 @@ impl Controller {
             optional: false,
             selector: if narrow { self.parents.labels.clone() } else { Selector::default() },
             cache: self.parents.cache,
+            projection: self.parents.projection.clone(),
             verbs: Vec::new(),
             subresources: Vec::new(),
         }];
@@ -277,6 +283,7 @@ impl Controller {
     fn check_parents(&self) -> Result<(), String> {
         let parents = &self.parents;
         check_name(&parents.api_version, &parents.group, &parents.kind)?;
+        check_projection(parents.cache, &parents.projection)?;
         let outside_metadata = parents.fields.0.keys().any(|path| !path.starts_with("metadata."));
         let needs_object =
             self.finalizer || self.tombstones || self.previous || self.failure_condition.is_some();
@@ -323,6 +330,10 @@ impl Controller {
                 self.parents.pattern().is_some()
                     || watched.any(|it| it.by_pattern || it.cache == Cache::None),
                 "have a pattern or the cache none under \"for\", \"owns\" or \"watches\": name and cache those kinds",
+            ),
+            (
+                self.parents.projection.is_some() || self.entries().any(|(_, it)| it.projection.is_some()),
+                "have a projection: an update would erase the fields that it leaves out",
             ),
             (verbs.contains(&Verb::Apply), "have the verb apply: use create and patch"),
         ];

@@ -121,12 +121,8 @@ impl Snapshot {
         self.reads.config.index as u32
     }
 
-    /// Another plugin may have widened the shared watch, which must not change what this plugin sees.
     fn as_cached(&self, parent: &Object) -> String {
-        match self.reads.config.accesses[0].cache {
-            Cache::Metadata if self.reads.config.admission.is_none() => parent.metadata_json(),
-            _ => parent.json().to_owned(),
-        }
+        self.reads.config.accesses[0].json(parent, self.reads.config.admission.is_some())
     }
 
     /// The object to reconcile.
@@ -186,13 +182,19 @@ impl Snapshot {
         Ok(())
     }
 
-    fn hand_over(&mut self, objects: &[Arc<Object>], metadata_only: bool) -> Result<Vec<String>, Failure> {
-        if metadata_only {
-            let texts: Vec<String> = objects.iter().map(|object| object.metadata_json()).collect();
-            return self.charge(texts.iter().map(String::len).sum()).map(|()| texts);
+    fn hand_over(
+        &mut self,
+        objects: &[Arc<Object>],
+        access: &Access,
+        is_live: bool,
+    ) -> Result<Vec<String>, Failure> {
+        let (mut texts, mut bytes) = (Vec::with_capacity(objects.len()), 0);
+        for text in objects.iter().map(|object| access.json(object, is_live)) {
+            bytes += text.len();
+            self.check_answer(bytes)?;
+            texts.push(text);
         }
-        self.charge(objects.iter().map(|object| object.json().len()).sum())?;
-        Ok(objects.iter().map(|object| object.json().to_owned()).collect())
+        self.charge(bytes).map(|()| texts)
     }
 
     /// The object's children of one kind, or of every kind that matches a pattern.
@@ -215,8 +217,7 @@ impl Snapshot {
             }
         };
         for access in accesses {
-            children
-                .extend(self.hand_over(&reads.children(&access).await?, access.cache == Cache::Metadata)?);
+            children.extend(self.hand_over(&reads.children(&access).await?, &access, false)?);
             self.check_answer(children.iter().map(String::len).sum())?;
         }
         Ok(children)
@@ -260,7 +261,7 @@ impl Snapshot {
         if object.is_none() {
             reads.note_absence(place);
         }
-        Ok(self.hand_over(object.as_slice(), access.cache == Cache::Metadata && !options.live)?.pop())
+        Ok(self.hand_over(object.as_slice(), &access, options.live)?.pop())
     }
 
     /// The objects of a kind that match.
@@ -274,7 +275,7 @@ impl Snapshot {
         }
         let namespaced = reads.inputs.resource(&kind)?.is_some_and(|resource| resource.namespaced);
         let query = self.query(&access, namespaced, options).map_err(refuse)?;
-        self.hand_over(&reads.list(&access, query).await?, access.cache == Cache::Metadata)
+        self.hand_over(&reads.list(&access, query).await?, &access, false)
     }
 
     fn query(&self, access: &Access, namespaced: bool, options: ListOptions) -> Result<Query, String> {
@@ -282,6 +283,17 @@ impl Snapshot {
         labels.check_for_labels()?;
         if access.cache == Cache::Metadata && fields.0.keys().any(|path| !path.starts_with("metadata.")) {
             return Err("only its metadata is cached: set its cache to full to select by other fields".into());
+        }
+        if let Some(projection) = &access.projection {
+            if let Some(path) = fields.0.keys().find(|path| !projection.covers(path)) {
+                return Err(format!(
+                    "add {:?} to its projection to select by that field",
+                    text::shorten(path, 200)
+                ));
+            }
+            if index.is_some() {
+                return Err("an index needs whole objects: remove its projection".into());
+            }
         }
         let namespace = match namespace.filter(|namespace| !namespace.is_empty()) {
             Some(_) if all_namespaces => return Err("give namespace or allNamespaces, not both".into()),

@@ -70,7 +70,9 @@ impl ControllerMetrics {
 pub struct PluginMetrics {
     /// Calls of the guest.
     pub calls: Counter,
-    /// Time spent in them.
+    /// Changes that led to no call, because a projection hides them from the plugin.
+    pub calls_saved: Counter,
+    /// Time spent in calls.
     pub guest_seconds: Counter<f64, AtomicU64>,
     /// The most memory of any call.
     pub peak_memory: Gauge,

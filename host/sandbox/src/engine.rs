@@ -34,17 +34,33 @@ impl Layout {
     }
 }
 
-/// The engine that runs guests: with a pool, if the address space for one can be had.
-pub(crate) fn for_calls() -> Result<(Engine, Layout), Error> {
-    match Engine::new(config(Layout::Pooled).allocation_strategy(pool())) {
-        Ok(engine) => Ok((engine, Layout::Pooled)),
+/// The engines that run guests. They differ only in their pools, so each loads the same compiled code.
+pub(crate) struct Engines {
+    /// Its slots keep few pages between calls, so a rare large call leaves no memory behind.
+    pub(crate) small: Engine,
+    /// For a module that brings its language's runtime. Every call dirties megabytes, which are quicker to
+    /// overwrite than to fault in again.
+    pub(crate) large: Engine,
+    pub(crate) layout: Layout,
+}
+
+/// A module of at least this size runs on [`Engines::large`].
+pub(crate) const LARGE_MODULE_BYTES: usize = 2 << 20;
+
+/// The engines, with pools if the address space for those can be had.
+pub(crate) fn for_calls() -> Result<Engines, Error> {
+    let pooled = |warm_slots, resident_bytes| {
+        Engine::new(config(Layout::Pooled).allocation_strategy(pool(warm_slots, resident_bytes)))
+    };
+    match pooled(8, 192 << 10).and_then(|small| Ok((small, pooled(16, 4 << 20)?))) {
+        Ok((small, large)) => Ok(Engines { small, large, layout: Layout::Pooled }),
         Err(error) => {
             tracing::warn!(
                 "cannot reserve address space for the instance pool, so calls will be slower: {}",
                 one_line(error)
             );
-            let engine = Engine::new(&config(Layout::OnDemand)).map_err(|e| Error::Start(one_line(e)))?;
-            Ok((engine, Layout::OnDemand))
+            let on_demand = || Engine::new(&config(Layout::OnDemand)).map_err(|e| Error::Start(one_line(e)));
+            Ok(Engines { small: on_demand()?, large: on_demand()?, layout: Layout::OnDemand })
         }
     }
 }
@@ -84,7 +100,7 @@ fn config(layout: Layout) -> Config {
     config
 }
 
-fn pool() -> PoolingAllocationConfig {
+fn pool(warm_slots: u32, resident_bytes: usize) -> PoolingAllocationConfig {
     let slots = (SLOTS + WEBHOOK_SLOTS) as u32;
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(slots)
@@ -102,10 +118,12 @@ fn pool() -> PoolingAllocationConfig {
         .max_core_instance_size(32 << 20)
         .max_component_instance_size(64 << 20)
         // A warm slot keeps pages and its last module's file, so idle plugins must not each have one.
-        .max_unused_warm_slots(16);
+        .max_unused_warm_slots(warm_slots);
     // Without the scan, the kept range is resident whether or not the guest touched it.
     if PoolingAllocationConfig::is_pagemap_scan_available() {
-        pool.pagemap_scan(Enabled::Auto).linear_memory_keep_resident(4 << 20).table_keep_resident(64 << 10);
+        pool.pagemap_scan(Enabled::Auto)
+            .linear_memory_keep_resident(resident_bytes)
+            .table_keep_resident(64 << 10);
     }
     pool
 }

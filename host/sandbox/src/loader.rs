@@ -18,7 +18,7 @@ use wasmtime::component::{Component, Linker};
 use crate::cache::Cache;
 use crate::code::Code;
 use crate::compile::Compiler;
-use crate::engine::Layout;
+use crate::engine::{Engines, LARGE_MODULE_BYTES};
 use crate::error::{Error, one_line};
 use crate::limits::MODULE_BYTES;
 use crate::module::Module;
@@ -44,7 +44,8 @@ impl ModuleSlot {
 }
 
 pub(crate) struct Loader {
-    linker: Arc<Linker<State>>,
+    small_linker: Arc<Linker<State>>,
+    large_linker: Arc<Linker<State>>,
     compiler: Compiler,
     cache: Option<Cache>,
     runtime: Handle,
@@ -52,20 +53,17 @@ pub(crate) struct Loader {
 }
 
 impl Loader {
-    pub(crate) fn new(
-        engine: &Engine,
-        layout: Layout,
-        settings: Settings,
-        runtime: Handle,
-    ) -> Result<Self, Error> {
-        let mut linker = Linker::new(engine);
-        wasi::link(&mut linker)
-            .and_then(|()| contract::link(&mut linker))
-            .map_err(|error| Error::Start(one_line(error)))?;
+    pub(crate) fn new(engines: &Engines, settings: Settings, runtime: Handle) -> Result<Self, Error> {
+        let linker = |engine| {
+            let mut linker = Linker::new(engine);
+            let linked = wasi::link(&mut linker).and_then(|()| contract::link(&mut linker));
+            linked.map(|()| Arc::new(linker)).map_err(|error| Error::Start(one_line(error)))
+        };
         Ok(Loader {
-            linker: Arc::new(linker),
-            compiler: Compiler::new(settings.compiler, layout)?,
-            cache: settings.cache_dir.and_then(|dir| Cache::open(dir, engine)),
+            small_linker: linker(&engines.small)?,
+            large_linker: linker(&engines.large)?,
+            compiler: Compiler::new(settings.compiler, engines.layout)?,
+            cache: settings.cache_dir.and_then(|dir| Cache::open(dir, &engines.small)),
             runtime,
             entries: Mutex::default(),
         })
@@ -100,34 +98,35 @@ impl Loader {
     }
 
     async fn build(self: Arc<Self>, digest: String, wasm: Bytes) -> Result<Arc<Module>, Error> {
-        let key = digest.clone();
-        let cached = self.blocking(move |loader| loader.cached(&key)).await?;
+        let linker = if wasm.len() < LARGE_MODULE_BYTES { &self.small_linker } else { &self.large_linker };
+        let (key, engine) = (digest.clone(), linker.engine().clone());
+        let cached = self.blocking(move |loader| loader.cached(&key, &engine)).await?;
         let image = match cached {
             Some(image) => image,
             None => {
                 tracing::debug!(%digest, bytes = wasm.len(), "compiling a module");
                 let code = Code::from_compiler(self.compiler.compile(&wasm).await?);
-                let key = digest.clone();
-                self.blocking(move |loader| loader.keep(&key, code)).await??
+                let (key, engine) = (digest.clone(), linker.engine().clone());
+                self.blocking(move |loader| loader.keep(&key, code, &engine)).await??
             }
         };
-        let module = Arc::new(Module::new(&self.linker, image, digest.clone(), wasm.len() as u64)?);
+        let module = Arc::new(Module::new(linker, image, digest.clone(), wasm.len() as u64)?);
         self.entries.lock().insert(digest, ModuleSlot::Loaded(Arc::downgrade(&module)));
         Ok(module)
     }
 
-    fn cached(&self, digest: &str) -> Option<(Code, Component)> {
+    fn cached(&self, digest: &str, engine: &Engine) -> Option<(Code, Component)> {
         let mut code = self.cache.as_ref()?.get(digest)?;
-        let component = code.load(self.linker.engine()).ok()?;
+        let component = code.load(engine).ok()?;
         Some((code, component))
     }
 
-    fn keep(&self, digest: &str, mut code: Code) -> Result<(Code, Component), Error> {
+    fn keep(&self, digest: &str, mut code: Code, engine: &Engine) -> Result<(Code, Component), Error> {
         if let Some(cache) = &self.cache {
             self.sweep();
             code = cache.put(digest, code);
         }
-        let component = code.load(self.linker.engine()).map_err(|error| {
+        let component = code.load(engine).map_err(|error| {
             Error::Unfit(format!("the module does not fit the sandbox: {}", one_line(error)))
         })?;
         Ok((code, component))

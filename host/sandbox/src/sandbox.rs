@@ -23,10 +23,10 @@ pub struct Sandbox {
 impl Sandbox {
     /// Starts the threads. A cache folder that cannot be used is a warning, not an error.
     pub fn new(settings: Settings) -> Result<Sandbox, Error> {
-        let (engine, layout) = engine::for_calls()?;
+        let engines = engine::for_calls()?;
         let budget = settings.total_memory.map(Budget::new);
-        let scheduler = Arc::new(Scheduler::start(&engine)?);
-        let loader = Arc::new(Loader::new(&engine, layout, settings, scheduler.runtime().clone())?);
+        let scheduler = Arc::new(Scheduler::start(&engines)?);
+        let loader = Arc::new(Loader::new(&engines, settings, scheduler.runtime().clone())?);
         Ok(Sandbox { loader, scheduler, budget })
     }
 

@@ -18,6 +18,7 @@ use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use wasmtime::Engine;
 
+use crate::engine::Engines;
 use crate::error::Error;
 use crate::limits::{DEMOTED_SLOTS, DEMOTED_WEBHOOK_SLOTS, IO_SLOTS, SLOTS, WEBHOOK_SLOTS};
 use crate::priority::{lower_priority, wake_promptly};
@@ -78,15 +79,16 @@ struct Ticks {
 }
 
 impl Scheduler {
-    pub(crate) fn start(engine: &Engine) -> Result<Scheduler, Error> {
+    pub(crate) fn start(engines: &Engines) -> Result<Scheduler, Error> {
         let cores = cores();
         let runtime = Detached::start("sandbox", 1, 4, || {})?;
         let normal =
             Threads::start("guest", cores + SPARE_THREADS, &runtime.handle, || {}).map_err(cannot)?;
         let demoted = Threads::start("guest-demoted", 1, &runtime.handle, lower_priority).map_err(cannot)?;
         let ticks = Arc::new(Ticks::default());
-        let (engine, shared) = (engine.clone(), Arc::clone(&ticks));
-        let ticker = thread::Builder::new().name("guest-ticker".into()).spawn(move || tick(&engine, &shared));
+        let (engines, shared) = ([engines.small.clone(), engines.large.clone()], Arc::clone(&ticks));
+        let ticker =
+            thread::Builder::new().name("guest-ticker".into()).spawn(move || tick(&engines, &shared));
         Ok(Scheduler {
             runtime,
             webhook_runtime: OnceLock::new(),
@@ -233,7 +235,7 @@ impl Drop for Running<'_> {
     }
 }
 
-fn tick(engine: &Engine, ticks: &Ticks) {
+fn tick(engines: &[Engine], ticks: &Ticks) {
     let (mut busy, mut idle) = (0, SLOW_TICKS);
     while !ticks.stopped.load(Ordering::SeqCst) {
         let ran = ticks.ran.swap(false, Ordering::SeqCst);
@@ -247,7 +249,7 @@ fn tick(engine: &Engine, ticks: &Ticks) {
             continue;
         }
         thread::sleep(if busy > 0 { TICK } else { SLOW_TICK });
-        engine.increment_epoch();
+        engines.iter().for_each(Engine::increment_epoch);
     }
 }
 

@@ -51,12 +51,19 @@ const reconcile: Handler<AppService, Config> = (app, snapshot, plan) => {
   });
 };
 
+const read = [
+  "spec.replicas",
+  "status.availableReplicas",
+  "status.observedGeneration",
+];
+
 export default plugin({
   config: Config,
   crds: ({ group }) => [{ text: crd, group }],
   controllers: ({ group }) => [
     controller(AppService.inGroup(group), {
-      owns: [Deployment],
+      projection: ["spec"],
+      owns: [{ kind: Deployment, projection: read }],
       failureCondition: "Ready",
       reconcile,
     }),

@@ -25,8 +25,10 @@ plugin!(describe);
 
 fn describe(config: &Config) -> Result<Plugin<Config>> {
     let group = config.group.as_deref();
+    let read = ["spec.replicas", "status.availableReplicas", "status.observedGeneration"];
     let controller = Controller::new(AppService::kind().in_group(group), reconcile)
-        .owns(DEPLOYMENT)
+        .projection(["spec"])
+        .owns(Access::new(DEPLOYMENT).projection(read))
         .failure_condition("Ready");
     Ok(Plugin::new().crd_in_group(include_str!("../crd.yaml"), group).controller(controller))
 }

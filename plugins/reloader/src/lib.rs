@@ -17,10 +17,11 @@ mod state;
 mod tests;
 mod workload;
 
-use tholepin_sdk::Metric;
 use tholepin_sdk::prelude::*;
+use tholepin_sdk::{Metric, Projection};
 
 use crate::config::Config;
+use crate::workload::Workload;
 
 plugin!(describe);
 
@@ -34,13 +35,15 @@ fn describe(config: &Config) -> Result<Plugin<Config>> {
         namespaces = namespaces.labels(selector).tombstone(restart::forget);
     }
     for kind in workload::KINDS {
-        namespaces = namespaces.writes(Access::new(kind).verbs([Verb::Patch]));
+        let access = Access::new(kind).verbs([Verb::Patch]);
+        namespaces = namespaces.writes(access.projection(Projection::of::<Workload>()));
     }
     let restarts = Metric::counter(restart::RESTARTS, "Restarts of workloads.").labels(["success"]);
     let mut plugin = Plugin::new().metric(restarts).controller(reading_sources(namespaces, config));
 
     for kind in workload::KINDS {
         let workloads = Controller::new(kind.read_as(), report::reconcile)
+            .projection(Projection::of::<Workload>())
             .previous()
             .reads(Access::new(restart::NAMESPACE).cache(Cache::Metadata));
         plugin = plugin.controller(reading_sources(workloads, config));

@@ -16,7 +16,7 @@ expect:
           - {apiVersion: v1, kind: Service, selector: app=web}
           - {apiVersion: v1, kind: Namespace, cache: metadata}
           - {apiVersion: v1, kind: Secret, cache: none}
-          - {apiVersion: example.com/v1, kind: Widget, optional: true}
+          - {apiVersion: example.com/v1, kind: Widget, optional: true, projection: [spec.colour]}
         writes:
           - {apiVersion: apps/v1, kind: Deployment, verbs: [apply, patch, delete], subresources: [status, scale]}
         finalizer: true
@@ -30,6 +30,7 @@ expect:
           labels: app=web
           annotations: [example.com/watch, example.com/mode=on]
           fields: {metadata.namespace: default}
+          projection: []
         tombstones: true
 ---
 apiVersion: tholepin.dev/v1alpha1
@@ -85,7 +86,7 @@ expect:
           - {apiVersion: v1, kind: Service, selector: app=web}
           - {apiVersion: v1, kind: Namespace, cache: metadata}
           - {apiVersion: v1, kind: Secret, cache: none}
-          - {apiVersion: example.com/v1, kind: Widget, optional: true}
+          - {apiVersion: example.com/v1, kind: Widget, optional: true, projection: [spec.colour]}
           - {group: batch, kind: "*", cache: metadata}
         writes:
           - {apiVersion: apps/v1, kind: Deployment, verbs: [apply, patch, delete], subresources: [status, scale]}
@@ -107,6 +108,7 @@ expect:
           labels: app=web
           annotations: [example.com/watch, example.com/mode=on]
           fields: {metadata.namespace: default}
+          projection: []
         tombstones: true
       - for: {group: "*.example.net", kind: "*", cache: metadata}
       - owns:

@@ -18,7 +18,7 @@ expect:
           - {apiVersion: v1, kind: Service, selector: app=web}
           - {apiVersion: v1, kind: Namespace, cache: metadata}
           - {apiVersion: v1, kind: Secret, cache: none}
-          - {apiVersion: example.com/v1, kind: Widget, optional: true}
+          - {apiVersion: example.com/v1, kind: Widget, optional: true, projection: [spec.colour]}
         writes:
           - {apiVersion: apps/v1, kind: Deployment, verbs: [apply, patch, delete], subresources: [status, scale]}
         finalizer: true
@@ -32,6 +32,7 @@ expect:
           labels: app=web
           annotations: [example.com/watch, example.com/mode=on]
           fields: {metadata.namespace: default}
+          projection: []
         tombstones: true
     admission:
       - type: mutating

@@ -46,7 +46,7 @@ func setup(config config) (tholepin.Plugin, error) {
 			tholepin.Use{Kind: corev1.ServiceKind, Selector: "app=web"},
 			tholepin.Use{Kind: corev1.NamespaceKind, Cache: tholepin.CacheMetadata},
 			tholepin.Use{Kind: corev1.SecretKind, Cache: tholepin.CacheNone},
-			tholepin.Use{Kind: widgetKind, Optional: true},
+			tholepin.Use{Kind: widgetKind, Optional: true, Projection: []string{"spec.colour"}},
 		},
 		Writes: tholepin.Kinds{tholepin.Use{
 			Kind:         appsv1.DeploymentKind,
@@ -69,6 +69,7 @@ func setup(config config) (tholepin.Plugin, error) {
 		Labels:      metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}},
 		Annotations: []tholepin.Selector{"example.com/watch", map[string]string{"example.com/mode": "on"}},
 		Fields:      map[string]any{"metadata.namespace": "default"},
+		Projection:  []string{},
 		Reconcile:   announce("reconcile", object.Name),
 		Tombstone:   announce("tombstone", object.Name),
 	}

@@ -36,7 +36,7 @@ READS = [
     Access(Service, selector="app=web"),
     Access(Namespace, cache="metadata"),
     Access(Secret, cache="none"),
-    Access(WIDGET, optional=True),
+    Access(WIDGET, optional=True, projection=["spec.colour"]),
 ]
 WRITES = [Access(Deployment, verbs=["apply", "patch", "delete"], subresources=["status", "scale"])]
 
@@ -113,6 +113,7 @@ def probe_gone(probe: Probe, snapshot: Snapshot, plan: Plan) -> None:
     labels=LabelSelector(match_labels={"app": "web"}),
     annotations=["example.com/watch", {"example.com/mode": "on"}],
     fields={"metadata.namespace": "default"},
+    projection=[],
 )
 def accounts(account: Json, snapshot: Snapshot, plan: Plan) -> None:
     snapshot.log(f"reconcile {snapshot.state} {account['metadata']['name']}")

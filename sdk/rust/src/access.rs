@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::action::{Options, Subresource};
 use crate::kind::Kind;
 use crate::pattern::{Kinds, Pattern};
+use crate::projection::Projection;
 use crate::query::Selector;
 
 /// What the host keeps of a kind.
@@ -48,6 +49,8 @@ pub struct Access {
     selector: Option<Selector>,
     #[serde(skip_serializing_if = "Option::is_none")]
     cache: Option<Cache>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    projection: Option<Projection>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     verbs: Vec<Verb>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -66,7 +69,8 @@ impl Access {
     }
 
     fn of(kinds: Kinds) -> Self {
-        Self { kinds, optional: false, selector: None, cache: None, verbs: vec![], subresources: vec![] }
+        let (selector, cache, projection, verbs, subresources) = Default::default();
+        Self { kinds, optional: false, selector, cache, projection, verbs, subresources }
     }
 
     /// The kind need not exist. Until it does, reads find nothing and writes fail.
@@ -82,6 +86,11 @@ impl Access {
     /// What the host keeps of the kind.
     pub fn cache(self, cache: Cache) -> Self {
         Self { cache: Some(cache).filter(|&cache| cache != Cache::Full), ..self }
+    }
+
+    /// The fields that the plugin reads. It is given no others, and a change to another needs no call.
+    pub fn projection(self, projection: impl Into<Projection>) -> Self {
+        Self { projection: Some(projection.into()), ..self }
     }
 
     /// Under `writes`: how it changes these objects. The default is [`Verb::Apply`].

@@ -15,6 +15,7 @@ use crate::failure::Result;
 use crate::kind::Kind;
 use crate::pattern::{Kinds, Pattern};
 use crate::plan::Plan;
+use crate::projection::Projection;
 use crate::query::Selector;
 use crate::snapshot::Snapshot;
 use crate::state::State;
@@ -67,6 +68,8 @@ pub(crate) struct Target {
     pub kinds: Option<Kinds>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cache: Option<Cache>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    projection: Option<Projection>,
     #[serde(skip_serializing_if = "Option::is_none")]
     labels: Option<Selector>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -219,6 +222,12 @@ impl<T: DeserializeOwned, C> Controller<T, C> {
     /// What the host keeps of the reconciled objects: [`Cache::Full`] or [`Cache::Metadata`].
     pub fn cache(mut self, cache: Cache) -> Self {
         self.target().cache = Some(cache).filter(|&cache| cache != Cache::Full);
+        self
+    }
+
+    /// The fields of the reconciled objects that the handlers read. They are given no others.
+    pub fn projection(mut self, projection: impl Into<Projection>) -> Self {
+        self.target().projection = Some(projection.into());
         self
     }
 

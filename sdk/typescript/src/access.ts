@@ -13,6 +13,11 @@ export interface Watched {
   selector?: Selector;
   /** `metadata`: reads give only that. `none`: every read asks the API server. Default: `full`. */
   cache?: "full" | "metadata" | "none";
+  /**
+   * The fields that the plugin reads, as dotted paths. It is given no others, whatever their type
+   * says, and a change to another needs no call. Default: all.
+   */
+  projection?: readonly string[];
 }
 
 /** A kind or a pattern under `writes`, with options. */
@@ -27,11 +32,15 @@ export function describeEntry(
   entry: KindName | Written,
 ): Record<string, unknown> {
   if ("apiVersion" in entry) return { ...kindOrPattern(entry) };
-  const { kind, verbs, ...rest } = entry;
+  const { kind, verbs, projection, ...rest } = entry;
   const onlyApply = verbs?.length === 1 && verbs[0] === "apply";
-  return withoutDefaults({
-    ...kindOrPattern(kind),
-    ...rest,
-    verbs: onlyApply ? undefined : verbs,
-  });
+  return {
+    ...withoutDefaults({
+      ...kindOrPattern(kind),
+      ...rest,
+      verbs: onlyApply ? undefined : verbs,
+    }),
+    // An empty list is no default: it leaves only the metadata.
+    ...(projection && { projection }),
+  };
 }

@@ -50,6 +50,8 @@ export interface ControllerOptions<T extends KubernetesObject, C = unknown> {
   specialVerbs?: readonly SpecialVerb[];
   /** `metadata`: the object to reconcile has only that, whatever its type says. Default: `full`. */
   cache?: "full" | "metadata";
+  /** The fields of the object that the handlers read, as dotted paths. They are given no others. */
+  projection?: readonly string[];
   /** Reconcile only objects whose labels match. */
   labels?: Selector;
   /** Reconcile only objects whose annotations match. Of a list of selectors, one must match. */
@@ -131,6 +133,7 @@ function describe<T extends KubernetesObject, C>(
     fields,
     triggers,
     cache,
+    projection,
     questions,
     owns,
     reads,
@@ -141,14 +144,17 @@ function describe<T extends KubernetesObject, C>(
     ...rest
   } = options;
   return withoutDefaults({
-    for: withoutDefaults({
-      ...kindOrPattern(kind),
-      labels,
-      annotations,
-      fields,
-      triggers,
-      cache,
-    }),
+    for: {
+      ...withoutDefaults({
+        ...kindOrPattern(kind),
+        labels,
+        annotations,
+        fields,
+        triggers,
+        cache,
+      }),
+      ...(projection && { projection }),
+    },
     owns: owns?.map(describeEntry),
     reads: reads?.map(describeEntry),
     writes: writes?.map(describeEntry),

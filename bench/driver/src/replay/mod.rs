@@ -98,18 +98,19 @@ impl Server {
     /// get 410 in place of those changes, and must list again.
     pub fn touch(&self, api_version: &str, plural: &str, step: usize, missed: bool) -> Result<()> {
         let mut store = self.store.lock();
-        let (place, stamp) = (place(&store, api_version, plural)?, store.version);
-        let keys: Vec<String> =
-            store.collections[place].after("").step_by(step).map(|(key, _)| key.clone()).collect();
-        for key in keys {
-            let mut object = store.collections[place].get(&key).context("a stored object is not JSON")?;
-            samples::annotate(&mut object, stamp);
-            store.put(place, object);
-        }
+        let place = place(&store, api_version, plural)?;
+        change_each(&mut store, place, step, samples::annotate)?;
         if missed {
             store.compact(place);
         }
         Ok(())
+    }
+
+    /// Changes the status of every Deployment, in a field that no controller reads.
+    pub fn report_on_deployments(&self) -> Result<()> {
+        let mut store = self.store.lock();
+        let place = place(&store, "apps/v1", "deployments")?;
+        change_each(&mut store, place, 1, samples::report)
     }
 
     /// The mean size of a kind's objects as they are served, in bytes.
@@ -126,6 +127,18 @@ impl Server {
             traffic => Ok(traffic),
         }
     }
+}
+
+fn change_each(store: &mut Store, place: usize, step: usize, change: fn(&mut Value, u64)) -> Result<()> {
+    let keys: Vec<String> =
+        store.collections[place].after("").step_by(step).map(|(key, _)| key.clone()).collect();
+    let stamp = store.version;
+    for key in keys {
+        let mut object = store.collections[place].get(&key).context("a stored object is not JSON")?;
+        change(&mut object, stamp);
+        store.put(place, object);
+    }
+    Ok(())
 }
 
 fn place(store: &Store, api_version: &str, plural: &str) -> Result<usize> {

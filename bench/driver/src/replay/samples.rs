@@ -49,6 +49,11 @@ pub fn available_deployment(app: &Value, manager: &str) -> Value {
     deployment
 }
 
+/// Sets a field of a Deployment's status that no controller here reads, as its own controller would.
+pub(super) fn report(deployment: &mut Value, stamp: u64) {
+    deployment["status"]["collisionCount"] = stamp.into();
+}
+
 /// Sets an annotation that no controller here reads.
 pub(super) fn annotate(object: &mut Value, stamp: u64) {
     const NAME: &str = "bench.tholepin.dev/seen";

@@ -10,6 +10,7 @@ use crate::{
 
 const BARE: &str = "bare wasmtime";
 const SANDBOX: &str = "sandbox";
+const CHECKED: &str = "sandbox, then checking the plan";
 
 pub fn run(bench: &Bench, figures: &mut Figures) -> Result<()> {
     let calls = bench.scale.pick(10, 2_000, 10_000);
@@ -21,16 +22,16 @@ pub fn run(bench: &Bench, figures: &mut Figures) -> Result<()> {
     ));
     let hosted = Hosted::load(bench, "app-service")?;
     let bare = Bare::beside(&hosted)?;
-    let sides = [
-        (BARE, None),
-        (SANDBOX, Some(Reach::Plan)),
-        ("sandbox, then checking the plan", Some(Reach::Writes)),
-    ];
+    let sides = [(BARE, None), (SANDBOX, Some(Reach::Plan)), (CHECKED, Some(Reach::Writes))];
     for (side, reach) in bench.turns(&sides) {
         let cost = reach.map_or_else(|| bare.time(calls), |reach| hosted.time(calls, reach))?;
         figures.record(side, "time", Unit::Microseconds, cost.wall);
         figures.record(side, "CPU", Unit::Microseconds, cost.cpu);
     }
-    figures.target("time of a call over that of bare wasmtime", figures.ratio("time", SANDBOX, &[BARE]), 1.5);
+    figures.target(
+        "time of a checked call over that of bare wasmtime",
+        figures.ratio("time", CHECKED, &[BARE]),
+        1.7,
+    );
     Ok(())
 }

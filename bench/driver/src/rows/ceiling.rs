@@ -22,7 +22,8 @@ pub fn run(bench: &Bench, figures: &mut Figures) -> Result<()> {
     let count = bench.scale.pick(50, 4_000, 10_000);
     figures.note(format!(
         "{count} new AppServices reach a running controller at once. In the quiet pass, someone else then \
-         annotates each Deployment. The server speaks JSON only, where a real one sends controller-runtime protobuf."
+         annotates each Deployment. In the unread pass, a field of each Deployment's status changes that no \
+         controller reads. The server speaks JSON only, where a real one sends controller-runtime protobuf."
     ));
     let sides = bench.sides(&[Side::Tholepin, Side::ControllerRuntime, Side::KubeRs])?;
     let mut entrants: Vec<Entrant> =
@@ -32,7 +33,16 @@ pub fn run(bench: &Bench, figures: &mut Figures) -> Result<()> {
         Entrant { name: "tholepin, no recorder", side: Side::Tholepin, flags: &["--recorder-size", "0"] },
     );
     Fleet::rust(1).warm(bench)?;
-    bench.turns(&entrants).into_iter().try_for_each(|entrant| turn(bench, figures, entrant, count))
+    bench.turns(&entrants).into_iter().try_for_each(|entrant| turn(bench, figures, entrant, count))?;
+    let ours = Side::Tholepin.name();
+    for (measure, peer, at_most) in
+        [("quiet: CPU for each", Side::ControllerRuntime, 0.7), ("unread: CPU for each", Side::KubeRs, 1.0)]
+    {
+        let ratio = figures.ratio(measure, ours, &[peer.name()]);
+        figures.target(format!("{measure}, over {}'s", peer.name()), ratio, at_most);
+    }
+    figures.target("unread: reconciles", figures.median(ours, "unread: reconciles"), 0.0);
+    Ok(())
 }
 
 fn turn(
@@ -72,7 +82,13 @@ fn turn(
     let began = Instant::now();
     controller.wait_for_reconciles(reconciles as usize + count)?;
     record("quiet", "objects a second", Unit::Count, rate(began.elapsed()));
-    record("quiet", "CPU for each", Unit::Microseconds, each(fleet::settle(&mut controller)? - converged));
+    let quiet = fleet::settle(&mut controller)?;
+    record("quiet", "CPU for each", Unit::Microseconds, each(quiet - converged));
     record("quiet", "writes", Unit::Count, (server.traffic()?.writes - writes) as f64);
+
+    let reconciles = controller.reconciles();
+    server.report_on_deployments()?;
+    record("unread", "CPU for each", Unit::Microseconds, each(fleet::settle(&mut controller)? - quiet));
+    record("unread", "reconciles", Unit::Count, (controller.reconciles() - reconciles) as f64);
     Ok(())
 }

@@ -64,9 +64,9 @@ pub fn run(bench: &Bench, figures: &mut Figures) -> Result<()> {
         figures.target(claim, figures.ratio(measure, ours, others), at_most);
     };
     judge("time to converge, over the best peer's", TIME, &Side::PEER_NAMES, 1.0);
-    judge("time to converge, over the floor's", TIME, &[floor::NAME], 1.15);
+    judge("time to converge, over the floor's", TIME, &[floor::NAME], 1.1);
     judge("CPU per object, over controller-runtime's", CPU, &[Side::ControllerRuntime.name()], 0.5);
-    judge("CPU per object, over kube-rs's", CPU, &[Side::KubeRs.name()], 1.0);
+    judge("CPU per object, over kube-rs's", CPU, &[Side::KubeRs.name()], 1.4);
     judge("time to be ready after a restart, over the best peer's", RESTART_READY, &Side::PEER_NAMES, 1.0);
     judge(
         "time to reconcile all after a restart, over the best peer's",

@@ -16,7 +16,7 @@ use crate::{
     workload::{self, App, DEPLOYMENTS, edits::Editor, floor},
 };
 
-const OBJECTS_EACH: usize = 10;
+pub(super) const OBJECTS_EACH: usize = 10;
 const PSS: &str = "PSS";
 const WATCHES: &str = "Deployment watches";
 
@@ -53,7 +53,10 @@ pub fn run(bench: &Bench, figures: &mut Figures) -> Result<()> {
     }
     let groups: Vec<String> = (0..controllers).map(|n| format!("g{n}.bench.tholepin.dev")).collect();
     let cluster = Cluster::start(bench)?;
-    let apps = prepare(bench, &cluster, &groups)?;
+    let apps = prepare(&cluster, &groups)?;
+    let step = progress::step(format!("Compiling {controllers} modules"));
+    start(bench, &cluster, &groups, Side::Tholepin, Layout::OneProcess)?[0].wait_until_ready()?;
+    drop(step);
     let first_of_each: Vec<App> = apps.into_iter().step_by(OBJECTS_EACH).collect();
     let mut editor = Editor::new(&cluster, &first_of_each);
 
@@ -95,13 +98,9 @@ pub fn run(bench: &Bench, figures: &mut Figures) -> Result<()> {
 }
 
 /// A converged cluster whose Deployments have the label that a filtered cache selects.
-fn prepare(bench: &Bench, cluster: &Cluster, groups: &[String]) -> Result<Vec<App>> {
-    let _step = progress::step(format!("Installing {} CRDs and compiling their modules", groups.len()));
+pub(super) fn prepare(cluster: &Cluster, groups: &[String]) -> Result<Vec<App>> {
+    let _step = progress::step(format!("Installing {} CRDs and their objects", groups.len()));
     workload::define(cluster, groups)?;
-    bench
-        .programs
-        .start_app_services(Side::Tholepin, &cluster.kubeconfig, groups, &[])?
-        .wait_until_ready()?;
     let apps = workload::seed(cluster, groups, OBJECTS_EACH)?;
     groups.iter().try_for_each(|group| floor::converge(&cluster.controller, group))?;
     workload::on_workers(&apps, |app| {

@@ -1,6 +1,7 @@
 //! The rows of the benchmark, in the order in which they run.
 
 mod admission;
+mod busy;
 mod call;
 mod ceiling;
 mod compile;
@@ -30,6 +31,7 @@ pub struct Row {
 
 pub const ALL: &[Row] = &[
     Row { name: "density", about: "The memory of many controllers", run: density::run },
+    Row { name: "busy", about: "Many controllers that each get an edit every few seconds", run: busy::run },
     Row {
         name: "converge",
         about: "New objects until all have converged, then a restart",

@@ -107,7 +107,7 @@ pub fn run(bench: &Bench, figures: &mut Figures) -> Result<()> {
         figures.target(
             format!("{share} {phase}, over the quiet one"),
             figures.ratio(share, phase, &[QUIET]),
-            3.0,
+            if phase == AT_FIRST { 2.0 } else { 1.5 },
         );
     }
     let worst =

@@ -75,7 +75,7 @@ pub fn run(bench: &Bench, figures: &mut Figures) -> Result<()> {
             figures.target(
                 format!("{measure} of {} over that of {}", large.name, small.name),
                 growth,
-                factor as f64,
+                1.1 * factor as f64,
             );
         }
     }

@@ -189,6 +189,7 @@ impl Scrape {
         family(e, "tholepin_guest_peak_memory_bytes", "The most memory of any call.", self.each_plugin(|p| p.peak_memory.clone()))?;
         family(e, "tholepin_traps", "Calls that crashed or ran into a limit.", self.each_plugin(|p| p.traps.clone()))?;
         family(e, "tholepin_writes_sent", "Writes sent to the API server.", self.each_plugin(|p| p.writes_sent.clone()))?;
+        family(e, "tholepin_calls_saved", "Changes that led to no call because of a projection.", self.each_plugin(|p| p.calls_saved.clone()))?;
         family(e, "tholepin_writes_saved", "Writes left out because they would change nothing.", self.each_plugin(|p| p.writes_saved.clone()))?;
         family(e, "tholepin_reloads", "Versions that took over from another.", self.each_plugin(|p| p.reloads.clone()))?;
         ConstGauge::encode(&gauge(self.recorder_bytes), e.encode_descriptor("tholepin_recorder_bytes", "Memory of the flight recorder.", None, MetricType::Gauge)?)?;

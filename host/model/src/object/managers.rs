@@ -108,6 +108,13 @@ impl Managers {
             .find_map(|e| e.fields)
     }
 
+    /// Whether both have the same entries, apart from those of the subresource `status`.
+    pub fn same_but_for_status(&self, other: &Managers) -> bool {
+        let is_other = |line: &&str| line.split('\t').nth(1) != Some("status");
+        self.lines == other.lines
+            || self.lines.lines().filter(is_other).eq(other.lines.lines().filter(is_other))
+    }
+
     /// Whether anyone's entry shows that the server merges conditions by their type.
     pub fn keyed_conditions(&self) -> bool {
         self.keyed_conditions

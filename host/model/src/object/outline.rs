@@ -96,10 +96,15 @@ impl<'a> Json<'a> {
         self.inside('[')
     }
 
-    /// The members of an object. Anything else has none.
-    pub fn members(self) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>)> {
+    /// The members of an object, with their names as they are written. Anything else has none.
+    pub fn pairs(self) -> impl Iterator<Item = (Json<'a>, Json<'a>)> {
         let mut inside = self.inside('{');
-        std::iter::from_fn(move || Some((inside.next()?.as_str()?, inside.next()?)))
+        std::iter::from_fn(move || Some((inside.next()?, inside.next()?)))
+    }
+
+    /// The same, with their names decoded.
+    pub fn members(self) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>)> {
+        self.pairs().map_while(|(name, value)| Some((name.as_str()?, value)))
     }
 
     pub fn get(self, name: &str) -> Option<Json<'a>> {

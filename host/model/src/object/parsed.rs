@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::kind::{Key, Kind};
 use super::managers::Managers;
 use super::members::{Members, Metadata, unquoted};
+use super::outline::Outline;
 use super::repeated::Repeated;
 use crate::names;
 
@@ -166,6 +167,28 @@ impl Object {
     /// The object's kind and `metadata` alone, as JSON.
     pub fn metadata_json(&self) -> String {
         format!("{}}}", self.text(self.head))
+    }
+
+    /// Its text up to the end of `metadata`, in two parts, with or without the resourceVersion between them.
+    pub(crate) fn head(&self, with_resource_version: bool) -> [&str; 2] {
+        let (head, Stretch(start, end)) = (self.text(self.head), self.resource_version);
+        let before = self.text(Stretch(0, start)).strip_suffix(r#""resourceVersion":"#);
+        let Some(before) = before.filter(|_| !with_resource_version) else { return [head, ""] };
+        let after = self.text(Stretch(end, self.head.1));
+        match before.strip_suffix(',') {
+            Some(before) => [before, after],
+            None => [before, after.trim_start_matches(',')],
+        }
+    }
+
+    /// Whether `other` differs from it in nothing but its status and its resourceVersion.
+    pub fn differs_only_in_status(&self, other: &Object) -> bool {
+        fn rest<'a>(outline: &'a Outline) -> impl Iterator<Item = (&'a str, &'a str)> {
+            let members = outline.root().pairs().map(|(name, value)| (name.text(), value.text()));
+            members.filter(|(name, _)| !matches!(unquoted(name), "metadata" | "status"))
+        }
+        let (own, others) = (Outline::of(&self.json), Outline::of(&other.json));
+        self.head(false) == other.head(false) && rest(&own).eq(rest(&others))
     }
 
     /// The object as a tree. It fails only on one that is nested too deeply.

@@ -133,6 +133,7 @@ impl Admission {
             optional: false,
             selector,
             cache,
+            projection: None,
             verbs: Vec::new(),
             subresources: Vec::new(),
         };
@@ -146,6 +147,9 @@ impl Admission {
         self.judged.labels.check_for_labels()?;
         self.namespace_selector.check_for_labels()?;
         self.reads.iter().try_for_each(|entry| entry.check().and_then(|()| entry.check_unwritten()))?;
+        if self.reads.iter().any(|entry| entry.access(false, false).projection.is_some()) {
+            return Err("only a controller can have a projection: leave it out".into());
+        }
         let is_judgeable = |subresource: &Subresource| {
             matches!(
                 subresource,

@@ -1,7 +1,7 @@
 //! What the listeners, the workers and the reconciles of one controller share.
 
 use std::collections::{BTreeSet, HashSet};
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -30,6 +30,8 @@ pub(super) struct Controller {
     pub enabled: watch::Receiver<bool>,
     /// The canary that it is a part of, and on which side.
     pub canary: Mutex<Weak<CanarySlot>>,
+    /// Set once a plan has had a status. Any change to an object's status may then need a write.
+    pub plans_status: AtomicBool,
     side: Side,
 }
 
@@ -51,7 +53,8 @@ impl Controller {
     ) -> Arc<Controller> {
         let (plugin, view, state) = (plugin.clone(), view.clone(), state.clone());
         let (status_schema, canary) = (Mutex::new(StatusSchema::ALL), Mutex::default());
-        Arc::new(Controller { plugin, view, state, status_schema, enabled, canary, side })
+        let plans_status = view.config.controller.failure_condition.is_some().into();
+        Arc::new(Controller { plugin, view, state, status_schema, enabled, canary, plans_status, side })
     }
 
     /// The canary that is under way.
@@ -117,6 +120,10 @@ impl Controller {
             }
         };
         if object_state.echo.as_deref() == Some(object.resource_version()) && item.causes == [Cause::Object] {
+            if object_state.attempts == 0 {
+                object_state.echo = None;
+                self.plugin.telemetry.metrics.calls_saved.inc();
+            }
             return Err(Timer::Keep);
         }
         if object.is_paused() {

@@ -11,6 +11,7 @@ mod breaker;
 mod canary;
 mod changes;
 mod context;
+mod cutoff;
 mod direct;
 mod loops;
 mod reconcile;

@@ -1,6 +1,7 @@
 //! One reconcile, from top to bottom: gather, call, check, write, schedule.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use tholepin_model::finalizers;
 use tholepin_model::inputs::State;
@@ -84,6 +85,7 @@ pub(super) async fn reconcile(controller: &Controller, item: &Item, object_state
                     return Err(run.applier.fail(&gathered.reads, StatusChange::default(), failure).await);
                 }
             };
+            controller.plans_status.fetch_or(!writes.status.is_empty(), Ordering::Relaxed);
             // A create that may yet be stored would be a child of a kind that is listed no more.
             writes.kinds_after.take_if(|_| !run.object_state.unconfirmed.is_empty());
             run.applier.confirm(&gathered.reads, writes, gathered.may_be_ending).await?;

@@ -14,9 +14,9 @@ use tholepin_model::plan::{Event, Writes};
 use tholepin_model::spec::LogLevel;
 use tholepin_model::{names, text};
 
-use super::breaker;
 use super::breaker::Looping;
 use super::reconciliation::Reconciliation;
+use super::{breaker, cutoff};
 use crate::apply::{AFTER_BUDGET, Stop};
 use crate::conflicts::Conflict;
 use crate::metrics::ReconcileResult;
@@ -229,6 +229,8 @@ impl Reconciliation<'_> {
             );
         }
         (self.object_state.attempts, self.object_state.conflicts) = (0, 0);
+        self.object_state.echo =
+            self.reads.as_ref().and_then(|reads| cutoff::idle_echo(reads, &self.applier.log));
         if state == State::Deleting && !writes.release && writes.requeue_after.is_none() {
             plugin.telemetry.log(
                 LogLevel::Info,

@@ -41,8 +41,8 @@ pub(super) struct ObjectState {
     pub attempts: u32,
     /// Conflicts in a row.
     pub conflicts: u32,
-    /// The resourceVersion produced by our own write in a reconcile that did not succeed. The watch event
-    /// for that version must not cut the backoff short.
+    /// The resourceVersion produced by our own write, if the watch event for that version needs no reconcile: it
+    /// would cut a backoff short, or the plugin would be given the same object again.
     pub echo: Option<Box<str>>,
     /// Whether its children's marks have been checked since the plugin was loaded.
     pub marks_checked: bool,

@@ -12,6 +12,7 @@ use tholepin_model::object::{Key, Kind, Object, Owner};
 use tholepin_model::plan::StatusSchema;
 
 use super::context::Controller;
+use super::cutoff;
 use crate::live::{Source, Users};
 use crate::queue::{Cause, Lane};
 
@@ -151,6 +152,10 @@ impl Listener for Waker {
 
         if controller.view.config.controller.routes(&access.kind) {
             return controller.pass_on(access, change);
+        }
+        if cutoff::is_idle_change(&controller, access, change) {
+            controller.plugin.telemetry.metrics.calls_saved.inc();
+            return;
         }
         if access.reconciled {
             controller.parent_changed(change);

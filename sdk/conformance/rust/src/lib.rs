@@ -36,7 +36,7 @@ fn describe(config: &Config) -> Result<Plugin<Config>> {
         .reads(Access::new(Service::kind()).selector("app=web"))
         .reads(Access::new(Namespace::kind()).cache(Cache::Metadata))
         .reads(Access::new(Secret::kind()).cache(Cache::None))
-        .reads(Access::new(WIDGET).optional())
+        .reads(Access::new(WIDGET).optional().projection(["spec.colour"]))
         .writes(deployments)
         .previous()
         .failure_condition("Ready")
@@ -57,6 +57,7 @@ fn describe(config: &Config) -> Result<Plugin<Config>> {
         Selector::from(&matching("example.com/mode", "on")),
     ])
     .field("metadata.namespace", "default")
+    .projection(Vec::new())
     .tombstone(move |account, snapshot, _| announce("tombstone", snapshot, &name(&account)));
     let mut plugin = Plugin::new().crd_in_group(include_str!("../../crd.yaml"), group).endpoint("api");
     if config.webhooks {

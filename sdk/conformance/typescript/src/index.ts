@@ -71,7 +71,7 @@ function probes(
       { kind: Service, selector: "app=web" },
       { kind: Namespace, cache: "metadata" },
       { kind: Secret, cache: "none" },
-      { kind: Widget, optional: true },
+      { kind: Widget, optional: true, projection: ["spec.colour"] },
       ...reads,
     ],
     writes: [
@@ -147,6 +147,7 @@ export default plugin({
         { matchLabels: { "example.com/mode": "on" } },
       ],
       fields: { "metadata.namespace": "default" },
+      projection: [],
       reconcile: announce("reconcile"),
       tombstone: announce("tombstone"),
     }),

@@ -11,6 +11,7 @@ from tholepin._host import Environment, HostPlan, HostSnapshot, listed
 from tholepin._kind import Kind, KindLike, Kinds, Singleton, kind_of
 from tholepin._model import Json
 from tholepin._plan import Plan
+from tholepin._projection import Projection, projected
 from tholepin._reader import Selector, selector
 from tholepin._snapshot import Snapshot
 
@@ -62,6 +63,8 @@ class Declarations(TypedDict, total=False):
     """The period of a full pass, such as "10m"."""
     cache: Literal["full", "metadata"]
     """Keep the objects to reconcile whole, or only their metadata."""
+    projection: Projection | None
+    """The fields of those objects that it reads, as dotted paths or as a `Model` that has them."""
     tokens: Sequence[str]
     """The names of the ServiceAccounts that `snapshot.token` may ask for, or "*" for any."""
     access_reviews: bool
@@ -134,7 +137,7 @@ class Controller(Generic[T]):
             fields=declared.get("fields"),
             triggers=list(declared.get("triggers", ())),
             cache=declared.get("cache") != "full" and declared.get("cache"),
-        )
+        ) | projected(declared.get("projection"))
         if self.kind.model is not Singleton:
             subject = {"for": self.kind._wire() | selection}
         elif selection:

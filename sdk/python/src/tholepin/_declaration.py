@@ -7,6 +7,7 @@ from typing import Any, Literal
 from tholepin._kind import Kind, KindLike, kind_of
 from tholepin._model import Json
 from tholepin._plan import Subresource
+from tholepin._projection import Projection, projected
 from tholepin._reader import Selector, selector
 
 
@@ -14,7 +15,8 @@ class Access:
     """An entry of `owns`, `reads` or `writes`, where the kind alone does not say enough.
 
     `optional`: the kind need not exist. `selector`: see only objects with these labels. `cache`:
-    keep whole objects, only their metadata, or nothing. Only `writes` has the last two.
+    keep whole objects, only their metadata, or nothing. `projection`: the fields that the plugin
+    reads, as dotted paths or as a `Model` that has them. Only `writes` has the last two.
     """
 
     def __init__(
@@ -24,6 +26,7 @@ class Access:
         optional: bool = False,
         selector: Selector | None = None,
         cache: Literal["full", "metadata", "none"] = "full",
+        projection: Projection | None = None,
         verbs: Sequence[Literal["apply", "patch", "delete", "evict"]] = ("apply",),
         subresources: Sequence[Subresource] = (),
     ) -> None:
@@ -31,17 +34,19 @@ class Access:
         self.optional = optional
         self.selector = selector
         self.cache = cache
+        self.projection = projection
         self.verbs = list(verbs)
         self.subresources = list(subresources)
 
     def _manifest(self) -> Json:
-        return self.kind._wire() | present(
+        options = present(
             optional=self.optional,
             selector=selector(self.selector),
             cache=self.cache != "full" and self.cache,
             verbs=self.verbs != ["apply"] and self.verbs,
             subresources=self.subresources,
         )
+        return self.kind._wire() | options | projected(self.projection)
 
 
 def access_list(role: str, given: Sequence[KindLike[Any] | Access]) -> list[Access]:

@@ -8,6 +8,7 @@ mod fields;
 mod kinds;
 mod lifecycle;
 mod ownership;
+mod projections;
 mod reads;
 mod repair;
 mod restore;

@@ -76,7 +76,8 @@ fn assert_flat_over(reloads: usize) {
     report(WARM_UP + reloads);
     assert_eq!(host.logged(json!({"message": "plugin running"})).len(), WARM_UP + reloads);
     let files = |folder: &str| fs::read_dir(host.state_dir().join(folder)).unwrap().count();
-    eventually_eq(|| (files("plugins"), files("modules")), (1, 1));
+    // The version before the running one is kept for a rollback.
+    eventually_eq(|| (files("plugins"), files("modules")), (1, 2));
     // Beside the unused ones: the running version's, the one that it replaced, and the key.
     assert!(files("cache") <= CACHE_FILES + 3, "{} files", files("cache"));
 }
