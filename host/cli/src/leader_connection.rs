@@ -1,5 +1,7 @@
 //! Finds the host that a command is to ask: at a given address, or else the pod that holds the Lease, and its replicas.
 
+use std::sync::LazyLock;
+
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use tholepin_cluster::Cluster;
@@ -16,10 +18,19 @@ use crate::shell::ClusterOptions;
 pub const HOST_NAMESPACE: &str = "tholepin-system";
 const DEFAULT_PORT: u16 = 8080;
 
+static DEV_ADDRESS: LazyLock<Option<String>> = LazyLock::new(|| {
+    #[cfg(feature = "tools")]
+    if let Some(running) = tholepin_tools::dev::Running::find() {
+        eprintln!("{}", text::printable(&format!("Asking `tholepin dev` in {}", running.dir.display())));
+        return Some(running.address);
+    }
+    None
+});
+
 /// Which host to ask.
 #[derive(Clone, Debug, clap::Args)]
 pub struct LeaderOptions {
-    /// The host's --metrics-addr [default: the pod that holds the Lease, by port-forward]
+    /// The host's --metrics-addr [default: a running `tholepin dev`, or else the pod that holds the Lease]
     #[arg(long, value_name = "HOST:PORT")]
     pub addr: Option<String>,
     /// The namespace of the hosts' Lease and pods [default: that of the named plugin's host, or tholepin-system]
@@ -58,6 +69,14 @@ struct Leader {
 }
 
 impl LeaderOptions {
+    /// The address that was given. With no flag at all, that of a `tholepin dev` which runs.
+    pub fn address(&self) -> Option<String> {
+        let LeaderOptions { addr, host_namespace, shard, cluster } = self;
+        let has_flags = cluster.kubeconfig.is_some()
+            || [addr, host_namespace, shard, &cluster.context].iter().any(|flag| flag.is_some());
+        if has_flags { addr.clone() } else { DEV_ADDRESS.clone() }
+    }
+
     /// The leader, to be asked about `plugin` or about all.
     pub async fn leader(&self, plugin: Option<&str>) -> Result<Peer> {
         Ok(self.find(plugin, false).await?.remove(0))
@@ -69,8 +88,8 @@ impl LeaderOptions {
     }
 
     async fn find(&self, plugin: Option<&str>, with_replicas: bool) -> Result<Vec<Peer>> {
-        if let Some(address) = &self.addr {
-            return Ok(vec![Peer::new(Route::Address(address.clone()), &self.cluster, plugin, None)]);
+        if let Some(address) = self.address() {
+            return Ok(vec![Peer::new(Route::Address(address), &self.cluster, plugin, None)]);
         }
         let local = "cannot find the leader (for a host on this machine, pass --addr 127.0.0.1:8080)";
         let found = tokio::time::timeout(PATIENCE, self.leading_pod(plugin)).await;

@@ -87,7 +87,7 @@ impl Args {
             self.plugin.as_deref().map(|name| plugin_name(name, self.namespace.as_deref())).transpose()?;
         let is_listing = self.namespace.is_some() && plugin.is_none();
         let mut objects = Vec::new();
-        if self.host.addr.is_none() || is_listing {
+        if self.host.address().is_none() || is_listing {
             let listed =
                 async { self::objects(&self.host.cluster.connect().await?, self.namespace.as_deref()).await };
             objects = listed.await.or_else(|error| if is_listing { Err(error) } else { Ok(Vec::new()) })?;

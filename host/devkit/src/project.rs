@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 
 use crate::{
     assets, disk,
-    language::{Build, Language, Toolchain},
+    language::{Build, Interpreted, Language, Toolchain},
     progress, tree,
 };
 
@@ -59,14 +59,40 @@ impl Project {
         self.build_unless_current(!self.toolchain.is_incremental())
     }
 
+    /// Whether the module is missing, or older than a source. It may have been built elsewhere.
+    pub fn is_stale(&self) -> bool {
+        let built = self.module.metadata().and_then(|module| module.modified()).ok();
+        built.is_none() || self.watch().seen.iter().any(|(_, _, modified)| *modified > built)
+    }
+
     /// Runs the compiler even if nothing seems to have changed.
     pub fn rebuild(&self) -> Result<Built> {
         self.build_unless_current(false)
     }
 
+    /// The parts of a module that is quick to build and slow to call, if the language is interpreted.
+    pub fn build_interpreted(&self) -> Result<Option<Interpreted>> {
+        let _lock = self.lock()?;
+        self.toolchain
+            .build_interpreted(&self.request())
+            .with_context(|| format!("cannot build {}", self.name))
+    }
+
+    /// Makes the slow checks that [`Project::build_interpreted`] leaves out.
+    pub fn check(&self) -> Result<()> {
+        self.toolchain.check(&self.request())
+    }
+
+    fn request(&self) -> Build<'_> {
+        Build { dir: &self.dir, work_dir: &self.work_dir, guest_target_dir: self.guest_target_dir.as_deref() }
+    }
+
+    fn lock(&self) -> Result<fs::File> {
+        disk::lock(&self.work_dir.join("build.lock"), &format!("another build of {}", self.name))
+    }
+
     fn build_unless_current(&self, may_skip: bool) -> Result<Built> {
-        let _lock =
-            disk::lock(&self.work_dir.join("build.lock"), &format!("another build of {}", self.name))?;
+        let _lock = self.lock()?;
         let stamp_file = self.work_dir.join("build.stamp");
         // Taken first, so that a file saved during the build makes the next one run.
         let inputs = self.fingerprint()?;
@@ -79,12 +105,8 @@ impl Project {
         }
 
         let _step = progress::step(format!("Building {} ({})", self.name, self.language.name()));
-        let build = Build {
-            dir: &self.dir,
-            work_dir: &self.work_dir,
-            guest_target_dir: self.guest_target_dir.as_deref(),
-        };
-        let compiled = self.toolchain.build(&build).with_context(|| format!("cannot build {}", self.name))?;
+        let compiled =
+            self.toolchain.build(&self.request()).with_context(|| format!("cannot build {}", self.name))?;
         let module = disk::read(&compiled)?;
         let changed = disk::write(&self.module, &module)?;
         disk::write(&stamp_file, stamp(&module))?;

@@ -26,6 +26,7 @@ pub mod reads;
 pub mod secrets;
 pub mod singleton;
 pub mod snapshot;
+pub mod source_section;
 pub mod spec;
 pub mod special_verb;
 pub mod spelling;

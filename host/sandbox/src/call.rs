@@ -70,6 +70,7 @@ impl Call {
         table.set_max_capacity(HANDLES);
         let state = State {
             snapshot: None,
+            source: self.module.source.clone(),
             entropy: self.entropy.clone(),
             table,
             wasi: Wasi::new(&self.entropy, &output),

@@ -52,6 +52,10 @@ mod bindings {
 }
 
 pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
+    // Only the interpreters of `tholepin dev` import this, so it is no part of the published WIT.
+    linker.instance("tholepin:controller/source@1.1.0")?.func_wrap("read", |store, (): ()| {
+        Ok((store.data().source.as_deref().unwrap_or_default().to_owned(),))
+    })?;
     bindings::Controller::add_to_linker::<_, HasSelf<State>>(linker, |state| state)
 }
 

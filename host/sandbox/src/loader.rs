@@ -9,6 +9,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, Shared, WeakShared};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
+use tholepin_model::source_section;
 use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
@@ -77,9 +78,11 @@ impl Loader {
         } else if wasm.len() > MODULE_BYTES {
             return Err(Error::TooBig(wasm.len()));
         }
-        let bytes = wasm.clone();
-        let digest = self.blocking(move |_| format!("sha256:{}", hex::encode(Sha256::digest(bytes)))).await?;
-        self.join_or_start(digest, wasm).await
+        self.join_or_start(self.digest(wasm.clone()).await?, wasm).await
+    }
+
+    async fn digest(self: &Arc<Self>, bytes: Bytes) -> Result<String, Error> {
+        self.blocking(move |_| format!("sha256:{}", hex::encode(Sha256::digest(bytes)))).await
     }
 
     fn join_or_start(self: &Arc<Self>, digest: String, wasm: Bytes) -> Shared<Load> {
@@ -99,18 +102,26 @@ impl Loader {
 
     async fn build(self: Arc<Self>, digest: String, wasm: Bytes) -> Result<Arc<Module>, Error> {
         let linker = if wasm.len() < LARGE_MODULE_BYTES { &self.small_linker } else { &self.large_linker };
-        let (key, engine) = (digest.clone(), linker.engine().clone());
+        let size = wasm.len() as u64;
+        let (code_digest, source, wasm) = match source_section::split(&wasm) {
+            Some((interpreter, source)) => {
+                let interpreter = wasm.slice_ref(interpreter);
+                (self.digest(interpreter.clone()).await?, Some(source.into()), interpreter)
+            }
+            None => (digest.clone(), None, wasm),
+        };
+        let (key, engine) = (code_digest.clone(), linker.engine().clone());
         let cached = self.blocking(move |loader| loader.cached(&key, &engine)).await?;
         let image = match cached {
             Some(image) => image,
             None => {
                 tracing::debug!(%digest, bytes = wasm.len(), "compiling a module");
                 let code = Code::from_compiler(self.compiler.compile(&wasm).await?);
-                let (key, engine) = (digest.clone(), linker.engine().clone());
+                let (key, engine) = (code_digest, linker.engine().clone());
                 self.blocking(move |loader| loader.keep(&key, code, &engine)).await??
             }
         };
-        let module = Arc::new(Module::new(linker, image, digest.clone(), wasm.len() as u64)?);
+        let module = Arc::new(Module::new(linker, image, digest.clone(), size, source)?);
         self.entries.lock().insert(digest, ModuleSlot::Loaded(Arc::downgrade(&module)));
         Ok(module)
     }

@@ -28,6 +28,8 @@ const RESTING: u8 = 0;
 pub struct Module {
     digest: String,
     size: u64,
+    /// The source that is attached to an interpreter.
+    pub(crate) source: Option<Arc<str>>,
     world: String,
     admits: bool,
     converts: bool,
@@ -57,6 +59,7 @@ impl Module {
         (code, component): (Code, Component),
         digest: String,
         size: u64,
+        source: Option<Arc<str>>,
     ) -> Result<Module, Error> {
         let version = contract_version(&component)
             .ok_or_else(|| Error::Unfit(format!("not a Tholepin plugin: it is not built for {PACKAGE}")))?;
@@ -74,6 +77,7 @@ impl Module {
         Ok(Module {
             digest,
             size,
+            source,
             world,
             admits,
             converts,

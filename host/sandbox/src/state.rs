@@ -15,6 +15,8 @@ use crate::wasi_context::Wasi;
 /// What host functions reach during a call.
 pub(crate) struct State {
     pub(crate) snapshot: Option<Snapshot>,
+    /// What an interpreter is to run.
+    pub(crate) source: Option<Arc<str>>,
     pub(crate) entropy: Entropy,
     pub(crate) table: ResourceTable,
     pub(crate) output: Arc<Mutex<Output>>,

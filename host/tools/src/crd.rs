@@ -1,9 +1,10 @@
 //! Reads CustomResourceDefinitions, as far as generating types needs them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
+use tholepin_model::document;
 
 use crate::plugin_file::read_document;
 
@@ -19,9 +20,16 @@ pub struct Crd {
     pub schema: Value,
     /// The whole definition with this version alone, for a generator that wants one.
     pub document: Value,
+    /// Whether its file is named after its group too, because another group has a kind of this name.
+    pub is_qualified: bool,
 }
 
 impl Crd {
+    /// The words that name its file.
+    pub fn stem(&self) -> String {
+        if self.is_qualified { format!("{}.{}", self.kind, self.group) } else { self.kind.clone() }
+    }
+
     pub fn api_version(&self) -> String {
         format!("{}/{}", self.group, self.version)
     }
@@ -33,6 +41,35 @@ pub fn read(path: &Path, kind: Option<&str>, version: Option<&str>) -> Result<Ve
     read_document(path)
         .and_then(|bytes| parse(&bytes, kind, version))
         .with_context(|| path.display().to_string())
+}
+
+/// As [`read`], for several files. Those that have no such definition are passed over, unless none has one.
+pub fn read_all(paths: &[PathBuf], kind: Option<&str>, version: Option<&str>) -> Result<Vec<Crd>> {
+    if let [path] = paths {
+        return read(path, kind, version);
+    }
+    let mut crds = Vec::new();
+    for path in paths.iter().filter(|path| !path.is_dir()) {
+        let bytes = read_document(path).with_context(|| path.display().to_string())?;
+        // The other files of a chart or a kustomization need not even be YAML.
+        if !document::decode(&bytes).is_ok_and(|text| text.contains("CustomResourceDefinition")) {
+            continue;
+        }
+        let is_wanted = |object: &Value| {
+            object["kind"] == "CustomResourceDefinition"
+                && kind.is_none_or(|kind| object["spec"]["names"]["kind"] == kind)
+        };
+        if tholepin_model::crd::documents(&bytes).map_or(true, |objects| objects.iter().any(is_wanted)) {
+            crds.extend(parse(&bytes, kind, version).with_context(|| path.display().to_string())?);
+        }
+    }
+    let wanted = kind.unwrap_or("a kind");
+    ensure!(
+        !crds.is_empty(),
+        "none of the {} files has the CustomResourceDefinition of {wanted}",
+        paths.len()
+    );
+    Ok(crds)
 }
 
 fn parse(bytes: &[u8], kind: Option<&str>, version: Option<&str>) -> Result<Vec<Crd>> {
@@ -99,7 +136,7 @@ fn select(mut document: Value, wanted: Option<&str>) -> Result<Crd> {
         );
     }
     document["spec"]["versions"] = Value::Array(vec![entry]);
-    Ok(Crd { group, version, kind, plural, namespaced, schema, document })
+    Ok(Crd { group, version, kind, plural, namespaced, schema, document, is_qualified: false })
 }
 
 #[cfg(test)]

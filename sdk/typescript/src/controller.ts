@@ -4,7 +4,7 @@
 import { describeEntry, type Watched, type Written } from "./access.js";
 import { type Duration, milliseconds } from "./duration.js";
 import type { HostEnvironment, HostPlan, HostSnapshot } from "./host.js";
-import type { Json } from "./json.js";
+import { type Json, stringifyJson } from "./json.js";
 import {
   type Kind,
   type KindName,
@@ -14,6 +14,7 @@ import {
   type Stored,
   type Untyped,
 } from "./kind.js";
+import { Mistakes } from "./mistakes.js";
 import { withoutDefaults } from "./options.js";
 import { kindOrPattern, type KindPattern } from "./pattern.js";
 import { Plan } from "./plan.js";
@@ -117,8 +118,27 @@ export function controller<T extends KubernetesObject = Untyped, C = unknown>(
     call(host, plan, environment, config) {
       const handler = handlers[host.state() as keyof typeof handlers];
       if (!handler) return;
-      const snapshot = new Snapshot<T, C>(decoded, host, environment, config);
-      return handler(snapshot.object, snapshot, new Plan(plan));
+      const mistakes = new Mistakes(kind, options, environment);
+      const snapshot = new Snapshot<T, C>(
+        decoded,
+        host,
+        environment,
+        config,
+        mistakes.noteUse,
+      );
+      const { object } = snapshot;
+      const given = stringifyJson(object);
+      const returned: unknown = handler(
+        object,
+        snapshot,
+        new Plan(plan, mistakes.noteUse),
+      );
+      const check = (value: unknown): void => {
+        mistakes.checkEffects(value, given, object);
+      };
+      if (returned instanceof Promise) return returned.then(check);
+      check(returned);
+      return undefined;
     },
   };
 }

@@ -15,6 +15,7 @@ import {
   type Target,
 } from "./kind.js";
 import type { LabelValues, Metric } from "./metric.js";
+import type { NoteUse } from "./mistakes.js";
 import {
   type ApplyOptions,
   type ChildOptions,
@@ -46,18 +47,22 @@ type StatusOf<T> = "status" extends keyof T
 /** What a reconcile of a `T` wants. */
 export class Plan<T extends KubernetesObject = KubernetesObject> {
   readonly #host: HostPlan;
+  readonly #noteUse: NoteUse;
 
-  constructor(host: HostPlan) {
+  constructor(host: HostPlan, noteUse: NoteUse = () => undefined) {
+    this.#noteUse = noteUse;
     this.#host = host;
   }
 
   /** This child exists and looks so. */
   child(object: AnyObject, options?: ChildOptions): void {
+    this.#noteUse("owns", object);
     this.#host.child(stringifyJson(object), encodeOptions(options));
   }
 
   /** A new child. Returns its name, which starts with `metadata.generateName` or the parent's name. */
   create(object: AnyObject, options?: CreateOptions): string {
+    this.#noteUse("owns", object);
     return this.#host.create(stringifyJson(object), encodeOptions(options));
   }
 
@@ -68,6 +73,7 @@ export class Plan<T extends KubernetesObject = KubernetesObject> {
 
   /** Deletes this object's children of a kind or a pattern that the plan neither names nor keeps. */
   prune(kind: KindName, options?: PruneOptions): void {
+    this.#noteUse("owns", kind);
     this.#host.prune(
       JSON.stringify(kindOrPattern(kind)),
       encodeOptions(options),
@@ -128,16 +134,19 @@ export class Plan<T extends KubernetesObject = KubernetesObject> {
    * A field that an earlier `apply` set and this one leaves out is removed.
    */
   apply(object: AnyObject, options?: ApplyOptions): void {
+    this.#noteUse("writes", object);
     this.#host.apply(stringifyJson(object), encodeOptions(options));
   }
 
   /** Removes the fields that `apply` set on this object. */
   unapply(target: Target, options?: UnapplyOptions): void {
+    this.#noteUse("writes", target);
     this.#host.unapply(encodeTarget(target), encodeOptions(options));
   }
 
   /** Patches an object, if it exists. In a merge patch, `null` removes a field. */
   patch(target: Target, patch: object, options?: PatchOptions): void {
+    this.#noteUse("writes", target);
     this.#host.patch(
       encodeTarget(target),
       stringifyJson(patch),
@@ -147,16 +156,19 @@ export class Plan<T extends KubernetesObject = KubernetesObject> {
 
   /** Deletes an object, if it exists. */
   delete(target: Target, options?: DeleteOptions): void {
+    this.#noteUse("writes", target);
     this.#host.delete(encodeTarget(target), encodeOptions(options));
   }
 
   /** Evicts a pod, if it exists. If a disruption budget refuses, the object is reconciled again within 5 s. */
   evict(pod: Target, options?: EvictOptions): void {
+    this.#noteUse("writes", pod);
     this.#host.evict(encodeTarget(pod), encodeOptions(options));
   }
 
   /** The status fields that this plugin sets. Those that it set before and now leaves out are removed. */
   status(value: StatusOf<T>): void {
+    this.#noteUse("status");
     this.#host.status(stringifyJson(value));
   }
 
@@ -167,6 +179,7 @@ export class Plan<T extends KubernetesObject = KubernetesObject> {
     options: ConditionOptions = {},
   ): void {
     const word = status === true ? "True" : status === false ? "False" : status;
+    this.#noteUse("status");
     this.#host.condition(JSON.stringify({ type, status: word, ...options }));
   }
 

@@ -12,6 +12,7 @@ import {
   type Stored,
 } from "./kind.js";
 import { type Log, logTo } from "./log.js";
+import type { NoteUse } from "./mistakes.js";
 import { encodeOptions } from "./options.js";
 
 export interface ListOptions {
@@ -29,8 +30,15 @@ export class Reader<C = unknown> {
   readonly #host: HostReader;
   readonly #environment: HostEnvironment;
   readonly #config: () => C;
+  readonly #noteUse: NoteUse;
 
-  constructor(host: HostReader, environment: HostEnvironment, config: () => C) {
+  constructor(
+    host: HostReader,
+    environment: HostEnvironment,
+    config: () => C,
+    noteUse: NoteUse = () => undefined,
+  ) {
+    this.#noteUse = noteUse;
     this.#host = host;
     this.#environment = environment;
     this.#config = config;
@@ -62,6 +70,7 @@ export class Reader<C = unknown> {
     name: string,
     namespace?: string,
   ): Stored<O> | undefined {
+    this.#noteUse("reads", kind);
     const text = this.#host.get(
       JSON.stringify(kind.ref(name, namespace)),
       "{}",
@@ -75,6 +84,7 @@ export class Reader<C = unknown> {
     name: string,
     namespace?: string,
   ): Stored<O> | undefined {
+    this.#noteUse("reads", kind);
     const text = this.#host.get(
       JSON.stringify(kind.ref(name, namespace)),
       '{"live":true}',
@@ -87,6 +97,7 @@ export class Reader<C = unknown> {
     kind: Kind<O>,
     options?: ListOptions,
   ): Stored<O>[] {
+    this.#noteUse("reads", kind);
     const texts = this.#host.list(
       JSON.stringify(kindName(kind)),
       encodeOptions(options),

@@ -15,6 +15,7 @@ import {
   type Stored,
   type Untyped,
 } from "./kind.js";
+import type { NoteUse } from "./mistakes.js";
 import { type ChildOptions, encodeOptions } from "./options.js";
 import { kindOrPattern, type KindPattern } from "./pattern.js";
 import type {
@@ -59,14 +60,17 @@ export class Snapshot<
   readonly object: Stored<T>;
   readonly #kind: Kind<T> | KindName;
   readonly #host: HostSnapshot;
+  readonly #noteUse: NoteUse;
 
   constructor(
     kind: Kind<T> | KindName,
     host: HostSnapshot,
     environment: HostEnvironment,
     config: () => C,
+    noteUse: NoteUse = () => undefined,
   ) {
-    super(host, environment, config);
+    super(host, environment, config, noteUse);
+    this.#noteUse = noteUse;
     this.#kind = kind;
     this.#host = host;
     this.object = decode(kind, host.object(), "handled");
@@ -103,6 +107,7 @@ export class Snapshot<
   children<O extends KubernetesObject = Untyped>(
     kind: Kind<O> | KindPattern,
   ): Stored<O>[] {
+    this.#noteUse("owns", kind);
     const texts = this.#host.children(JSON.stringify(kindOrPattern(kind)));
     return Array.from(texts, (text) => decode(kind, text, "looked up"));
   }

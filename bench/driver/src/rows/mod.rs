@@ -14,6 +14,7 @@ mod kinds;
 mod neighbours;
 mod pods;
 mod replacements;
+mod saving;
 mod scale;
 mod sizes;
 mod wrapped;
@@ -63,6 +64,7 @@ pub const ALL: &[Row] = &[
     },
     Row { name: "pods", about: "A full cache of pods, at rest and at the peak of a relist", run: pods::run },
     Row { name: "call", about: "One call of a Rust plugin, beside bare wasmtime", run: call::run },
+    Row { name: "saving", about: "From a save under `tholepin dev` to its reconcile", run: saving::run },
     Row { name: "compile", about: "Compiling ahead the modules of `idle` and `scale`", run: compile::run },
     Row { name: "idle", about: "Each further idle plugin, and one call, in each language", run: idle::run },
     Row { name: "scale", about: "Ten and a hundred times the objects and the plugins", run: scale::run },

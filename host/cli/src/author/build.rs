@@ -4,9 +4,10 @@ use std::path::{self, PathBuf};
 
 use anyhow::Result;
 use tholepin_devkit::{
-    progress,
+    disk, progress,
     project::{Built, Project},
 };
+use tholepin_tools::dev;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,6 +20,9 @@ pub struct Args {
     /// Compile even if no source file has changed
     #[arg(long)]
     force: bool,
+    /// Write the module that `tholepin dev` runs, which for Python and TypeScript is quick to build and slow to call
+    #[arg(long, requires = "output", conflicts_with = "force")]
+    dev: bool,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -26,8 +30,12 @@ pub fn run(args: Args) -> Result<()> {
     if let Some(output) = args.output {
         project.module = path::absolute(output)?;
     }
-    let built = if args.force { project.rebuild()? } else { project.build()? };
-    let state = if built == Built::Changed { "is built" } else { "is up to date" };
+    let is_changed = match if args.dev { dev::quick_module(&project)? } else { None } {
+        Some(module) => disk::write(&project.module, module)?,
+        None if args.force => project.rebuild()? == Built::Changed,
+        None => project.build()? == Built::Changed,
+    };
+    let state = if is_changed { "is built" } else { "is up to date" };
     progress::note(format!(
         "{} {state} ({:.1} MB)",
         project.name,

@@ -32,10 +32,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let mut crds = Vec::new();
-    for file in &args.files {
-        crds.extend(crd::read(file, args.kind.as_deref(), args.crd_version.as_deref())?);
-    }
+    let crds = crd::read_all(&args.files, args.kind.as_deref(), args.crd_version.as_deref())?;
     let Some(language) = args.lang.or_else(|| Language::detect(".".as_ref()).ok()) else {
         bail!("this folder holds no plugin to tell the language from: name it with --lang");
     };

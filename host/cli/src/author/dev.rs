@@ -24,9 +24,24 @@ pub struct Args {
     /// How log lines are written
     #[arg(long, value_name = "FORMAT", value_enum, default_value_t)]
     log_format: LogFormat,
+    /// Simulate no node, so that pods stay Pending
+    #[arg(long)]
+    no_node: bool,
+    /// Build each version of a Python or TypeScript plugin as `tholepin build` does, which is much slower
+    #[arg(long, conflicts_with = "plugins")]
+    full_builds: bool,
 }
 
-pub fn run(Args { dir, with, plugins, metrics_addr, log_format }: Args) -> anyhow::Result<()> {
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let Args { dir, with, plugins, metrics_addr, log_format, no_node, full_builds } = args;
     tholepin_daemon::allocator::configure();
-    block_on(dev::run(dev::Options { dir, with, plugins, metrics_addr, log_format }))
+    block_on(dev::run(dev::Options {
+        dir,
+        with,
+        plugins,
+        metrics_addr,
+        log_format,
+        with_node: !no_node,
+        full_builds,
+    }))
 }

@@ -52,7 +52,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
             .with_context(|| args.file.display().to_string())?;
         let same = report(&recording, &replayed, module.digest());
         if let Some(path) = &args.save_case {
-            let runner = Runner { sandbox, module, filter: String::new(), update: true, converger: None };
+            let runner = Runner {
+                checks_schemas: false,
+                sandbox,
+                module,
+                filter: String::new(),
+                update: true,
+                converger: None,
+            };
             save_case(path, &recording, &replayed, &runner).await?;
         }
         Ok(if same { ExitCode::SUCCESS } else { ExitCode::from(2) })

@@ -21,7 +21,7 @@ pub struct Args {
     /// A plugin's folder, whose cases/ holds the cases, or one case file
     #[arg(default_value = ".")]
     path: PathBuf,
-    /// The module to test [default: the one that `tholepin build` writes for the folder]
+    /// The module to test [default: that of the folder, which is built if it is out of date]
     #[arg(long, value_name = "FILE")]
     module: Option<PathBuf>,
     /// Run only the cases whose file or name contains this
@@ -33,6 +33,9 @@ pub struct Args {
     /// Also reconcile each case on a local control plane until it settles, and disturb it
     #[arg(long, conflicts_with = "update")]
     converge: bool,
+    /// Do not check plans against the schemas of the built-in kinds and of the plugin's CRDs
+    #[arg(long)]
+    no_schemas: bool,
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
@@ -48,8 +51,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let report = block_on(async {
         let (sandbox, compiled) = module_file::open(&module).await?;
         let converger = if args.converge { Some(Converger::new(disk::read(&module)?.into())) } else { None };
-        let runner =
-            Runner { sandbox, module: compiled, filter: filter.clone(), update: args.update, converger };
+        let runner = Runner {
+            sandbox,
+            module: compiled,
+            filter: filter.clone(),
+            update: args.update,
+            checks_schemas: !args.no_schemas,
+            converger,
+        };
         let mut report = Report::default();
         for file in files {
             let findings = runner.run_file(&file).await;
@@ -81,10 +90,8 @@ fn built_module(path: &Path) -> Result<PathBuf> {
     let above_cases = path.ancestors().find(|folder| folder.ends_with("cases")).and_then(Path::parent);
     let folder = if path.join("cases").is_dir() { &path } else { above_cases.unwrap_or(&path) };
     let project = Project::open(folder).context("cannot tell which module to test; name it with --module")?;
-    ensure!(
-        project.module.exists(),
-        "{} does not exist: run `tholepin build`, or name a module with --module",
-        project.module.display()
-    );
+    if project.is_stale() {
+        project.build()?;
+    }
     Ok(project.module)
 }

@@ -3,6 +3,7 @@
 
 mod commands;
 mod dev;
+mod schemas;
 mod swap;
 
 use std::path::PathBuf;

@@ -13,8 +13,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-pub use self::toolchain::VENDORED_SDK;
 pub(crate) use self::toolchain::{Build, Toolchain};
+pub use self::toolchain::{Interpreted, VENDORED_SDK};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Language {

@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use super::toolchain::{Build, Toolchain, VENDORED_SDK};
+use super::toolchain::{Build, Interpreted, Toolchain, VENDORED_SDK};
 use crate::{
     assets, disk, process,
     tools::{self, Tool},
@@ -51,6 +51,15 @@ impl Toolchain for Python {
         command.arg(build.dir).arg("--wit").arg(assets::unpack("wit")?);
         process::run(command.arg("--work").arg(build.work_dir).arg("--output").arg(&module))?;
         Ok(module)
+    }
+
+    fn build_interpreted(&self, build: &Build) -> Result<Option<Interpreted>> {
+        vendor_sdk(build.dir)?;
+        Interpreted::made_by(build, |[wit, kept, source]| {
+            let mut command = sdk_tool("build", "componentize-py")?;
+            command.arg(build.dir).arg("--wit").arg(wit).arg("--work").arg(build.work_dir);
+            process::run(command.arg("--output").arg(source).arg("--interpreters").arg(kept))
+        })
     }
 }
 

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use crate::{assets, disk, tools};
+
 /// Builds the plugins of one language.
 pub trait Toolchain: Sync {
     /// The file that marks a folder as a plugin in this language, such as `Cargo.toml`.
@@ -29,6 +31,39 @@ pub trait Toolchain: Sync {
     /// Installs any missing tool, compiles the plugin, and returns the path of the module, wherever
     /// the compiler left it. The error of a failed compile holds the compiler's own words.
     fn build(&self, build: &Build) -> Result<PathBuf>;
+
+    /// For an interpreted language, gives the plugin's source and an interpreter for it. That is built only if
+    /// the cache lacks it.
+    fn build_interpreted(&self, _build: &Build) -> Result<Option<Interpreted>> {
+        Ok(None)
+    }
+
+    /// Makes the slow checks that [`Toolchain::build_interpreted`] leaves out.
+    fn check(&self, _build: &Build) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// The two parts of a module for development.
+pub struct Interpreted {
+    pub interpreter: Vec<u8>,
+    pub source: String,
+}
+
+impl Interpreted {
+    /// Runs `tool`, which is given a WIT file with the world `interpreter`, the folder in which interpreters are
+    /// kept, and a file to write the source to. It prints the name of its interpreter.
+    pub(super) fn made_by(
+        build: &Build,
+        tool: impl FnOnce([&Path; 3]) -> Result<String>,
+    ) -> Result<Option<Interpreted>> {
+        let (wit, source) = (build.work_dir.join("interpreter.wit"), build.work_dir.join("source.json"));
+        disk::write(&wit, assets::text("wit/controller.wit")? + include_str!("source.wit"))?;
+        let kept = tools::cache_dir()?.join("interpreters");
+        disk::create_dir(&kept)?;
+        let interpreter = disk::read(&kept.join(tool([&wit, &kept, &source])?.trim()))?;
+        Ok(Some(Interpreted { interpreter, source: disk::read_text(&source)? }))
+    }
 }
 
 /// One request to compile a plugin. All paths are absolute.

@@ -11,7 +11,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 
-use super::toolchain::{Build, Toolchain, VENDORED_SDK};
+use super::toolchain::{Build, Interpreted, Toolchain, VENDORED_SDK};
 use crate::{
     assets::{self, Asset},
     disk, process, progress, tools, tree,
@@ -42,6 +42,15 @@ impl Toolchain for TypeScript {
         disk::write(&wit, assets::text("wit/controller.wit")?)?;
         run(toolchain("build")?.arg(build.dir).arg(wit).arg(build.work_dir))?;
         Ok(build.work_dir.join("plugin.wasm"))
+    }
+
+    fn build_interpreted(&self, build: &Build) -> Result<Option<Interpreted>> {
+        prepare(build.dir)?;
+        Interpreted::made_by(build, |paths| run(toolchain("interpret")?.arg(build.dir).args(paths)))
+    }
+
+    fn check(&self, build: &Build) -> Result<()> {
+        run(toolchain("check")?.arg(build.dir)).map(drop)
     }
 }
 

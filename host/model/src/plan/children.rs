@@ -27,6 +27,8 @@ pub(super) enum Need {
     Change(Write),
     /// A write that only marks the child as owned.
     Mark(Write),
+    /// It has been edited, and its strategy does not repair that.
+    Edited,
     /// Its name belongs to another object.
     Taken(Taken),
 }
@@ -51,7 +53,7 @@ pub(super) fn taken(reads: &Reads, place: &Place, other: &Object) -> Taken {
         (Some(owner), _) => (format!("belongs to {} {}", owner.kind, owner.name), "choose another name"),
         (None, _) => (
             format!("is not managed by {} {}", parent.kind(), parent.key().name),
-            "delete it or choose another name",
+            "give the child the option `adopt` to take it over, or else choose another name or delete it",
         ),
     };
     // If the cache has the other object, its deletion triggers a reconcile. Otherwise only a retry notices.
@@ -143,6 +145,13 @@ fn may_be_rewritten(reads: &Reads, child: &Object) -> bool {
     !reads.subject.noop_fingerprints.is_empty() || child.annotation(names::ADMITTED_ANNOTATION).is_some()
 }
 
+/// Whether a `recreate` child that we created from `body` has since lost a part of that to another writer.
+fn is_edited(mut body: Value, current: &Object, manager: &str) -> bool {
+    leave_annotation_to_its_owner(&mut body, current, manager);
+    current.managers().applied(manager, "").is_some_and(|set| set.contains(names::HASH_ANNOTATION))
+        && !fields::is_applied_by_metadata(&body, current, manager)
+}
+
 pub(super) async fn need(
     reads: &Reads,
     place: &Place<'_>,
@@ -216,6 +225,10 @@ pub(super) async fn need(
         (Strategy::Recreate, old) if old != hash && may_grow => {
             Need::Change(write(Operation::Recreate(body)))
         }
+        (Strategy::Recreate, _) if may_grow => match refreshed() {
+            Need::Nothing if is_edited(body, &current, &config.manager) => Need::Edited,
+            need => need,
+        },
         _ => refreshed(),
     })
 }

@@ -22,6 +22,7 @@ use crate::pattern::KindOrPattern;
 use crate::reads::{Place, Reads};
 use crate::{child_kinds, ownership, singleton};
 
+const CHILD_EDITED: &str = "ChildEdited";
 /// How often to look again at a child that no watch reports on.
 const POLL: Duration = Duration::from_secs(2);
 
@@ -216,6 +217,13 @@ impl Resolver<'_> {
         match need {
             Need::Nothing => self.out.saved += 1,
             Need::Wait => {}
+            Need::Edited if self.out.events.iter().any(|event| event.reason == CHILD_EDITED) => {}
+            Need::Edited => {
+                let message = format!(
+                    "{place} has been edited, and the strategy recreate does not repair that: delete it to have it made again"
+                );
+                self.out.events.push(Event::warning(CHILD_EDITED, &message));
+            }
             Need::Change(write) | Need::Mark(write) => {
                 let on_error = if is_tolerant { OnError::Continue } else { write.on_error };
                 self.out.writes.push(Write { action: Some(label), on_error, ..write })

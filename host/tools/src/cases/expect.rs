@@ -26,7 +26,7 @@ pub(super) struct Observed {
     pub result: Option<Result<Answered, Failure>>,
     pub log: Vec<LogLine>,
     pub requests: Vec<Request>,
-    /// Why a webhook is wrong whatever the case expects, as lines.
+    /// Why the answer is wrong whatever the case expects, as lines.
     pub flaws: Vec<String>,
 }
 

@@ -16,6 +16,7 @@ mod rewrite;
 mod run;
 mod runner;
 mod scene;
+mod schemas;
 mod server;
 mod world;
 

@@ -82,7 +82,9 @@ impl Finding {
         let style = paint(if self.verdict.is_good() { AnsiColor::Green } else { AnsiColor::Red });
         let title = format!("{}: {}", file.display(), self.name);
         let mut text = format!("{style}{:7}{style:#} {}\n", self.verdict.word(), printable(&title));
-        let log = if self.verdict.is_good() { Vec::new() } else { self.log_lines() };
+        let mut log = self.log_lines();
+        // The SDKs start their own warnings so.
+        log.retain(|line| !self.verdict.is_good() || line.starts_with("log warn: probable mistake"));
         for line in self.verdict.explanation().into_iter().chain(log) {
             let style = match line.as_bytes().first() {
                 Some(b'-') => paint(AnsiColor::Red),

@@ -11,13 +11,14 @@ use tholepin_sandbox::{Module, Sandbox};
 use super::expect::{Answered, Observed};
 use super::format::{Case, PLUGIN_NAME};
 use super::scene::Scene;
-use super::{admission, conversion};
+use super::{admission, conversion, schemas};
 
 /// An error says why the case cannot be judged.
 pub(super) async fn observe(
     sandbox: &Sandbox,
     module: &Arc<Module>,
     case: &Case,
+    checks_schemas: bool,
 ) -> Result<Observed, String> {
     case.check()?;
     let spec = case.spec()?;
@@ -47,13 +48,16 @@ pub(super) async fn observe(
     // The daemon would send the other writes, and then fail the reconcile.
     let result = result.and_then(|writes| writes.taken.map_or(Ok(actions.unwrap_or_default()), Err));
 
+    let planned = result.as_deref().ok().filter(|_| checks_schemas).unwrap_or_default();
+    let flaws = schemas::flaws(planned, reads.config.kind(), &manifest);
+
     let endpoints = std::mem::take(&mut *world.endpoints.lock());
     let unanswered = world.answers.lock().unanswered.take();
     match endpoints.unanswered.or(unanswered) {
         Some(cause) => Err(cause),
         None => {
             let (result, requests) = (Some(result.map(Answered::Actions)), endpoints.requests);
-            Ok(Observed { manifest: Some(manifest), result, log, requests, flaws: Vec::new() })
+            Ok(Observed { manifest: Some(manifest), result, log, requests, flaws })
         }
     }
 }

@@ -64,6 +64,8 @@ pub struct Runner {
     pub filter: String,
     /// Rewrite the expectations that differ.
     pub update: bool,
+    /// Check what each plan writes against the schemas of its kinds.
+    pub checks_schemas: bool,
     /// Also run each case that passes on a control plane.
     pub converger: Option<Converger>,
 }
@@ -100,7 +102,8 @@ impl Runner {
 
     async fn run_case(&self, name: String, case: &Case) -> Finding {
         let started = Instant::now();
-        let (verdict, log) = match run::observe(&self.sandbox, &self.module, case).await {
+        let (verdict, log) = match run::observe(&self.sandbox, &self.module, case, self.checks_schemas).await
+        {
             Ok(observed) => match (expect::judge(&case.expect, &observed), &self.converger) {
                 (Verdict::Passed, Some(converger)) => (converger.judge(case, &observed).await, observed.log),
                 (verdict, _) => (verdict, observed.log),

@@ -19,7 +19,7 @@ const INITIALISMS: [&str; 22] = [
 
 /// Such as `websitev1alpha1`, after the built-in `appsv1`. The version keeps it from being a keyword.
 pub fn package(crd: &Crd) -> String {
-    format!("{}{}", identifier(&crd.kind), crd.version.replace(['.', '-'], "")).to_lowercase()
+    format!("{}{}", identifier(&crd.stem()), crd.version.replace(['.', '-'], "")).to_lowercase()
 }
 
 pub fn file(crd: &Crd) -> PathBuf {

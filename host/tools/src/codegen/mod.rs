@@ -30,6 +30,11 @@ pub fn generate(
 ) -> Result<BTreeMap<PathBuf, Generated>> {
     let mut files = BTreeMap::new();
     for crd in crds {
+        let has_twin = crds.iter().any(|other| other.kind == crd.kind && other.group != crd.group);
+        // A file that an earlier run wrote for this kind keeps its name.
+        let is_there =
+            || disk::read_text(&file(language, crd)).is_ok_and(|old| mentions(&old, &crd.api_version()));
+        let crd = &Crd { is_qualified: has_twin && output.is_none() && !is_there(), ..crd.clone() };
         let path = output.map_or_else(|| file(language, crd), Path::to_owned);
         if let Some(Generated { kind: other, .. }) = files.get(&path) {
             bail!("{other} and {} would both go to {}: choose one with --kind", crd.kind, path.display());
@@ -62,6 +67,10 @@ pub(crate) fn source(language: Language, crd: &Crd) -> Result<String> {
         Language::Python => python::source(&crd.api_version(), &crd.kind, &crd.schema),
         Language::TypeScript => typescript::source(crd),
     }
+}
+
+fn mentions(source: &str, api_version: &str) -> bool {
+    source.contains(&format!("{api_version:?}"))
 }
 
 fn is_generated(source: &str) -> bool {

@@ -10,7 +10,7 @@ use tholepin_devkit::{language::python::sdk_tool, process};
 use crate::crd::Crd;
 
 pub fn file(crd: &Crd) -> PathBuf {
-    format!("{}.py", module(&crd.kind)).into()
+    format!("{}.py", module(&crd.stem())).into()
 }
 
 pub fn source(api_version: &str, kind: &str, schema: &Value) -> Result<String> {

@@ -25,7 +25,7 @@ const DERIVES: &str = "Clone, Debug, PartialEq, Serialize, Deserialize";
 
 /// The suffix keeps a kind such as `Type` or `Lib` clear of keywords and of the crate's root.
 pub fn module(crd: &Crd) -> String {
-    format!("{}_types", crd.kind.to_snake_case())
+    format!("{}_types", crd.stem().to_snake_case())
 }
 
 pub fn file(crd: &Crd) -> PathBuf {
@@ -213,8 +213,16 @@ impl Default for {name} {{
         }
         let mut item = format!("{}#[derive({DERIVES}, Default, Eq)]\npub enum {name} {{\n", docs(schema, ""));
         let mut used = BTreeSet::from(["Self".to_owned()]);
-        for value in values {
-            let variant = claim(&mut used, &identifier(ascii(value).to_upper_camel_case(), "Value"));
+        let numbered =
+            |value: &&str| claim(&mut used, &identifier(ascii(value).to_upper_camel_case(), "Value"));
+        let variants: Vec<String> = values.iter().map(numbered).collect();
+        let (other, mut aliases) = (claim(&mut used, "Other"), String::new());
+        for (value, mut variant) in values.into_iter().zip(variants) {
+            if let Some(words) = spelt_out(value) {
+                let alias = std::mem::replace(&mut variant, claim(&mut used, &words));
+                let _ =
+                    writeln!(aliases, "    #[doc(hidden)]\n    pub const {alias}: Self = Self::{variant};");
+            }
             if Some(value) == usual {
                 item += "    #[default]\n";
             }
@@ -224,9 +232,23 @@ impl Default for {name} {{
             let _ = writeln!(item, "    {variant},");
         }
         item += "    /// A value that the schema does not list.\n    #[serde(untagged)]\n";
-        let _ = writeln!(item, "    {}(String),\n}}", claim(&mut used, "Other"));
+        let _ = writeln!(item, "    {other}(String),\n}}");
+        if !aliases.is_empty() {
+            let _ = writeln!(
+                item,
+                "\n// For code that uses numbered names.\n#[allow(non_upper_case_globals)]\nimpl {name} {{\n{aliases}}}"
+            );
+        }
         self.items.push(item);
     }
+}
+
+/// A name for a value that has only symbols, such as `NotEqual` for `!=`.
+fn spelt_out(value: &str) -> Option<String> {
+    const SYMBOLS: &str =
+        "=Equal !Not ~Like <Less >Greater *Star +Plus -Minus /Slash .Dot &And |Or %Percent ?Question";
+    let word = |symbol: char| SYMBOLS.split(' ').find_map(|entry| entry.strip_prefix(symbol));
+    if value.is_empty() { Some("Empty".into()) } else { value.chars().map(word).collect() }
 }
 
 /// `wanted`, or it with the first number that makes it new.
@@ -276,6 +298,7 @@ mod tests {
             namespaced: true,
             schema: json!({"type": "object", "properties": {"metadata": {"type": "object"}, "spec": spec}}),
             document: Value::Null,
+            is_qualified: false,
         })
     }
 
@@ -300,6 +323,14 @@ mod tests {
             assert!(code.contains(&format!("pub {field}: ")), "{field} in {code}");
         }
         assert!(code.contains("impl Resource for SnapshotResource "));
+    }
+
+    #[test]
+    fn symbols_are_spelt_out_and_keep_their_numbered_names() {
+        let code = generated("Thing", json!({"type": "string", "enum": ["=", "!=", ""]}));
+        for line in ["    NotEqual,", "    Empty,", "pub const Value2: Self = Self::NotEqual;"] {
+            assert!(code.contains(line), "{line} in {code}");
+        }
     }
 
     #[test]

@@ -17,5 +17,5 @@ pub fn source(crd: &Crd) -> Result<String> {
 }
 
 pub fn file(crd: &Crd) -> PathBuf {
-    format!("src/kinds/{}.ts", crd.kind.to_kebab_case()).into()
+    format!("src/kinds/{}.ts", crd.stem().to_kebab_case()).into()
 }

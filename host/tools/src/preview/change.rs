@@ -9,7 +9,7 @@ use tholepin_model::manifest::Subresource;
 use tholepin_model::object::{Key, Kind, Object};
 use tholepin_model::plan::Operation;
 use tholepin_model::secrets::Mask;
-use tholepin_model::text;
+use tholepin_model::{fields, names, text};
 use tholepin_runtime::apply::Sent;
 
 /// The most of one value that a line shows. The JSON has all of it.
@@ -74,15 +74,32 @@ pub fn masked_differences(before: &Value, after: &Value, mask: &Mask) -> Vec<Dif
     found
 }
 
+/// The fields in which `body` differs from the part of `live` that the plugin has applied, which is `owned`.
+fn causes_of_recreate(live: &Value, owned: &Value, body: &Value, mask: &Mask) -> Vec<Difference> {
+    let (mut applied, mut wanted) = (fields::extract(live, owned), body.clone());
+    let metadata = json!({"name": null, "namespace": null, "ownerReferences": null, "annotations": {names::HASH_ANNOTATION: null}});
+    for object in [&mut applied, &mut wanted] {
+        json_patch::merge(
+            object,
+            &json!({"apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": metadata}),
+        );
+    }
+    masked_differences(&applied, &wanted, mask)
+}
+
 impl Change {
     /// None if the write would leave its object as it is.
     pub fn of(Sent { write, before, after, .. }: &Sent, mask: &Mask) -> Option<Change> {
         let tree =
             |object: Option<&Object>| object.and_then(|object| object.value().ok()).unwrap_or_default();
+        let owned =
+            before.as_ref().map(|before| fields::owned(before, &write.manager, "")).unwrap_or_default();
         let (before, mut after) = (tree(before.as_deref()), tree(after.as_deref()));
         let (verb, mut object, mut fields) = match &write.operation {
             Operation::Create { body, .. } => ("create", Some(body.clone()), Vec::new()),
-            Operation::Recreate(body) => ("recreate", Some(body.clone()), Vec::new()),
+            Operation::Recreate(body) => {
+                ("recreate", Some(body.clone()), causes_of_recreate(&before, &owned, body, mask))
+            }
             Operation::Delete(_) => ("delete", None, Vec::new()),
             Operation::Evict => ("evict", None, Vec::new()),
             Operation::TakeOver(_) => ("takeOver", None, Vec::new()),

@@ -42,6 +42,7 @@ fn without_schema(draft: &Draft) -> Crd {
         plural: String::new(),
         namespaced: true,
         schema: serde_json::Value::Null,
+        is_qualified: false,
         document: serde_json::Value::Null,
     }
 }

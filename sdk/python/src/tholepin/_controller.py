@@ -9,6 +9,7 @@ from tholepin._declaration import Access, access_list, check_handler, check_keyw
 from tholepin._failure import milliseconds
 from tholepin._host import Environment, HostPlan, HostSnapshot, listed
 from tholepin._kind import Kind, KindLike, Kinds, Singleton, kind_of
+from tholepin._mistakes import CheckedKinds
 from tholepin._model import Json
 from tholepin._plan import Plan
 from tholepin._projection import Projection, projected
@@ -169,10 +170,13 @@ class Controller(Generic[T]):
 
     def _run(self, host: HostSnapshot, environment: Environment, host_plan: HostPlan) -> None:
         state = host.state()
-        plan = Plan(host_plan, self.kind, self._kinds)
+        kinds = CheckedKinds(self._kinds, {"for": [Access(self.kind)], **self._access}, environment)
+        plan = Plan(host_plan, self.kind, kinds)
         if handler := self._handler(state):
-            snapshot = Snapshot(host, environment, self.kind, self._kinds)
-            handler(snapshot._object(), snapshot, plan)
+            snapshot, text = Snapshot(host, environment, self.kind, kinds), host.object()
+            obj = snapshot._object(text)
+            call: Callable[..., object] = handler
+            kinds.check_effects(handler, call(obj, snapshot, plan), text, obj)
         elif state != "gone":
             # The finalizer is from a version that had a clean-up. This one has nothing to wait for.
             plan.release()

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from typing import Any, Generic, Self, TypeAlias, TypeVar, overload
+from typing import Any, Generic, Literal, Self, TypeAlias, TypeVar, overload
 
 from tholepin._model import Json, Model, field
 from tholepin.k8s.meta.v1 import ObjectMeta
@@ -167,6 +167,10 @@ def full_name(obj: Json) -> str:
     return "/".join(part for part in parts if part)
 
 
+Use: TypeAlias = Literal["reads", "owns", "writes", "status"]
+"""What a kind is used for. All but the last are also keywords of a controller."""
+
+
 class Kinds:
     """One handler's kinds. A class that it declares under another group means that group."""
 
@@ -179,6 +183,14 @@ class Kinds:
     def resolve(self, kind: KindLike[T]) -> Kind[T]:
         return self._by_model.get(kind) or kind_of(kind)
 
+    def note_use(self, kind: Kind[Any], use: Use) -> None:
+        """Is told of each use of a kind."""
+
+    def used(self, kind: KindLike[T], use: Use) -> Kind[T]:
+        resolved = self.resolve(kind)
+        self.note_use(resolved, use)
+        return resolved
+
     def of(self, obj: Object) -> Kind[Any]:
         if not isinstance(obj, Resource):
             return Kind(obj.get("apiVersion", ""), obj.get("kind", ""))
@@ -190,6 +202,9 @@ class Kinds:
         if isinstance(obj, Resource):
             return obj._entries() | self.of(obj)._wire()
         return obj
+
+    def of_target(self, target: Object | Ref) -> Kind[Any]:
+        return self.resolve(target.kind) if isinstance(target, Ref) else self.of(target)
 
     def reference(self, target: Object | Ref) -> Json:
         if isinstance(target, Ref):

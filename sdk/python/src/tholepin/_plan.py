@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 from tholepin._failure import Duration, milliseconds, whole_seconds
 from tholepin._host import HostPlan, OnError, Strategy, child_options, options
-from tholepin._kind import Kind, KindLike, Kinds, Object, Ref, metadata_of
+from tholepin._kind import Kind, KindLike, Kinds, Object, Ref, Use, metadata_of
 from tholepin._metrics import Counter, Gauge, Histogram
 from tholepin._model import Json, Model, camel_case, dumps, nested_model
 from tholepin._snapshot import Snapshot
@@ -41,10 +41,12 @@ class Plan:
         self._kind = kind
         self._kinds = kinds
 
-    def _object(self, obj: Object) -> str:
+    def _object(self, obj: Object, use: Use) -> str:
+        self._kinds.note_use(self._kinds.of(obj), use)
         return dumps(self._kinds.object(obj))
 
-    def _reference(self, target: Object | Ref) -> str:
+    def _reference(self, target: Object | Ref, use: Use) -> str:
+        self._kinds.note_use(self._kinds.of_target(target), use)
         return dumps(self._kinds.reference(target))
 
     def child(
@@ -56,26 +58,28 @@ class Plan:
         on_error: OnError = "stop",
     ) -> None:
         """This child exists and looks so. `adopt` takes an object that has no controller."""
-        self._host.child(self._object(obj), child_options(strategy, adopt, on_error))
+        self._host.child(self._object(obj, "owns"), child_options(strategy, adopt, on_error))
 
     def create(
         self, obj: Object, *, strategy: Strategy = "inPlace", on_error: OnError = "stop"
     ) -> str:
         """A new child under a generated name, which is returned."""
-        return self._host.create(self._object(obj), child_options(strategy, False, on_error))
+        return self._host.create(
+            self._object(obj, "owns"), child_options(strategy, False, on_error)
+        )
 
     def keep(self, target: Object | Ref) -> None:
         """Spares this child from `prune`, unchanged."""
-        self._host.keep(self._reference(target))
+        self._host.keep(self._reference(target, "owns"))
 
     def prune(self, kind: KindLike[Any], *, propagation: Propagation = "Background") -> None:
         """Deletes the children of this kind or pattern that the plan neither names nor keeps."""
         how = options({"propagation": propagation}, propagation="Background")
-        self._host.prune(dumps(self._kinds.resolve(kind)._wire()), how)
+        self._host.prune(dumps(self._kinds.used(kind, "owns")._wire()), how)
 
     def orphan(self, target: Object | Ref) -> None:
         """This child is no longer this object's, and stays."""
-        self._host.orphan(self._reference(target))
+        self._host.orphan(self._reference(target, "owns"))
 
     def roll(
         self,
@@ -132,7 +136,7 @@ class Plan:
         A field that an earlier `apply` set and this one leaves out is removed.
         """
         how = _write_options(if_unchanged, on_error, subresource=subresource, ifAbsent=if_absent)
-        self._host.apply(self._object(obj), how)
+        self._host.apply(self._object(obj, "writes"), how)
 
     def unapply(
         self,
@@ -144,7 +148,7 @@ class Plan:
     ) -> None:
         """Removes the fields that `apply` set on this object."""
         how = _write_options(if_unchanged, on_error, subresource=subresource)
-        self._host.unapply(self._reference(target), how)
+        self._host.unapply(self._reference(target, "writes"), how)
 
     def patch(
         self,
@@ -158,7 +162,7 @@ class Plan:
     ) -> None:
         """Patches an object, if it exists. In a dict, `None` is sent as null."""
         how = _write_options(if_unchanged, on_error, patchType=patch_type, subresource=subresource)
-        self._host.patch(self._reference(target), dumps(patch), how)
+        self._host.patch(self._reference(target, "writes"), dumps(patch), how)
 
     def delete(
         self,
@@ -174,7 +178,7 @@ class Plan:
         how = _write_options(
             if_unchanged, on_error, propagation=propagation, gracePeriodSeconds=grace
         )
-        self._host.delete(self._reference(target), how)
+        self._host.delete(self._reference(target, "writes"), how)
 
     def evict(
         self,
@@ -189,7 +193,7 @@ class Plan:
         With `on_error="continue"`, that refusal is no failure, and `failed_writes` lists it.
         """
         how = _write_options(if_unchanged, on_error, gracePeriodSeconds=whole_seconds(grace_period))
-        self._host.evict(self._reference(target), how)
+        self._host.evict(self._reference(target, "writes"), how)
 
     def status(self, value: Model | Mapping[str, Any] | None = None, /, **fields: Any) -> None:
         """The status fields that this plugin sets, as a model, a dict or keywords.
@@ -202,6 +206,7 @@ class Plan:
             status |= model(**fields)._entries()
         else:
             status |= {camel_case(name): item for name, item in fields.items() if item is not None}
+        self._kinds.note_use(self._kind, "status")
         self._host.status(dumps(status))
 
     def condition(
@@ -217,6 +222,7 @@ class Plan:
             "reason": reason or None,
             "message": message or None,
         }
+        self._kinds.note_use(self._kind, "status")
         self._host.condition(options(condition))
 
     def remove_condition(self, type: str) -> None:

@@ -67,7 +67,7 @@ class Reader:
         return self._get(kind, name, namespace, '{"live":true}')
 
     def _get(self, kind: KindLike[T], name: str, namespace: str | None, how: str) -> T | None:
-        known = self._kinds.resolve(kind)
+        known = self._kinds.used(kind, "reads")
         reference = self._kinds.reference(Ref(known, name, namespace=namespace))
         text = self._host.get(dumps(reference), how)
         return None if text is None else known._parse(text)
@@ -85,7 +85,7 @@ class Reader:
 
         `fields` maps dotted paths to the values that they must have: `{"spec.nodeName": "n1"}`.
         """
-        known = self._kinds.resolve(kind)
+        known = self._kinds.used(kind, "reads")
         how = {
             "namespace": namespace,
             "allNamespaces": all_namespaces,

@@ -69,8 +69,8 @@ class Snapshot(Reader):
         self._kind = kind
         self._namespace: str | None = None
 
-    def _object(self) -> Any:
-        data = jsonlib.loads(self._host.object())
+    def _object(self, text: str) -> Any:
+        data = jsonlib.loads(text)
         self._namespace = data.get("metadata", {}).get("namespace")
         return self._kind._read(data)
 
@@ -92,12 +92,12 @@ class Snapshot(Reader):
 
     def children(self, kind: KindLike[T]) -> builtins.list[T]:
         """This object's children of a kind or pattern under `owns`, terminating ones included."""
-        known = self._kinds.resolve(kind)
+        known = self._kinds.used(kind, "owns")
         return [known._parse(text) for text in self._host.children(dumps(known._wire()))]
 
     def child(self, kind: KindLike[T], name: str, *, namespace: str | None = None) -> T | None:
         """The child of this name, or `None`. Someone else's object of that name is not a child."""
-        known = self._kinds.resolve(kind)
+        known = self._kinds.used(kind, "owns")
         data = self._children_by_name(known).get((namespace or self._namespace, name))
         return None if data is None else known._read(data)
 

@@ -12,6 +12,7 @@ import { type HostPlan, type HostSnapshot, isError } from "../host.js";
 import { parseJson, stringifyJson } from "../json.js";
 import { fullName, type KubernetesObject } from "../kind.js";
 import { show } from "../log.js";
+import { places } from "../mistakes.js";
 import { encodeOptions } from "../options.js";
 import {
   admissionOf,
@@ -53,6 +54,7 @@ export function serve(
     );
   }
   finishBuilding();
+  places.locate = locate;
 
   const crash = (error: unknown, prefix = ""): never =>
     environment.crash(

@@ -4,12 +4,13 @@
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
-import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
 import { encodeStringsNatively } from "./bindings.js";
 import { type Bundle, bundle } from "./bundle.js";
+import { interpreterScript } from "./interpreter.js";
 import { BUNDLE_FILE, locate } from "./locate.js";
 import { Problem } from "./problem.js";
 
@@ -36,12 +37,52 @@ export async function build(
 
   await mkdir(workDir, { recursive: true });
   await rm(stamp, { force: true });
-  await writeFile(module, await freeze(bundled, wit, workDir));
+  await writeFile(
+    module,
+    await freeze(
+      bundled,
+      wit,
+      "controller-with-webhooks",
+      join(workDir, BUNDLE_FILE),
+    ),
+  );
   await writeFile(stamp, inputs);
 }
 
+/** Writes the plugin's source to `output`, and gives the name of an interpreter for it in the folder `kept`. */
+export async function interpret(
+  dir: string,
+  wit: string,
+  kept: string,
+  output: string,
+): Promise<string> {
+  await writeFile(output, JSON.stringify(await bundle(dir, true)));
+  const inputs = createHash("sha256").update(
+    JSON.stringify([import.meta.url, wit]),
+  );
+  const name = `typescript-${inputs.digest("hex").slice(0, 32)}.wasm`;
+  if (!existsSync(join(kept, name))) {
+    const script = {
+      code: await interpreterScript(),
+      positions: { files: [], lines: "" },
+    };
+    const unfinished = join(kept, `${name}.${process.pid}`);
+    await writeFile(
+      unfinished,
+      await freeze(
+        script,
+        wit,
+        "interpreter",
+        join(dirname(output), "interpreter.js"),
+      ),
+    );
+    await rename(unfinished, join(kept, name));
+  }
+  return name;
+}
+
 /** With the plugin's own compiler if it has one, so that the build agrees with the editor. */
-function checkTypes(dir: string): void {
+export function checkTypes(dir: string): void {
   if (!existsSync(join(dir, "tsconfig.json"))) return;
   const tsc = "node_modules/typescript/bin/tsc";
   const compiler = existsSync(join(dir, tsc))
@@ -66,19 +107,20 @@ function checkTypes(dir: string): void {
 async function freeze(
   { code, positions }: Bundle,
   wit: string,
-  workDir: string,
+  worldName: string,
+  script: string,
 ): Promise<Uint8Array> {
   const { componentize } = await import("@bytecodealliance/componentize-js");
   await encodeStringsNatively();
-  await writeFile(join(workDir, BUNDLE_FILE), code);
+  await writeFile(script, code);
   // The engine sees the current folder as its root, and names the script relative to it.
-  process.chdir(workDir);
+  process.chdir(dirname(script));
   try {
     const options = {
-      sourcePath: BUNDLE_FILE,
+      sourcePath: basename(script),
       // Its types know only `witPath`, which fails on Node 20.
       witWorld: wit,
-      worldName: "controller-with-webhooks",
+      worldName,
       // The sandbox has no wasi:http.
       disableFeatures: ["http" as const, "fetch-event" as const],
     };

@@ -10,6 +10,7 @@ import { fileURLToPath } from "node:url";
 import { eachMapping, TraceMap } from "@jridgewell/trace-mapping";
 import * as esbuild from "esbuild";
 
+import { hostModules } from "./interpreter.js";
 import { BUNDLE_FILE, type Positions } from "./locate.js";
 import { Problem } from "./problem.js";
 
@@ -19,10 +20,16 @@ export interface Bundle {
 }
 
 const GLUE = "tholepin-entry.js";
+const EXPORTS = `export const describe = guest.describe, reconcile = guest.reconcile;
+    export const admission = guest.admission, conversion = guest.conversion;`;
 const TOOLS =
-  /(^|\/)(\.tholepin\/|node_modules\/@tholepin\/sdk\/|toolchain\/dist\/|tholepin-entry\.js$)/;
+  /(^|\/)(\.tholepin\/|node_modules\/@tholepin\/sdk\/|toolchain\/dist\/|tholepin-entry\.js$|host:tholepin:)/;
 
-export async function bundle(dir: string): Promise<Bundle> {
+/** For an interpreter, the script has no imports or exports. */
+export async function bundle(
+  dir: string,
+  isInterpreted = false,
+): Promise<Bundle> {
   const entry = await entryOf(dir);
   // The SDK comes first: it fits the globals before the author's code runs.
   const glue = `
@@ -30,8 +37,7 @@ export async function bundle(dir: string): Promise<Bundle> {
     import { locate } from ${JSON.stringify(fileURLToPath(new URL("locate.js", import.meta.url)))};
     import plugin from ${JSON.stringify(resolve(dir, entry))};
     const guest = serve(plugin, (stack) => locate(stack, JSON.parse(tholepinPositions())));
-    export const describe = guest.describe, reconcile = guest.reconcile;
-    export const admission = guest.admission, conversion = guest.conversion;`;
+    ${isInterpreted ? "tholepinServe(guest);" : EXPORTS}`;
 
   const { outputFiles } = await esbuild
     .build({
@@ -45,7 +51,9 @@ export async function bundle(dir: string): Promise<Bundle> {
       // The engine has the web's APIs and not Node's, so a package's browser variant is the one that works.
       platform: "browser",
       define: { "process.env.NODE_ENV": '"production"' },
-      external: ["tholepin:*"],
+      ...(isInterpreted
+        ? { plugins: [hostModules] }
+        : { external: ["tholepin:*"] }),
       loader: { ".yaml": "text", ".yml": "text" },
       sourcemap: "external",
       sourcesContent: false,

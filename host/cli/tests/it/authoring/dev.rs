@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use tholepin_devkit::process::{self, Process, Scratch};
 use tholepin_devkit::{control_plane, disk, tools};
 
-use super::{Authored, at_home, children_of, fails, parent_of};
+use super::{Authored, at_home, children_of, fails, parent_of, succeeds};
 use crate::harness::*;
 
 struct Dev {
@@ -35,6 +35,17 @@ impl Dev {
     /// The next whole line with this text. A first build may have a toolchain to install.
     #[track_caller]
     fn wait_for_line(&mut self, text: &str) -> String {
+        self.next_line(text, false)
+    }
+
+    /// The same, while the host may refuse a version.
+    #[track_caller]
+    fn wait_for_line_or_refusal(&mut self, text: &str) -> String {
+        self.next_line(text, true)
+    }
+
+    #[track_caller]
+    fn next_line(&mut self, text: &str, may_refuse: bool) -> String {
         eventually_within(patience() * 5, &format!("dev to print {text:?}"), || {
             let has_ended = self.process.exit_status().is_some();
             let output = fs::read_to_string(self.scratch.log("dev")).unwrap();
@@ -43,7 +54,7 @@ impl Dev {
                 if line.contains(text) {
                     return Some(line.to_owned());
                 }
-                assert!(!line.contains("plugin not loaded"), "{line}");
+                assert!(may_refuse || !line.contains("plugin not loaded"), "{line}");
             }
             assert!(!has_ended, "dev has ended without printing {text:?}");
             None
@@ -122,6 +133,77 @@ fn saving_reloads_and_a_compile_error_keeps_the_old_version() {
     );
     dev.wait_for_line("colour");
     dev.assert_interrupt_leaves_nothing();
+}
+
+/// The host compiles the interpreter once, however often `file` is saved, and the quick module passes the same cases.
+fn saves_need_no_compiler(language: &str, file: &str, mistake: &str) {
+    let plugin = Authored::named("echo", language, &[]);
+    let source = plugin.read(file);
+    let mut dev = Dev::start(plugin.command(&["dev"]));
+    dev.wait_for_line("plugin running");
+    dev.apply(&plugin.example());
+    dev.wait_for_field("configmap/example", ".data.message", "Hello from echo");
+    let code = || {
+        let module = plugin.succeeds(&["build", "--dev", "-o", "quick.wasm"]);
+        let module = disk::read(&plugin.dir.join("quick.wasm")).expect(&module);
+        Module::from_bytes(tholepin_model::source_section::split(&module).unwrap().0.to_vec())
+            .digest()
+            .to_owned()
+    };
+    let first = code();
+    plugin.succeeds(&["test", "--module", "quick.wasm"]);
+
+    plugin.write(file, source.replace("\"Ready\"", "\"Saved\""));
+
+    dev.wait_for_field("echo/example", ".status.conditions[?(@.type=='Saved')].status", "True");
+    assert_eq!(code(), first);
+    plugin.write(file, format!("{source}\n{mistake}\n"));
+    let line = dev.wait_for_line_or_refusal(&format!("{file}:{}", source.lines().count() + 2));
+    assert!(line.contains("undefined_name"), "{line}");
+}
+
+#[test]
+#[ignore = "long"]
+fn python_is_saved_without_a_build() {
+    saves_need_no_compiler("python", "plugin.py", "undefined_name()");
+}
+
+#[test]
+#[ignore = "long"]
+fn typescript_is_saved_without_a_build() {
+    saves_need_no_compiler("typescript", "src/index.ts", "undefined_name();");
+}
+
+#[test]
+fn workloads_run_volumes_go_and_commands_find_the_host() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::copy(Module::path_of("app-service"), folder.path().join("app-service.wasm")).unwrap();
+    let mut command = at_home();
+    command.args(["dev", "--plugins"]).arg(folder.path());
+    let mut dev = Dev::start(command);
+    dev.kubectl(&["create", "namespace", "team"]).unwrap();
+    let claim = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    let mut set = deployment("db", 2);
+    set["kind"] = "StatefulSet".into();
+    set["metadata"]["namespace"] = "team".into();
+    set["spec"]["volumeClaimTemplates"] = json!([{"metadata": {"name": "data"}, "spec": claim}]);
+
+    dev.apply(&set);
+
+    let in_team = |object: &str, path: &str| {
+        dev.kubectl(&["-n", "team", "get", object, "-o", &format!("jsonpath={{{path}}}")]).unwrap_or_default()
+    };
+    eventually_eq(|| in_team("statefulset/db", ".status.readyReplicas"), "2");
+    eventually_eq(|| in_team("pvc/data-db-1", ".status.phase"), "Bound");
+    dev.kubectl(&["delete", "namespace", "team", "--timeout=120s"]).unwrap();
+    eventually_eq(|| dev.kubectl(&["get", "pv", "-o", "name"]).unwrap(), "");
+
+    dev.wait_for_line("plugin running");
+    let with_no_flag =
+        |arguments: &[&str]| succeeds(at_home().env("KUBECONFIG", &dev.kubeconfig).args(arguments));
+    assert!(with_no_flag(&["status"]).contains("app-service"));
+    assert!(with_no_flag(&["logs", "app-service"]).contains("plugin running"));
+    assert!(fails(at_home().arg("status")).contains("cannot find the leader"));
 }
 
 #[test]

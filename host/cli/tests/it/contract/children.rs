@@ -68,6 +68,31 @@ fn recreate_child_is_made_once_whatever_the_server_and_admission_make_of_it() {
     host.restart();
     host.assert_at_rest(THING, "parent");
     assert_eq!(world.audit().writes_to("pods").len(), 1);
+    assert_eq!(world.warnings(), [] as [Value; 0]);
+}
+
+#[test]
+fn hand_edit_of_a_recreate_child_is_shown_and_plan_names_the_field_that_would_recreate_it() {
+    let world = World::new();
+    let spec = script_spec(for_things(json!({"owns": [POD]})), json!([]));
+    let mut host = world.run("it", &Module::script(), spec.clone());
+    carry_out(&world, json!([recreated(pod("p", "one"))]));
+
+    world.patch(POD, "p", json!({"metadata": {"labels": {"someone": "else"}}}));
+    host.settle();
+    assert_eq!(world.warnings(), [] as [Value; 0]);
+    let image = json!([{"op": "replace", "path": "/spec/containers/0/image", "value": "edited"}]);
+    world.send("PATCH", &world.path(POD, "p"), Some(("application/json-patch+json", &image))).unwrap();
+
+    assert!(world.wait_for_warning(THING, "parent", "ChildEdited").contains("delete it"));
+    world.delete(POD, "p");
+    world.wait_for_field(POD, "p", "/spec/containers/0/image", "one");
+    host.stop();
+    set_plan(&world, "parent", json!([recreated(pod("p", "two"))]));
+    let (_, text) = crate::changing::plan::plan(&world, &Module::script(), &spec, &[]);
+    let fields: Vec<&str> =
+        text.lines().filter(|line| line.contains("->") && !line.contains("status")).collect();
+    assert!(matches!(fields[..], [only] if only.ends_with(r#"image: "one" -> "two""#)), "{text}");
 }
 
 #[test]

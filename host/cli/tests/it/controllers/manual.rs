@@ -4,12 +4,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::harness::*;
 
-/// The spec of the Plugin on this page.
-fn spec_in(page: &str) -> Value {
+/// The blocks of code in this language on a page.
+pub fn blocks_of(page: &str, language: &str) -> Vec<String> {
     let text = std::fs::read_to_string(repository().join(format!("docs/{page}.md"))).unwrap();
-    let mut blocks = text.split("```").filter_map(|block| block.strip_prefix("yaml\n"));
-    let plugin = blocks.find(|block| block.contains("kind: Plugin")).unwrap();
-    serde_saphyr::from_str::<Value>(plugin).unwrap()["spec"].take()
+    text.split("```")
+        .filter_map(|block| Some(block.strip_prefix(language)?.strip_prefix('\n')?.into()))
+        .collect()
+}
+
+/// The spec of the Plugin on this page.
+pub fn spec_in(page: &str) -> Value {
+    let plugin = blocks_of(page, "yaml").into_iter().find(|block| block.contains("kind: Plugin")).unwrap();
+    serde_saphyr::from_str::<Value>(&plugin).unwrap()["spec"].take()
 }
 
 /// A DNS service with room for one record.
@@ -30,11 +36,15 @@ fn dns() -> Endpoint {
 
 #[test]
 fn guides_controller_does_what_the_guide_says() {
-    let (world, dns, website) = (World::new(), dns(), Kind::known("example.com/v1", "Website"));
+    follows_the_guide(&World::new(), &Module::named("guide"));
+}
+
+pub fn follows_the_guide(world: &World, module: &Module) {
+    let (dns, website) = (dns(), Kind::known("example.com/v1", "Website"));
     let mut spec = spec_in("guide");
     spec["endpoints"]["dns"]["url"] = dns.url().into();
     let mut host = world.host().env("DNS_AUTHORIZATION", "Bearer open");
-    host.add("website", &Module::named("guide"), spec);
+    host.add("website", module, spec);
     host.start();
 
     world.create(&website.object("shop", json!({"spec": {"content": "pages"}})));

@@ -1,6 +1,6 @@
 //! The example plugins, on the real control plane and, for two of them, a real Neutron.
 
-mod manual;
+pub mod manual;
 mod network;
 pub mod neutron;
 mod pod_ports;

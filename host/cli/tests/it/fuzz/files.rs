@@ -132,7 +132,14 @@ fn on_disk(input: &[u8]) -> tempfile::NamedTempFile {
 fn case(input: &[u8]) -> bool {
     let (runtime, sandbox, module) = &*LOADED;
     let (sandbox, module, file) = (sandbox.clone(), module.clone(), on_disk(input));
-    let runner = Runner { sandbox, module, filter: String::new(), update: true, converger: None };
+    let runner = Runner {
+        checks_schemas: true,
+        sandbox,
+        module,
+        filter: String::new(),
+        update: true,
+        converger: None,
+    };
     let findings = runtime.block_on(runner.run_file(file.path()));
     findings.iter().for_each(|finding| drop(finding.show(file.path(), false)));
     findings.iter().all(|finding| !matches!(finding.verdict, Verdict::Broken(_)))

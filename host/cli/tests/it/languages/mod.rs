@@ -2,6 +2,7 @@
 
 mod conformance;
 mod go;
+mod manual;
 mod python;
 mod rust;
 mod typescript;

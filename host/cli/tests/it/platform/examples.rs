@@ -13,9 +13,9 @@ const APP_SERVICES: [&str; 4] =
     ["app-service", "app-service-go", "app-service-python", "app-service-typescript"];
 const OTHERS: [&str; 7] =
     ["network", "pod-ports", "pod-simulator", "pod-watcher", "reflector", "replica-set", "secret-mirror"];
-/// These would touch the others' objects. The areas `patterns`, `capabilities` and `replacements` prove
-/// their roles.
-const TESTED_APART: [&str; 4] = ["janitor", "node-drain", "reloader", "resource-set"];
+/// These would touch the others' objects. The areas `patterns`, `capabilities`, `languages` and
+/// `replacements` test them.
+const TESTED_APART: [&str; 5] = ["janitor", "node-drain", "ordered-set", "reloader", "resource-set"];
 /// It needs another project's CRD. The tests of the chart's replacements prove its roles.
 const WITH_FOREIGN_CRD: &[&str] = &["trust-manager"];
 const WITH_WEBHOOKS: &[&str] = &["cron-job", "pod-policy"];

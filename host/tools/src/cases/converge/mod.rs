@@ -6,6 +6,7 @@ mod bench;
 mod compare;
 mod converger;
 mod endpoints;
+mod hand_edits;
 mod settle;
 mod stage;
 mod trials;

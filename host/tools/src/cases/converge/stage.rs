@@ -202,10 +202,9 @@ impl<'a> Stage<'a> {
         self.send("PATCH", id, &format!("/status?force=true&fieldManager={manager}"), APPLY, &body).map(drop)
     }
 
-    /// Sets one field, by its JSON pointer.
-    pub fn alter(&self, id: &Id, pointer: &str, value: Value) -> Result<()> {
-        let patch = json!([{"op": "replace", "path": pointer, "value": value}]);
-        self.send("PATCH", id, "?fieldManager=kubectl-edit", "application/json-patch+json", &patch).map(drop)
+    /// Sends a JSON patch, as a person would.
+    pub fn alter(&self, id: &Id, patch: &Value) -> Result<()> {
+        self.send("PATCH", id, "?fieldManager=kubectl-edit", "application/json-patch+json", patch).map(drop)
     }
 
     /// Deletes an object at once, whatever would hold it.

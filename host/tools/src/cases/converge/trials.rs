@@ -3,8 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, bail};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 use tholepin_model::inputs::Subject;
 use tholepin_model::object::Kind;
@@ -15,13 +14,9 @@ use tholepin_runtime::evaluate::evaluate_with_actions;
 
 use super::compare;
 use super::compare::{Departure, Id, Picture};
+use super::hand_edits::{self, HandEdit, Sort};
 use super::settle::{Proof, Run, SHOWN, Unsettled};
 use super::stage::Refused;
-
-/// Fields that Kubernetes uses as list keys. Changing one adds an item that the plugin does not own, and so
-/// would not remove.
-const LIST_KEYS: [&str; 9] =
-    ["name", "port", "containerPort", "protocol", "type", "key", "mountPath", "ip", "topologyKey"];
 
 /// The final state of an undisturbed run.
 struct End {
@@ -64,7 +59,11 @@ pub(super) async fn all(run: &mut Run<'_>) -> Result<String> {
 
     let (count, mut altered) = (children(run).len(), 0);
     for index in 0..count {
-        altered += usize::from(alter(run, &mut end, index).await?);
+        let mut is_altered = false;
+        for sort in [Sort::Field, Sort::Union, Sort::ListKey] {
+            is_altered |= alter(run, &mut end, index, sort).await?;
+        }
+        altered += usize::from(is_altered);
         delete(run, &mut end, index).await?;
         start_over(run, when).await?;
     }
@@ -140,56 +139,30 @@ async fn wanted(run: &Run<'_>, (kind, key): &Id) -> Option<Value> {
     })
 }
 
-/// The pointer of each plain field below `pointer`.
-fn leaves(pointer: String, value: &Value, in_list: bool, found: &mut Vec<String>) {
-    match value {
-        Value::Object(members) => {
-            for (name, member) in
-                members.iter().filter(|(name, _)| !in_list || !LIST_KEYS.contains(&name.as_str()))
-            {
-                leaves(
-                    format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1")),
-                    member,
-                    false,
-                    found,
-                );
-            }
-        }
-        Value::Array(items) => {
-            for (index, item) in items.iter().enumerate().filter(|(_, item)| item.is_object()) {
-                leaves(format!("{pointer}/{index}"), item, true, found);
-            }
-        }
-        _ => found.push(pointer.replacen("/stringData/", "/data/", 1)),
-    }
-}
-
-/// Changes one field that the plugin sets. False if the child has none that can be changed.
-async fn alter(run: &mut Run<'_>, end: &mut End, index: usize) -> Result<bool> {
+/// Undoes one thing that the plugin sets, by an edit of this sort. False if the child allows none.
+async fn alter(run: &mut Run<'_>, end: &mut End, index: usize, sort: Sort) -> Result<bool> {
     let Some(id) = children(run).into_iter().nth(index) else { return Ok(false) };
     let Some(wanted) = wanted(run, &id).await else { return Ok(false) };
-    let (live, mut pointers) = (run.now[&id].value()?, Vec::new());
-    leaves(String::new(), &wanted, false, &mut pointers);
-    pointers.retain(|it| {
-        !["/apiVersion", "/kind", "/metadata/", "/status/"].iter().any(|part| it.starts_with(part))
-    });
+    let live = run.now[&id].value()?;
     end.picture = run.now.clone();
-    for pointer in pointers {
-        let other = match live.pointer(&pointer) {
-            Some(Value::Bool(flag)) => Value::from(!flag),
-            Some(Value::Number(number)) => number.as_i64().unwrap_or(0).wrapping_add(1).into(),
-            Some(Value::String(_)) if id.0.is_core("Secret") => BASE64_STANDARD.encode("altered").into(),
-            Some(Value::String(text)) => format!("{text}-altered").into(),
-            _ => continue,
-        };
-        match run.stage.alter(&id, &pointer, other) {
+    for HandEdit { pointer, patch, .. } in hand_edits::of(&wanted, &live).iter().filter(|it| it.sort == sort)
+    {
+        match run.stage.alter(&id, patch) {
             Err(error) if error.is::<Refused>() => continue,
             other => other?,
         }
         let when = format!("after {} of {} {} was altered, ", pointer[1..].replace('/', "."), id.0, id.1);
         run.look().await?;
         run.settle(Proof::Quick, &when).await?;
-        return end.expect(run, &when, None).map(|()| true);
+        if sort != Sort::ListKey {
+            return end.expect(run, &when, None).map(|()| true);
+        }
+        let now = run.now.get(&id).map(|child| child.value()).transpose()?.unwrap_or_default();
+        ensure!(
+            hand_edits::has_key_again(pointer, &live, &now),
+            Unsettled(vec![format!("{when}the item does not come back")])
+        );
+        return start_over(run, &when).await.map(|()| true);
     }
     Ok(false)
 }

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from componentize_py_types import Err
 from wit_world.imports import environment, reconciling
 
-from tholepin._failure import Failure
+from tholepin._failure import Failure, Permanent
 from tholepin._guest import heap, load, report
 from tholepin._host import Level
 from tholepin._http import FetchError
@@ -79,6 +79,29 @@ class Exports:
         cls._project = project
         cls._configure = staticmethod(load.load(module, project, packages, native))
         _forward_logging()
+        cls._settle()
+
+    @classmethod
+    def prepare_interpreter(cls, project: str, packages: str, native: Mapping[str, str]) -> None:
+        """Each call then imports the plugin, from the source that is attached to the module."""
+        from wit_world.imports.source import read
+
+        from tholepin._guest import source
+
+        def configure(config: Json) -> Plugin:
+            try:
+                loaded = source.import_plugin(read(), project, native)
+            except BaseException as error:
+                raise Permanent(load.message(error, project, native)) from None
+            _forward_logging()
+            return loaded(config)
+
+        cls._project, cls._configure = project, staticmethod(configure)
+        source.prepare(packages)
+        cls._settle()
+
+    @classmethod
+    def _settle(cls) -> None:
         # The bindings make a finalizer for each resource, and the first one imports a module.
         weakref.finalize(cls, int).detach()
         heap.settle()

@@ -8,7 +8,9 @@ import ast
 import importlib.machinery
 import importlib.util
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+
+FindSpec = Callable[[str, list[str] | None], importlib.machinery.ModuleSpec | None]
 
 _FETCH = "a plugin has no sockets; call HTTP APIs with snapshot.fetch"
 _CLUSTER = "a plugin has no sockets; read the cluster with the snapshot and change it with the plan"
@@ -73,13 +75,14 @@ def _mentions(expression: ast.expr | None, *names: str) -> bool:
 class Sources:
     """The author's modules, each checked just before it is first run."""
 
-    def __init__(self, project: str, native: Mapping[str, str]) -> None:
+    def __init__(self, project: str, native: Mapping[str, str], find: FindSpec) -> None:
+        self._find = find
         self._project = project
         self._native = native
         self._pending: list[tuple[str, str, list[str]]] = []
 
     def find_spec(self, name: str, path: list[str] | None, target: None = None) -> None:
-        spec = importlib.machinery.PathFinder.find_spec(name, path)
+        spec = self._find(name, path)
         if spec and spec.origin and spec.origin.startswith(self._project):
             self._check(spec.origin, spec.parent or "")
 

@@ -4,11 +4,12 @@ import importlib
 import random
 import sys
 from collections.abc import Callable, Mapping
+from importlib.machinery import PathFinder
 from typing import Any
 
 from tholepin import _plugin
 from tholepin._guest import archive, report
-from tholepin._guest.imports import BuildError, Sources, explain
+from tholepin._guest.imports import BuildError, FindSpec, Sources, explain
 from tholepin._model import Json, Model, fields_of
 
 MARK = "tholepin-build-error:"
@@ -24,19 +25,19 @@ def load(
     """`project` and `packages` are the folders of the author's files and of the dependencies."""
     sys.dont_write_bytecode = True
     try:
-        configure = _import(module, project, native)
+        configure = import_plugin(module, project, native, PathFinder.find_spec)
     except BaseException as error:
         # The build tool takes only so much output.
-        print(MARK + _message(error, project, native)[:2000] + MARK, file=sys.stderr)
+        print(MARK + message(error, project, native)[:2000] + MARK, file=sys.stderr)
         raise SystemExit(1) from None
     archive.install([f"{project}src", project.rstrip("/"), packages])
     return configure
 
 
-def _import(
-    module: str, project: str, native: Mapping[str, str]
+def import_plugin(
+    module: str, project: str, native: Mapping[str, str], find: FindSpec
 ) -> Callable[[Json], _plugin.Plugin]:
-    sources: Any = Sources(project, native)
+    sources: Any = Sources(project, native, find)
     seed = random.Random.seed
 
     def noting_seed(self: random.Random, a: Any = None, version: int = 2) -> None:
@@ -52,15 +53,18 @@ def _import(
     sources.import_the_rest()
     random.Random.seed = seed  # type: ignore[method-assign]
     sys.meta_path.remove(sources)
+    prepare_models()
+    return configure
 
+
+def prepare_models() -> None:
     models = Model.__subclasses__()
     for model in models:
         fields_of(model)
         models += model.__subclasses__()
-    return configure
 
 
-def _message(error: BaseException, project: str, native: Mapping[str, str]) -> str:
+def message(error: BaseException, project: str, native: Mapping[str, str]) -> str:
     if isinstance(error, BuildError):
         return str(error)
     if isinstance(error, SyntaxError) and error.filename and error.text:

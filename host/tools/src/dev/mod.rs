@@ -3,6 +3,10 @@
 //! A build that fails, or a `plugin.yaml` that is wrong, is reported and changes nothing that runs.
 //! Nothing is left behind, however the command ends.
 
+mod node;
+mod running;
+
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -14,15 +18,24 @@ use tholepin_daemon::log::LogFormat;
 use tholepin_daemon::run;
 use tholepin_daemon::webhooks::WebhookOptions;
 use tholepin_devkit::control_plane::{self, ControlPlane};
-use tholepin_devkit::process::Scratch;
+use tholepin_devkit::process::{Scratch, free_port};
 use tholepin_devkit::project::{PLUGIN_FILE, Project};
 use tholepin_devkit::{disk, progress};
+use tholepin_model::source_section;
 use tholepin_model::spec::{API_VERSION, ModuleSource, Plugin, Rollout};
 use tholepin_runtime::files::user_cache;
 use tholepin_runtime::shared::RuntimeOptions;
 
+pub use self::running::Running;
+
+/// Those of kube-controller-manager's controllers that need no cloud, real nodes or signing keys.
+const CONTROLLERS: &str = "clusterrole-aggregation cronjob daemonset deployment disruption endpoint endpointslice \
+    ephemeral-volume garbagecollector job namespace persistentvolume-binder pv-protection pvc-protection replicaset \
+    replicationcontroller resourcequota root-ca-cert-publisher serviceaccount statefulset ttl-after-finished";
+/// How often the simulated node looks for work.
+const NODE_STEP: Duration = Duration::from_millis(300);
 /// How often the sources are looked at. Saves this close together make one build.
-const LOOK: Duration = Duration::from_millis(150);
+const LOOK: Duration = Duration::from_millis(100);
 /// The name does not end in `.wasm`, or the daemon would run the module without its settings.
 const STAGED_MODULE: &str = "latest.module";
 
@@ -38,11 +51,16 @@ pub struct Options {
     pub metrics_addr: String,
     /// How log lines are written.
     pub log_format: LogFormat,
+    /// Whether pods are scheduled and become ready, and claims get volumes.
+    pub with_node: bool,
+    /// Build each version as `tholepin build` does, also in an interpreted language.
+    pub full_builds: bool,
 }
 
 /// Runs until Ctrl-C.
 pub async fn run(args: Options) -> Result<()> {
     let scratch = Arc::new(Scratch::new("tholepin-dev-")?);
+    let dir = args.plugins.as_ref().unwrap_or(&args.dir).canonicalize().unwrap_or_default();
     let plugins = match args.plugins {
         Some(folder) => {
             fs::read_dir(&folder)
@@ -60,19 +78,37 @@ pub async fn run(args: Options) -> Result<()> {
             }
             // The first build runs while the control plane starts. A compiler ends with this process.
             let for_builds = Arc::downgrade(&scratch);
-            thread::spawn(move || follow(&project, &for_builds));
+            thread::spawn(move || follow(&project, args.full_builds, &for_builds));
             staging(&scratch)
         }
     };
 
-    let plane = ControlPlane::start(&control_plane::Options::default())?;
+    let controllers = CONTROLLERS.split_whitespace().map(String::from).collect();
+    let plane = ControlPlane::start(&control_plane::Options { controllers, ..Default::default() })?;
+    if args.with_node {
+        node::install(plane.api())?;
+        let (api, is_running) = (plane.api().clone(), Arc::downgrade(&scratch));
+        thread::spawn(move || {
+            while is_running.strong_count() > 0 {
+                // If the API server has ended, `first_failure` says so.
+                let _ = node::step(&api);
+                thread::sleep(NODE_STEP);
+            }
+        });
+    }
+    let address = match args.metrics_addr.parse::<SocketAddr>() {
+        Ok(any) if any.port() == 0 => SocketAddr::new(any.ip(), free_port()?).to_string(),
+        _ => args.metrics_addr,
+    };
+    let _announced =
+        Running { address: address.clone(), kubeconfig: plane.admin_kubeconfig(), dir }.announce()?;
     let setup = plane.shell_setup(&control_plane::kubectl()?);
     let options = run::Options {
         plugins: Some(plugins),
         connection: Connection { kubeconfig: Some(plane.admin_kubeconfig()), context: None },
         state_dir: Some(scratch.path().join("state")),
         webhooks: Some(WebhookOptions::at("127.0.0.1:0")),
-        metrics_addr: Some(args.metrics_addr),
+        metrics_addr: Some(address),
         log_format: args.log_format,
         ungated: true,
         runtime: RuntimeOptions {
@@ -88,8 +124,8 @@ pub async fn run(args: Options) -> Result<()> {
         "\nA local cluster is up until Ctrl-C. To use it, in another terminal:\n\n{setup}\n"
     ));
     tokio::select! {
-                stopped = run::serve(options, stop) => stopped,
-                failed = first_failure(&plane) => failed,
+        stopped = run::serve(options, stop) => stopped,
+        failed = first_failure(&plane) => failed,
     }
 }
 
@@ -105,18 +141,30 @@ fn staging(scratch: &Scratch) -> PathBuf {
     scratch.path().join("plugins")
 }
 
+/// The module that is quickest to build, if the project's language has one that differs from the usual module.
+pub fn quick_module(project: &Project) -> Result<Option<Vec<u8>>> {
+    Ok(project.build_interpreted()?.map(|parts| source_section::attach(&parts.interpreter, &parts.source)))
+}
+
 /// Builds the project and hands it to the daemon, now and after every save, for as long as `scratch` lives.
-fn follow(project: &Project, scratch: &Weak<Scratch>) {
+fn follow(project: &Project, full_builds: bool, scratch: &Weak<Scratch>) {
     let stage = |name: &str, contents: &[u8]| match scratch.upgrade() {
         Some(scratch) => disk::write(&staging(&scratch).join(name), contents).map(drop),
         None => Ok(()),
     };
     let (mut has_module, mut is_staged) = (false, false);
     let mut settings_seen = None;
+    let module = || match if full_builds { None } else { quick_module(project)? } {
+        Some(module) => Ok(module),
+        None => project.build().and_then(|_| disk::read(&project.module)),
+    };
     loop {
         let mut watch = project.watch();
-        let built = project.build().and_then(|_| stage(STAGED_MODULE, &disk::read(&project.module)?));
-        has_module |= succeeded(built, is_staged);
+        let is_built = succeeded(module().and_then(|module| stage(STAGED_MODULE, &module)), is_staged);
+        has_module |= is_built;
+        if is_built && !full_builds {
+            check_later(project.dir.clone());
+        }
         while !watch.has_changed() {
             if scratch.strong_count() == 0 {
                 return;
@@ -136,6 +184,18 @@ fn follow(project: &Project, scratch: &Weak<Scratch>) {
             thread::sleep(LOOK);
         }
     }
+}
+
+/// Reports type errors once the new version has had time to start, so that they delay neither it nor the next.
+fn check_later(dir: PathBuf) {
+    thread::spawn(move || {
+        let Ok(project) = Project::open(&dir) else { return };
+        let mut watch = project.watch();
+        thread::sleep(Duration::from_secs(2));
+        if let Some(Err(error)) = (!watch.has_changed()).then(|| project.check()) {
+            progress::note(tholepin_model::text::error_report(&error));
+        }
+    });
 }
 
 fn succeeded(outcome: Result<()>, is_running: bool) -> bool {
