@@ -6,6 +6,36 @@ object:
   kind: OrderedSet
   metadata: {name: db}
   spec: {image: redis, replicas: 3}
+expect:
+  actions:
+    - child:
+        object:
+          apiVersion: v1
+          kind: PersistentVolumeClaim
+          metadata: {name: data-db-0}
+          spec:
+            accessModes: [ReadWriteOnce]
+            resources:
+              requests: {storage: 1Gi}
+        adopt: true
+        strategy: createOnly
+    - child:
+        object:
+          apiVersion: v1
+          kind: Pod
+          metadata: {name: db-0}
+          spec:
+            containers:
+              - name: main
+                image: redis
+                volumeMounts:
+                  - {name: data, mountPath: /data}
+            volumes:
+              - name: data
+                persistentVolumeClaim: {claimName: data-db-0}
+        strategy: recreate
+    - status: {readyReplicas: 0}
+    - condition: {type: Ready, status: "False", reason: Progressing}
 ---
 apiVersion: tholepin.dev/v1alpha1
 kind: TestCase

@@ -42,7 +42,8 @@ impl Author {
 
     fn test(&self, flags: &[&str]) -> (i32, String) {
         let module = Module::path_of("script");
-        run(self.0.path(), &[&["test", "--module", module.to_str().unwrap()], flags].concat())
+        // These cases report what they see in the status of any kind.
+        run(self.0.path(), &[&["test", "--no-schemas", "--module", module.to_str().unwrap()], flags].concat())
     }
 
     #[track_caller]
@@ -349,7 +350,7 @@ fn missing_cases_or_module_say_what_to_do() {
     says(&["test"], "--module");
     says(&["test", "--module", "cases/a.yaml"], "cases/a.yaml: not a WebAssembly module");
     fs::write(author.0.path().join("go.mod"), "module example\n").unwrap();
-    says(&["test"], "run `tholepin build`");
+    says(&["test"], "no Go files");
     fs::remove_file(author.0.path().join("cases/a.yaml")).unwrap();
     says(&["test"], "there is no case in");
 }

@@ -54,7 +54,9 @@ class CheckedKinds(Kinds):
     ) -> None:
         """`obj` is what the handler has left of the object whose JSON is `given`."""
         code = getattr(handler, "__code__", None)
-        place = (code.co_filename, code.co_firstlineno) if code else ("the handler", 1)
+        place: tuple[str, int] = (
+            (code.co_filename, code.co_firstlineno) if code else ("the handler", 1)
+        )
         if isinstance(returned, (Mapping, list)) or hasattr(returned, "to_json"):
             advice = f"call {_STATUS} for the status, and plan.child(...) for a child"
             self._warn(*place, f"the host does not see what a handler returns: {advice}")

@@ -116,3 +116,40 @@ fn codegen_follows_the_crd_and_spares_a_file_that_it_did_not_write() {
         assert!(succeeds(&mut plugin.command(&["codegen", "-o", "-"])).starts_with(&generated));
     }
 }
+
+#[test]
+fn codegen_passes_over_other_files_and_tells_two_groups_apart() {
+    let folder = tempfile::tempdir().unwrap();
+    let crd = fs::read_to_string(repository().join("plugins/app-service/crd.yaml")).unwrap();
+    let files = ["a.yaml", "b.yaml", "kustomization.yaml", "template.yaml"];
+    let other = crd.replace("examples.tholepin.dev", "other.example");
+    for (file, text) in files.into_iter().zip([&*crd, &other, "resources: [a.yaml]", "{{ if .Values.x }}: ["])
+    {
+        fs::write(folder.path().join(file), text).unwrap();
+    }
+    let codegen = |files: &[&str]| {
+        let mut command = at_home();
+        command.current_dir(&folder).args(["codegen", "--lang", "rust"]).args(files);
+        command
+    };
+    succeeds(&mut codegen(&files[..1]));
+
+    let printed = succeeds(&mut codegen(&files));
+
+    assert_says(
+        &printed,
+        &["up to date: src/app_service_types.rs", "Wrote src/app_service_other_example_types.rs"],
+    );
+    assert_says(&fails(&mut codegen(&files[2..])), &["none of the 2 files"]);
+}
+
+#[test]
+#[ignore = "long"]
+fn test_builds_a_module_that_is_older_than_its_source() {
+    let plugin = Authored::new("go", &[]);
+    plugin.succeeds(&["test"]);
+
+    plugin.edit("main.go", "\"Ready\"", "\"Saved\"");
+
+    assert_says(&plugin.fails(&["test"]), &["Building greeter", "Saved"]);
+}

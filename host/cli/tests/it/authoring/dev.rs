@@ -144,8 +144,8 @@ fn saves_need_no_compiler(language: &str, file: &str, mistake: &str) {
     dev.apply(&plugin.example());
     dev.wait_for_field("configmap/example", ".data.message", "Hello from echo");
     let code = || {
-        let module = plugin.succeeds(&["build", "--dev", "-o", "quick.wasm"]);
-        let module = disk::read(&plugin.dir.join("quick.wasm")).expect(&module);
+        plugin.succeeds(&["build", "--dev", "-o", "quick.wasm"]);
+        let module = disk::read(&plugin.dir.join("quick.wasm")).unwrap();
         Module::from_bytes(tholepin_model::source_section::split(&module).unwrap().0.to_vec())
             .digest()
             .to_owned()

@@ -98,7 +98,7 @@ fn child(kind: &str, rest: Value) -> Value {
 fn what_the_server_would_refuse_or_drop_fails_the_case() {
     let steps = json!([
         child("Service", json!({"spec": {"ports": [{"port": 80, "targetPrt": 8080}]}})),
-        child("ConfigMap", json!({"metadata": {"labels": {"on": true}}, "data": {"size": 3}})),
+        child("ConfigMap", json!({"metadata": {"lables": {}}, "data": {"size": 3}})),
         {"status": {"phase": "Up", "count": 1}},
         {"condition": {"type": "Ready", "status": "True"}},
     ]);
@@ -108,7 +108,7 @@ fn what_the_server_would_refuse_or_drop_fails_the_case() {
     for flaw in [
         "action 1 (child), Service: spec.ports[0].targetPrt is an unknown field: did you mean targetPort?",
         "data.size must be of the type string, not integer",
-        "metadata.labels.on must be of the type string, not boolean",
+        "metadata.lables is an unknown field: did you mean labels?",
         "status.count is an unknown field: it is not in the CRD's schema",
         "status.conditions is an unknown field",
     ] {

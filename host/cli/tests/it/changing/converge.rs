@@ -14,8 +14,7 @@ fn test(folder: &Path, module: &str, flag: &str) -> (i32, String) {
 }
 
 fn case(name: &str, steps: Value, more: Value) -> String {
-    let controller =
-        json!({"for": THING, "owns": [CONFIG_MAP, SECRET], "finalizer": true, "tombstones": true});
+    let controller = json!({"for": THING, "owns": [CONFIG_MAP, SECRET, DEPLOYMENT], "finalizer": true, "tombstones": true});
     let manifest = json!({"controllers": [controller], "endpoints": [{"name": "api"}]});
     let mut case = json!({
         "apiVersion": "tholepin.dev/v1alpha1", "kind": "TestCase", "name": name,
@@ -49,6 +48,11 @@ fn each_kind_of_broken_plugin_is_caught_and_sound_ones_pass() {
     let own_value = json!([children(CONFIG_MAP), keeping("${children.0.data.value ?? \"first\"}")]);
     let unless_done = |step: &Value| json!([{"unless": "${object.status.done}", "steps": [step]}, {"status": {"done": true}}]);
     let two = json!([keeping("x"), {"child": config_map("b", json!({}))}]);
+    let with_env = |env: Value| {
+        let mut child = deployment("a", 1);
+        child["spec"]["template"]["spec"]["containers"][0]["env"] = env;
+        child
+    };
     let cases = [
         (
             "timestamp",
@@ -84,6 +88,13 @@ fn each_kind_of_broken_plugin_is_caught_and_sound_ones_pass() {
             json!({}),
             "FAILED",
             &["data.value of ConfigMap default/a was altered"],
+        ),
+        (
+            "union and list key",
+            json!([{"child": with_env(json!([{"name": "A", "value": "b"}]))}]),
+            json!({}),
+            "ok",
+            &["altered: 1"],
         ),
         (
             "half done",

@@ -3,10 +3,11 @@
 use super::frozen::DIRECT_MODE;
 use crate::harness::*;
 
-const DIGESTS: [(&str, &str); 4] = [
+const DIGESTS: [(&str, &str); 5] = [
     ("controller.wit", "19ca07b795cef74826c09064dd80812fb6d244dd10ea44a5db271ffde509b553"),
     ("notes.wasm", "28d48cb88be406c957aab4e135de6962d802964ebbec4226a50ca959694e4d9f"),
     ("notes.yaml", "c50af54e42009961bea03815094459a718c1e4be25aae56d8fbf8dc2c8dcc59b"),
+    ("plugin.crd.yaml", "f9386ed40f40bb9c94da32ad712a81ff9532ce008cb813287e4acdf606156ed7"),
     ("recording.json", "27929b785910db779e0dee0d3f98d5b5804dfc7ac693f3deb66bf9d7777936e6"),
 ];
 

@@ -10,9 +10,10 @@ pub const FIRST: Frozen = Frozen("0.1");
 pub const CAPABILITIES: Frozen = Frozen("0.2");
 pub const WEBHOOKS: Frozen = Frozen("0.3");
 pub const DIRECT_MODE: Frozen = Frozen("0.4");
+pub const PLATFORM: Frozen = Frozen("0.5");
 
 impl Frozen {
-    fn path_of(&self, name: &str) -> PathBuf {
+    pub fn path_of(&self, name: &str) -> PathBuf {
         repository().join("host/cli/tests/frozen").join(self.0).join(name)
     }
 

@@ -4,6 +4,7 @@
 mod capabilities;
 mod direct_mode;
 pub mod frozen;
+mod platform;
 mod webhooks;
 mod wit;
 

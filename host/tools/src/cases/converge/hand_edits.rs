@@ -93,3 +93,26 @@ pub(super) fn has_key_again(pointer: &str, before: &Value, after: &Value) -> boo
     let mut items = after.pointer(list).and_then(Value::as_array).into_iter().flatten();
     items.any(|item| item.get(key) == before.pointer(pointer))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_env_entry_is_edited_in_its_key_its_value_and_its_union() {
+        let wanted = json!({"metadata": {"name": "a"}, "env": [{"name": "A", "value": "b"}]});
+        let edited = |sort| {
+            let (edit, mut live) =
+                (of(&wanted, &wanted).into_iter().find(|it| it.sort == sort).unwrap(), wanted.clone());
+            json_patch::patch(&mut live, &serde_json::from_value::<json_patch::Patch>(edit.patch).unwrap())
+                .unwrap();
+            live
+        };
+
+        assert_eq!(edited(Sort::Field)["env"], json!([{"name": "A", "value": "b-altered"}]));
+        let switched = json!([{"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}]);
+        assert_eq!(edited(Sort::Union)["env"], switched);
+        assert!(!has_key_again("/env/0/name", &wanted, &edited(Sort::ListKey)));
+        assert!(has_key_again("/env/0/name", &wanted, &json!({"env": [{"name": "B"}, {"name": "A"}]})));
+    }
+}
