@@ -65,7 +65,8 @@ pub fn run(bench: &Bench, figures: &mut Figures) -> Result<()> {
         for interval in intervals {
             let gap = Duration::from_secs_f64(interval / controllers as f64);
             let wait = |_: &App, _: &str| {
-                Ok(thread::sleep(if gap > PACE { gap.mul_f64(0.9) } else { Duration::ZERO }))
+                thread::sleep(if gap > PACE { gap.mul_f64(0.9) } else { Duration::ZERO });
+                Ok(())
             };
             let (mut delays, mut samples, mut busy) = (Vec::new(), Vec::new(), Duration::ZERO);
             for _ in 0..bench.scale.pick(1, 3, 3) {

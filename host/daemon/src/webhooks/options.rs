@@ -124,6 +124,7 @@ mod tests {
 
     fn reach(bound: &str, service: Option<&str>, url: Option<&str>) -> Result<(Address, String)> {
         let site = Site {
+            has_tenants: false,
             namespace: "ops".into(),
             lease: "t".into(),
             has_election: true,
