@@ -171,7 +171,7 @@ mod tests {
     fn a_type_gives_the_fields_that_it_can_hold() {
         let paths = json!(["spec.nodeName", "spec.containers.image", r"spec.a\.b", "status"]);
         assert_eq!(json!(Projection::of::<Pod>()), paths);
-        assert_eq!(json!(Projection::of::<Tree>()), json!([["below"; MAX_DEPTH].join(".")]));
+        assert_eq!(json!(Projection::of::<Tree>()), json!([(["below"; MAX_DEPTH].join("."))]));
         assert_eq!(json!(Projection::of::<Value>()), Value::Null);
     }
 }
