@@ -55,7 +55,7 @@ fn saves(bench: &Bench, language: &str, file: &str) -> Result<Vec<f64>> {
     };
     process::run(tholepin(scratch.path()).args(["new", "echo", "--lang", language]))?;
     let (source, mut dev) =
-        (disk::read_text(&dir.join(file))?, scratch.spawn("dev", tholepin(&dir).arg("dev"))?);
+        (disk::read_text(&dir.join(file))?, scratch.spawn("dev", tholepin(&dir).arg("dev").arg(&dir))?);
     let mut wait_for_lines = |text: &str, count: usize| {
         wait_until(text, Duration::from_secs(600), || {
             if dev.exit_status().is_some() {
