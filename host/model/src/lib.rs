@@ -18,6 +18,7 @@ pub mod metric;
 pub mod names;
 pub mod object;
 pub mod ownership;
+mod parent_annotation;
 pub mod pattern;
 pub mod plan;
 pub mod projection;

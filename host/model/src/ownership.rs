@@ -8,7 +8,7 @@ use crate::inputs::ControllerConfig;
 use crate::manifest::Subresource;
 use crate::object::Manager;
 use crate::object::{Key, Object};
-use crate::{names, singleton};
+use crate::{names, parent_annotation, singleton};
 
 /// Whether Kubernetes allows an object at `child` to have an owner reference to `parent`.
 pub fn reference_reaches(parent: &Object, child: &Key) -> bool {
@@ -22,7 +22,9 @@ pub fn reference_reaches(parent: &Object, child: &Key) -> bool {
 /// does that too, and so does another plugin's child.
 pub fn is_child(config: &ControllerConfig, parent: &Object, object: &Object) -> bool {
     if !reference_reaches(parent, object.key()) {
-        return object.label(names::OWNER_LABEL) == Some(parent.uid()) && owns_tracking_label(config, object);
+        // A child that is restored or replaced while its parent lives on has all its fields from that writer.
+        return object.label(names::OWNER_LABEL) == Some(parent.uid())
+            && (owns_tracking_label(config, object) || parent_annotation::fits(config, parent, object));
     }
     let mut owners = object.managers().iter().filter(|entry| entry.owns_controller).peekable();
     object.controller_uid() == Some(parent.uid())

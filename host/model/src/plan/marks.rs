@@ -16,40 +16,14 @@ use crate::finalizers::FinalizerChange;
 use crate::manifest::Cache;
 use crate::object::{Key, Kind, Object, Query, Resource};
 use crate::reads::Reads;
-use crate::{fields, finalizers, names, ownership};
+use crate::{finalizers, names, ownership, parent_annotation};
 
-fn name_hash(plugin: &str, kind: &Kind, key: &Key) -> String {
-    hex::encode(&fields::digest(&json!([plugin, kind.group(), kind.kind, key.to_string()]))[..10])
-}
-
-/// The hashes of the parent's name, under the plugin's present name and then its former ones.
-fn parent_hashes(reads: &Reads) -> impl Iterator<Item = String> {
-    let (config, key) = (&reads.config, reads.subject.object.key());
-    [&config.plugin]
-        .into_iter()
-        .chain(&config.former_plugins)
-        .map(|plugin| name_hash(plugin, config.kind(), key))
-}
-
-/// The value of [`names::PARENT_ANNOTATION`] for the child at `key`. A copy of the child has another
-/// name or namespace, so the value does not fit it.
+/// The value of [`names::PARENT_ANNOTATION`] for the reconciled object's child at `key`.
 pub(super) fn parent_annotation(reads: &Reads, kind: &Kind, key: &Key) -> String {
-    let parent = name_hash(&reads.config.plugin, reads.config.kind(), reads.subject.object.key());
-    format!("{parent}.{}", name_hash("", kind, key))
+    parent_annotation::value(&reads.config, &reads.subject.object, kind, key)
 }
 
-/// Whether `object` was a label-tracked child of an object of the parent's name, at this very place.
-fn is_restored(reads: &Reads, object: &Object) -> bool {
-    let annotation = object.annotation(names::PARENT_ANNOTATION).unwrap_or_default();
-    annotation.split_once('.').is_some_and(|(parent, own)| {
-        object.label(names::OWNER_LABEL).is_some()
-            && object.controller_uid().is_none()
-            && own == name_hash("", &object.kind(), object.key())
-            && parent_hashes(reads).any(|hash| hash == parent)
-    })
-}
-
-/// The same for a child from a backup of release 0.1, which has no annotation. It takes three signs:
+/// Whether `object` is a child from a backup of release 0.1, which has no annotation. It takes three signs:
 /// the plugin set its label, the label names no object, and the parent had such children.
 async fn is_restored_without_annotation(reads: &Reads, object: &Object) -> Result<bool, Failure> {
     let config = &reads.config;
@@ -85,7 +59,8 @@ pub(super) async fn reclaim(
     let parent = &reads.subject.object;
     let is_ours = !ownership::reference_reaches(parent, object.key())
         && object.label(names::OWNER_LABEL) != Some(parent.uid())
-        && (is_restored(reads, object) || is_restored_without_annotation(reads, object).await?);
+        && (parent_annotation::fits(&reads.config, parent, object)
+            || is_restored_without_annotation(reads, object).await?);
     Ok(is_ours.then(|| patch(reads, resource, object, tracking_marks(reads, object))))
 }
 
@@ -112,7 +87,7 @@ pub async fn mark_writes(reads: &Reads) -> Result<Vec<Write>, Failure> {
         for child in reads.children(access).await?.iter().filter(|child| !child.is_deleting()) {
             writes.extend(refresh(reads, &resource, child));
         }
-        for hash in parent_hashes(reads)
+        for hash in parent_annotation::parent_hashes(&reads.config, parent)
             .filter(|_| finalizers::tracks_children(&reads.config, parent))
             .collect::<Vec<_>>()
         {
@@ -148,18 +123,4 @@ pub async fn cleanup_writes(
     }
     let untrack = finalizers::untrack_children(config);
     Ok((parent.is_deleting() || writes.is_empty()).then_some((writes, untrack)))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Children and their backups carry these values, so they must never change.
-    #[test]
-    fn the_hashes_of_the_parent_annotation_are_frozen() {
-        let parent =
-            name_hash("shop", &Kind::new("example.com/v1", "Widget"), &Key::new(Some("team"), "web"));
-        let child = name_hash("", &Kind::new("v1", "ConfigMap"), &Key::new(Some("far"), "web"));
-        assert_eq!([parent, child], ["5fccc8096763ae823958", "d701d6282936ee02169b"]);
-    }
 }

@@ -52,6 +52,34 @@ fn restored_parent_has_its_children_again_and_a_copy_is_left_alone() {
 }
 
 #[test]
+fn child_that_is_restored_without_its_parent_is_updated_and_deleted_with_it() {
+    let world = World::new();
+    let (mut host, other, far) = across_namespaces(&world, json!([CONFIG_MAP]));
+    carry_out(&world, json!([far]));
+    host.settle();
+    let restore_alone = |host: &mut Host| {
+        host.stop();
+        let child = other.get(CONFIG_MAP, "far");
+        other.delete(CONFIG_MAP, "far");
+        other.create(&restored(&child));
+    };
+    restore_alone(&mut host);
+    let copy = merged(restored(&other.get(CONFIG_MAP, "far")), json!({"metadata": {"name": "copy"}}));
+    let copy = other.create(&copy);
+    set_plan(&world, "parent", json!([merged(far, json!({"child": {"data": {"more": "yes"}}}))]));
+
+    host.start();
+    eventually_eq(|| other.field(CONFIG_MAP, "far", "/data/more"), json!("yes"));
+    host.assert_at_rest(THING, "parent");
+    restore_alone(&mut host);
+    world.delete(THING, "parent");
+    host.start();
+
+    world.wait_until_gone(THING, "parent");
+    assert_eq!((other.list(CONFIG_MAP), world.warnings()), (vec![copy], Vec::new()));
+}
+
+#[test]
 fn child_that_the_first_release_marked_works_on_and_survives_a_restore() {
     let world = World::new();
     let (mut host, other, far) = across_namespaces(&world, json!([CONFIG_MAP]));
