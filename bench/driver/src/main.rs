@@ -1,5 +1,8 @@
 //! Measures Tholepin beside its peers. `bench/README.md` describes each row.
 
+// The calls that are timed in this process allocate as the daemon's do.
+#[path = "../../../host/cli/src/allocator.rs"]
+mod allocator;
 mod bench;
 mod calls;
 mod chart;

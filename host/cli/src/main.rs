@@ -1,5 +1,6 @@
 //! The command line: one file for each subcommand. An error is one line, and exit code 1.
 
+mod allocator;
 #[cfg(feature = "tools")]
 mod author;
 mod explain;

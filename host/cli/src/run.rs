@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use tholepin_daemon::allocator;
 use tholepin_daemon::allowed::{Allowed, Privilege};
 use tholepin_daemon::log::LogFormat;
 use tholepin_daemon::run::{ElectionOptions, Options, serve, stop_on_signal};
@@ -161,7 +160,6 @@ impl Args {
 
 /// Runs the daemon until SIGTERM or Ctrl-C.
 pub fn run(args: Args) -> Result<()> {
-    allocator::configure();
     let options = args.options()?;
     block_on(async { serve(options, stop_on_signal()?).await })
 }

@@ -6,7 +6,6 @@
 //!                                                       -> webhooks
 //! ```
 
-pub mod allocator;
 pub mod allowed;
 mod desired;
 mod history;

@@ -217,7 +217,6 @@ async fn run(options: Options, stop: CancellationToken) -> anyhow::Result<()> {
     let _traces = Traces::start();
 
     crate::process::allow_all_files();
-    let _trimmer = AbortOnDropHandle::new(tokio::spawn(crate::allocator::return_free_pages()));
     let host = options.host(cluster, webhook_listener, stop.clone())?;
     let origins = [
         options.plugins.as_ref().map(|_| Origin::Folder),

@@ -7,8 +7,8 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 
-use wasmtime::Engine;
 use wasmtime::component::Component;
+use wasmtime::{Engine, Module};
 
 use crate::seal::Seal;
 
@@ -43,9 +43,22 @@ impl Code {
         &self.file
     }
 
+    pub(crate) fn load(&mut self, engine: &Engine) -> wasmtime::Result<Component> {
+        self.map(engine, Component::deserialize_file, Component::deserialize)
+    }
+
+    pub(crate) fn load_module(&mut self, engine: &Engine) -> wasmtime::Result<Module> {
+        self.map(engine, Module::deserialize_file, Module::deserialize)
+    }
+
     /// Maps the code, so that only the pages in use take memory. Where that is not allowed (a
     /// `noexec` mount, no `/proc`), copies it.
-    pub(crate) fn load(&mut self, engine: &Engine) -> wasmtime::Result<Component> {
+    fn map<T>(
+        &mut self,
+        engine: &Engine,
+        from_file: unsafe fn(&Engine, String) -> wasmtime::Result<T>,
+        from_bytes: unsafe fn(&Engine, Vec<u8>) -> wasmtime::Result<T>,
+    ) -> wasmtime::Result<T> {
         let now = stamp(&self.file)?;
         if let Some((seal, checked)) = self.sealed.as_mut().filter(|(_, checked)| *checked != now) {
             seal.check(&self.file)?;
@@ -55,12 +68,12 @@ impl Code {
         let folder = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
         let path = format!("{folder}/{}", self.file.as_raw_fd());
         // SAFETY: the file is trusted, and the host never changes one: it replaces it by a rename.
-        if let Ok(component) = unsafe { Component::deserialize_file(engine, path) } {
-            return Ok(component);
+        if let Ok(mapped) = unsafe { from_file(engine, path) } {
+            return Ok(mapped);
         }
         let mut bytes = vec![0; now.0.try_into()?];
         self.file.read_exact_at(&mut bytes, 0)?;
         // SAFETY: the file is trusted.
-        unsafe { Component::deserialize(engine, bytes) }
+        unsafe { from_bytes(engine, bytes) }
     }
 }

@@ -24,6 +24,18 @@ const UNFIT: u8 = 65;
 /// Low enough to give way to running plugins, yet a busy machine still finishes a reload.
 const NICENESS: i32 = 5;
 
+/// What the compiler is given.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Target {
+    /// A component, or a core module that is to be wrapped in one.
+    Plugin,
+    /// A core module that components import.
+    SharedCode,
+}
+
+/// The argument for [`Target::SharedCode`].
+const SHARED_CODE: &str = "shared-code";
+
 /// The host's side: starts compiler processes, a few at a time.
 pub(crate) struct Compiler {
     program: OsString,
@@ -40,9 +52,9 @@ impl Compiler {
     }
 
     /// Machine code, in a file that has no name. Dropping the future kills the child.
-    pub(crate) async fn compile(&self, wasm: &[u8]) -> Result<File, Error> {
+    pub(crate) async fn compile(&self, wasm: &[u8], target: Target) -> Result<File, Error> {
         let _turn = self.turns.acquire().await;
-        let (code, output) = tokio::time::timeout(COMPILE_TIME, self.run(wasm))
+        let (code, output) = tokio::time::timeout(COMPILE_TIME, self.run(wasm, target))
             .await
             .map_err(|_| Error::CompileTimeout)?
             .map_err(|error| Error::Compiler(format!("cannot run {}: {error}", self.program.display())))?;
@@ -59,10 +71,11 @@ impl Compiler {
         }
     }
 
-    async fn run(&self, wasm: &[u8]) -> io::Result<(File, std::process::Output)> {
+    async fn run(&self, wasm: &[u8], target: Target) -> io::Result<(File, std::process::Output)> {
         let code = nameless_file()?;
         let mut child = tokio::process::Command::new(&self.program)
             .args(&self.args)
+            .args((target == Target::SharedCode).then_some(SHARED_CODE))
             .stdin(Stdio::piped())
             .stdout(code.try_clone()?)
             .stderr(Stdio::piped())
@@ -90,13 +103,17 @@ fn nameless_file() -> io::Result<File> {
 
 /// The whole of the compiler process. `args` are those that follow [`crate::Settings::compiler`].
 pub fn compile_main(args: &[OsString]) -> ExitCode {
+    let (target, args) = match args {
+        [args @ .., last] if last == SHARED_CODE => (Target::SharedCode, args),
+        args => (Target::Plugin, args),
+    };
     let layout = [Layout::Pooled, Layout::OnDemand].into_iter().find(|layout| args == [layout.name()]);
     let Some(layout) = layout else {
         eprintln!("the host runs this command itself; to build a plugin, use `tholepin build`");
         return ExitCode::from(2);
     };
     give_way();
-    match compile_input(layout) {
+    match compile_input(layout, target) {
         Ok(Ok(())) => ExitCode::SUCCESS,
         Ok(Err(unfit)) => {
             eprintln!("{unfit}");
@@ -119,7 +136,7 @@ fn give_way() {
     }
 }
 
-fn compile_input(layout: Layout) -> io::Result<Result<(), String>> {
+fn compile_input(layout: Layout, target: Target) -> io::Result<Result<(), String>> {
     let mut length = [0; 8];
     io::stdin().read_exact(&mut length)?;
     let mut wasm = vec![0; u64::from_le_bytes(length).min(MODULE_BYTES as u64) as usize];
@@ -130,11 +147,14 @@ fn compile_input(layout: Layout) -> io::Result<Result<(), String>> {
     })?;
 
     let engine = engine::for_compiling(layout).map_err(|error| io::Error::other(one_line(error)))?;
-    let code = wrap::component(&wasm).and_then(|component| {
-        engine.precompile_component(&component).map_err(|error| {
-            format!("the module is damaged, or uses WebAssembly that this host lacks: {}", one_line(error))
-        })
-    });
+    let damaged = |error: wasmtime::Error| {
+        format!("the module is damaged, or uses WebAssembly that this host lacks: {}", one_line(error))
+    };
+    let code = match target {
+        Target::Plugin => wrap::component(&wasm)
+            .and_then(|component| engine.precompile_component(&component).map_err(damaged)),
+        Target::SharedCode => engine.precompile_module(&wasm).map_err(damaged),
+    };
     match code {
         Ok(code) => io::stdout().write_all(&code).and_then(|()| io::stdout().flush()).map(Ok),
         Err(unfit) => Ok(Err(unfit)),
@@ -150,7 +170,7 @@ mod tests {
         let command = ["sh", "-c", "exec sleep 3600"].map(OsString::from).into();
         let (compiler, start) =
             (Compiler::new(command, Layout::Pooled).unwrap(), tokio::time::Instant::now());
-        assert_eq!(compiler.compile(b"").await.unwrap_err(), Error::CompileTimeout);
+        assert_eq!(compiler.compile(b"", Target::Plugin).await.unwrap_err(), Error::CompileTimeout);
         assert_eq!(start.elapsed().as_secs(), COMPILE_TIME.as_secs());
     }
 }

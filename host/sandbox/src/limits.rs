@@ -23,6 +23,8 @@ pub const COMPILERS: usize = 2;
 pub const COMPILE_TIME: Duration = Duration::from_secs(600);
 /// The memory that one compilation may take.
 pub const COMPILE_BYTES: u64 = 4096 * MIB as u64;
+/// Core modules of one component that are compiled apart from it, and shared. Any more are compiled with it.
+pub const SHARED_MODULES: usize = 16;
 /// Compiled modules that stay in the cache while no plugin uses them.
 pub const CACHE_FILES: usize = 256;
 /// Their size together.

@@ -1,5 +1,8 @@
 //! A component that is ready to be instantiated, and where its exports are.
 
+use std::sync::Arc;
+
+use wasmtime::Module;
 use wasmtime::component::{ComponentExportIndex, InstancePre};
 
 use crate::contract::ControllerIndices;
@@ -15,10 +18,12 @@ pub(crate) struct Linked {
     pub(crate) convert: Option<ComponentExportIndex>,
     /// Only a module that is built for the world `controller-with-direct-mode` has this.
     pub(crate) route: Option<ComponentExportIndex>,
+    /// While these are held, other plugins find the same mappings.
+    _shared: Arc<[Arc<Module>]>,
 }
 
 impl Linked {
-    pub(crate) fn new(pre: InstancePre<State>) -> wasmtime::Result<Linked> {
+    pub(crate) fn new(pre: InstancePre<State>, shared: Arc<[Arc<Module>]>) -> wasmtime::Result<Linked> {
         // A lookup also finds every other version 1 of the interface.
         let find = |interface: &str, function: &str| {
             let interface = format!("tholepin:controller/{interface}@1.1.0");
@@ -27,6 +32,6 @@ impl Linked {
         };
         let (admit, convert) = (find("admission", "admit"), find("conversion", "convert"));
         let route = find("routing", "route");
-        Ok(Linked { controller: ControllerIndices::new(&pre)?, admit, convert, route, pre })
+        Ok(Linked { controller: ControllerIndices::new(&pre)?, admit, convert, route, pre, _shared: shared })
     }
 }

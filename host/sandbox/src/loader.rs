@@ -1,23 +1,19 @@
-//! Loads a file's bytes as a [`Module`]. There is one per digest, taken from memory, the cache or the
-//! compiler.
+//! Loads a file's bytes as a [`Module`]. There is one per digest.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
 use futures::FutureExt;
-use futures::future::{BoxFuture, Shared, WeakShared};
+use futures::future::{BoxFuture, OptionFuture, Shared, WeakShared};
 use parking_lot::Mutex;
-use sha2::{Digest, Sha256};
 use tholepin_model::source_section;
 use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
-use wasmtime::Engine;
-use wasmtime::component::{Component, Linker};
+use wasmtime::component::Linker;
 
 use crate::cache::Cache;
-use crate::code::Code;
 use crate::compile::Compiler;
 use crate::engine::{Engines, LARGE_MODULE_BYTES};
 use crate::error::{Error, one_line};
@@ -25,6 +21,7 @@ use crate::limits::MODULE_BYTES;
 use crate::module::Module;
 use crate::settings::Settings;
 use crate::state::State;
+use crate::supplier::{self, Supplier, interrupted};
 use crate::{contract, wasi};
 
 type Load = BoxFuture<'static, Result<Arc<Module>, Error>>;
@@ -47,8 +44,7 @@ impl ModuleSlot {
 pub(crate) struct Loader {
     small_linker: Arc<Linker<State>>,
     large_linker: Arc<Linker<State>>,
-    compiler: Compiler,
-    cache: Option<Cache>,
+    supplier: Arc<Supplier>,
     runtime: Handle,
     entries: Mutex<HashMap<String, ModuleSlot>>,
 }
@@ -63,8 +59,11 @@ impl Loader {
         Ok(Loader {
             small_linker: linker(&engines.small)?,
             large_linker: linker(&engines.large)?,
-            compiler: Compiler::new(settings.compiler, engines.layout)?,
-            cache: settings.cache_dir.and_then(|dir| Cache::open(dir, &engines.small)),
+            supplier: Supplier::new(
+                Compiler::new(settings.compiler, engines.layout)?,
+                settings.cache_dir.and_then(|dir| Cache::open(dir, &engines.small)),
+                runtime.clone(),
+            ),
             runtime,
             entries: Mutex::default(),
         })
@@ -82,7 +81,7 @@ impl Loader {
     }
 
     async fn digest(self: &Arc<Self>, bytes: Bytes) -> Result<String, Error> {
-        self.blocking(move |_| format!("sha256:{}", hex::encode(Sha256::digest(bytes)))).await
+        self.supplier.blocking(move |_| supplier::digest(&bytes)).await
     }
 
     fn join_or_start(self: &Arc<Self>, digest: String, wasm: Bytes) -> Shared<Load> {
@@ -101,67 +100,37 @@ impl Loader {
     }
 
     async fn build(self: Arc<Self>, digest: String, wasm: Bytes) -> Result<Arc<Module>, Error> {
-        let linker = if wasm.len() < LARGE_MODULE_BYTES { &self.small_linker } else { &self.large_linker };
-        let size = wasm.len() as u64;
-        let (code_digest, source, wasm) = match source_section::split(&wasm) {
-            Some((interpreter, source)) => {
-                let interpreter = wasm.slice_ref(interpreter);
-                (self.digest(interpreter.clone()).await?, Some(source.into()), interpreter)
-            }
-            None => (digest.clone(), None, wasm),
+        let (size, is_large) = (wasm.len() as u64, wasm.len() >= LARGE_MODULE_BYTES);
+        let linker = if is_large { &self.large_linker } else { &self.small_linker };
+        let (code, source) = source_section::split(&wasm)
+            .map_or((wasm.clone(), None), |(interpreter, source)| {
+                (wasm.slice_ref(interpreter), Some(Arc::from(source)))
+            });
+        let link = async |supply| {
+            let (linker, digest, source) = (linker.clone(), digest.clone(), source.clone());
+            self.supplier.blocking(move |_| Module::new(&linker, supply, digest, size, source)).await?
         };
-        let (key, engine) = (code_digest.clone(), linker.engine().clone());
-        let cached = self.blocking(move |loader| loader.cached(&key, &engine)).await?;
-        let image = match cached {
-            Some(image) => image,
-            None => {
-                tracing::debug!(%digest, bytes = wasm.len(), "compiling a module");
-                let code = Code::from_compiler(self.compiler.compile(&wasm).await?);
-                let (key, engine) = (code_digest, linker.engine().clone());
-                self.blocking(move |loader| loader.keep(&key, code, &engine)).await??
-            }
+        let in_parts = async {
+            let supply =
+                if is_large { self.supplier.in_parts(code.clone(), linker.engine()).await? } else { None };
+            OptionFuture::from(supply.map(&link)).await.transpose()
         };
-        let module = Arc::new(Module::new(linker, image, digest.clone(), size, source)?);
+        let module = match in_parts.await {
+            Ok(Some(module)) => module,
+            // Only the module as it was written can show that it is unfit.
+            Ok(None) | Err(Error::Unfit(_)) => {
+                let code_digest =
+                    if source.is_some() { self.digest(code.clone()).await? } else { digest.clone() };
+                link(self.supplier.whole(code_digest, &code, linker.engine()).await?).await?
+            }
+            Err(error) => return Err(error),
+        };
+        let module = Arc::new(module);
         self.entries.lock().insert(digest, ModuleSlot::Loaded(Arc::downgrade(&module)));
         Ok(module)
     }
 
-    fn cached(&self, digest: &str, engine: &Engine) -> Option<(Code, Component)> {
-        let mut code = self.cache.as_ref()?.get(digest)?;
-        let component = code.load(engine).ok()?;
-        Some((code, component))
-    }
-
-    fn keep(&self, digest: &str, mut code: Code, engine: &Engine) -> Result<(Code, Component), Error> {
-        if let Some(cache) = &self.cache {
-            self.sweep();
-            code = cache.put(digest, code);
-        }
-        let component = code.load(engine).map_err(|error| {
-            Error::Unfit(format!("the module does not fit the sandbox: {}", one_line(error)))
-        })?;
-        Ok((code, component))
-    }
-
     pub(crate) fn sweep(&self) {
-        let Some(cache) = &self.cache else { return };
-        let in_use: Vec<_> = {
-            let mut entries = self.entries.lock();
-            entries.retain(|_, entry| entry.join().is_some());
-            entries.keys().cloned().collect()
-        };
-        cache.sweep(&in_use);
+        self.supplier.sweep();
     }
-
-    async fn blocking<T: Send + 'static>(
-        self: &Arc<Self>,
-        work: impl FnOnce(&Loader) -> T + Send + 'static,
-    ) -> Result<T, Error> {
-        let (loader, span) = (Arc::clone(self), tracing::Span::current());
-        self.runtime.spawn_blocking(move || span.in_scope(|| work(&loader))).await.map_err(interrupted)
-    }
-}
-
-fn interrupted(error: tokio::task::JoinError) -> Error {
-    Error::Compiler(one_line(error))
 }

@@ -9,7 +9,7 @@ use tholepin_model::failure::Failure;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use wasmtime::ResourceLimiter;
 
-use crate::limits::{TABLE_ENTRIES, quantity};
+use crate::limits::{CORE_INSTANCES, MEMORIES, TABLE_ENTRIES, TABLES, quantity};
 
 const PAGE_BYTES: u64 = 64 << 10;
 
@@ -111,7 +111,20 @@ impl Meter {
     }
 }
 
+/// wasmtime checks the three counts when it loads a component, but cannot include the shared modules there.
 impl ResourceLimiter for Meter {
+    fn instances(&self) -> usize {
+        CORE_INSTANCES as usize
+    }
+
+    fn memories(&self) -> usize {
+        MEMORIES as usize
+    }
+
+    fn tables(&self) -> usize {
+        TABLES as usize
+    }
+
     fn memory_growing(
         &mut self,
         current: usize,

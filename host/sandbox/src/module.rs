@@ -1,6 +1,7 @@
 //! A compiled plugin, checked against the contract and linked. Whatever can be known about a module
 //! without running it is refused here, not at its first call.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::Duration;
@@ -8,13 +9,15 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tholepin_model::failure::Failure;
 use tokio::runtime::Handle;
+use wasmtime::Engine;
 use wasmtime::component::{Component, Linker};
 
 use crate::burst::{Burst, Running};
-use crate::code::Code;
 use crate::error::{Error, one_line};
 use crate::linked::Linked;
+use crate::split::import_name;
 use crate::state::State;
+use crate::supplier::Supply;
 
 const PACKAGE: &str = "tholepin:controller";
 
@@ -40,28 +43,44 @@ pub struct Module {
 }
 
 struct Image {
-    code: Code,
+    supply: Supply,
     linked: Option<Linked>,
     burst: Burst,
 }
 
-fn link(linker: &Linker<State>, component: &Component) -> Result<Linked, Error> {
-    let instance = linker.instantiate_pre(component).map_err(|error| unknown_import(&one_line(error)))?;
-    Linked::new(instance).map_err(|error| {
+/// A plugin's code in memory, and the shared modules that it imports.
+type Mapped = (Component, Arc<[Arc<wasmtime::Module>]>);
+
+fn map(supply: &mut Supply, engine: &Engine) -> wasmtime::Result<Mapped> {
+    let shared = supply.shared.iter().map(|code| code.load(engine)).collect::<Result<_, _>>()?;
+    Ok((supply.code.load(engine)?, shared))
+}
+
+fn link(linker: &Linker<State>, (component, shared): Mapped) -> Result<Linked, Error> {
+    let instantiate = || {
+        let mut linker = Cow::Borrowed(linker);
+        for (index, module) in shared.iter().enumerate() {
+            linker.to_mut().root().module(&import_name(index), module)?;
+        }
+        linker.instantiate_pre(&component)
+    };
+    let instance = instantiate().map_err(|error| unknown_import(&one_line(error)))?;
+    Linked::new(instance, shared).map_err(|error| {
         Error::Unfit(format!("the module's exports do not fit {PACKAGE}: {}", one_line(error)))
     })
 }
 
 impl Module {
-    /// `component` is what `code` loads as.
+    /// It may block on the disk.
     pub(crate) fn new(
         linker: &Arc<Linker<State>>,
-        (code, component): (Code, Component),
+        mut supply: Supply,
         digest: String,
         size: u64,
         source: Option<Arc<str>>,
     ) -> Result<Module, Error> {
-        let version = contract_version(&component)
+        let mapped = map(&mut supply, linker.engine()).map_err(|error| Error::Compiler(one_line(error)))?;
+        let version = contract_version(&mapped.0)
             .ok_or_else(|| Error::Unfit(format!("not a Tholepin plugin: it is not built for {PACKAGE}")))?;
         let world = format!("{PACKAGE}@{version}");
         if !version.starts_with("1.") {
@@ -70,10 +89,10 @@ impl Module {
                 one_line(world)
             )));
         }
-        let linked = link(linker, &component)?;
+        let linked = link(linker, mapped)?;
         let (admits, converts) = (linked.admit.is_some(), linked.convert.is_some());
         let routes = linked.route.is_some();
-        let image = Mutex::new(Image { code, linked: Some(linked), burst: Burst::default() });
+        let image = Mutex::new(Image { supply, linked: Some(linked), burst: Burst::default() });
         Ok(Module {
             digest,
             size,
@@ -101,15 +120,15 @@ impl Module {
         let lost = |cause: String| {
             Failure::crashed(format!("cannot map the module's compiled file ({cause}): restart the host"))
         };
-        let component = image.code.load(self.linker.engine()).map_err(|error| lost(one_line(error)))?;
-        let linked = link(&self.linker, &component).map_err(|error| lost(error.to_string()))?;
+        let mapped = map(&mut image.supply, self.linker.engine()).map_err(|error| lost(one_line(error)))?;
+        let linked = link(&self.linker, mapped).map_err(|error| lost(error.to_string()))?;
         Ok((image.linked.insert(linked).clone(), running))
     }
 
     /// The machine code and its engine, for the benchmark that calls them without the sandbox.
     #[doc(hidden)]
     pub fn component(&self) -> wasmtime::Result<Component> {
-        self.image.lock().code.load(self.linker.engine())
+        self.image.lock().supply.code.load(self.linker.engine())
     }
 
     /// `sha256:` and the hash of the file, in hexadecimal.

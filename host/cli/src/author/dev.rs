@@ -34,7 +34,6 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let Args { dir, with, plugins, metrics_addr, log_format, no_node, full_builds } = args;
-    tholepin_daemon::allocator::configure();
     block_on(dev::run(dev::Options {
         dir,
         with,

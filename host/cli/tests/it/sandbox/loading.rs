@@ -135,6 +135,62 @@ async fn concurrent_loads_share_one_compilation_and_a_restart_needs_none() {
     assert_eq!(fs::metadata(site.cache()).unwrap().permissions().mode() & 0o777, 0o700);
 }
 
+/// A large component with much code, whose saved heap has the `word` that it logs after `body`.
+fn with_runtime(word: &str, body: &str) -> Bytes {
+    let runtime = format!(r#"(func {}) (data (i32.const 9000) "{word}")"#, "nop ".repeat(200_000));
+    let body = format!("{body} (call $log (i32.const 1) (i32.const 9000) (i32.const {}))", word.len());
+    let component = tholepin_sandbox::component(&wasm(&text(&runtime, &body))).unwrap().into_owned();
+    let custom_section_of_2_mib = [&[0, 0x80, 0x80, 0x80, 1][..], &vec![0; 2 << 20]].concat();
+    [component, custom_section_of_2_mib].concat().into()
+}
+
+#[tokio::test]
+async fn plugins_with_one_runtime_compile_and_map_it_once_and_keep_their_own_heaps() {
+    let (site, words) = (Site::new(), ["one", "two", "six"]);
+    let sandbox = site.sandbox();
+    let modules = join_all(words[..2].iter().map(|word| sandbox.load(with_runtime(word, "")))).await;
+    assert_eq!(site.runs().len(), 3);
+    let shared = site.compiled().into_iter().find(|path| path.to_str().unwrap().contains("shared")).unwrap();
+    let mappings = || {
+        let maps = fs::read_to_string("/proc/self/maps").unwrap();
+        maps.lines().filter(|line| line.contains("r-x") && line.contains(shared.to_str().unwrap())).count()
+    };
+    let guests: Vec<_> =
+        modules.into_iter().map(|it| Guest::new(&sandbox, it.unwrap(), ROOMY, false)).collect();
+
+    for _ in 0..2 {
+        for (guest, word) in guests.iter().zip(words) {
+            assert_eq!(guest.describe("{}").await.log[0].text, word);
+            assert!(mappings() <= 1);
+        }
+        eventually("the runtime to be unmapped", || mappings() == 0);
+    }
+
+    assert_eq!(site.start_and_call(&with_runtime(words[2], "")).await, words[2]);
+    assert_eq!(site.runs().len(), 4);
+}
+
+#[tokio::test]
+async fn runtime_whose_code_needs_its_data_segments_is_compiled_with_them() {
+    assert_eq!(Site::new().start_and_call(&with_runtime("one", "(data.drop 0)")).await, "one");
+}
+
+#[tokio::test]
+#[ignore = "long"]
+async fn second_plugin_in_an_interpreted_language_compiles_only_what_is_its_own() {
+    for language in ["python", "typescript"] {
+        let site = Site::new();
+        let load = async |name: String| {
+            let bytes = Bytes::copy_from_slice(crate::harness::Module::named(&name).bytes());
+            site.sandbox().load(bytes).await.unwrap();
+            site.runs().len()
+        };
+        let first = load(format!("app-service-{language}")).await;
+        assert!(first > 1);
+        assert_eq!(load(format!("conformance-{language}")).await, first + 1);
+    }
+}
+
 #[tokio::test]
 async fn compiled_file_that_is_damaged_or_not_the_hosts_is_never_loaded() {
     let (site, elsewhere) = (Site::new(), Site::new());
