@@ -30,6 +30,9 @@ fn respond(status: StatusCode, body: Body) -> Response<Body> {
     *response.status_mut() = status;
     response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
     response
+        .headers_mut()
+        .insert("audit-id", HeaderValue::from_static("00000000-0000-4000-8000-000000000000"));
+    response
 }
 
 fn whole(status: StatusCode, text: impl Into<Bytes>) -> Response<Body> {

@@ -31,6 +31,35 @@ fn end_of_string(bytes: &[u8], mut at: usize) -> usize {
     bytes.len()
 }
 
+/// Where the value that starts at `at` ends.
+fn end_of_value(bytes: &[u8], mut at: usize) -> usize {
+    let mut depth = 0_usize;
+    while let Some(&byte) = bytes.get(at) {
+        match byte {
+            b'"' => at = end_of_string(bytes, at + 1) - 1,
+            b'{' | b'[' => depth += 1,
+            b',' | b'}' | b']' if depth == 0 => break,
+            b'}' | b']' => depth -= 1,
+            _ => {}
+        }
+        at += 1;
+    }
+    at
+}
+
+/// The members of an object, each as the text of its name and of its value, with no outline. `text` starts at the
+/// object's brace, or at the comma before one of its members. Anything else has none.
+pub(super) fn pairs(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
+    std::iter::from_fn(move || {
+        let name = text.strip_prefix(['{', ','])?.trim_ascii_start().strip_prefix('"')?;
+        let (name, rest) = name.split_at_checked(end_of_string(name.as_bytes(), 0))?;
+        let value = rest.trim_ascii_start().strip_prefix(':')?;
+        let (value, rest) = value.split_at_checked(end_of_value(value.as_bytes(), 0))?;
+        text = rest;
+        Some((name.strip_suffix('"')?, value.trim_ascii()))
+    })
+}
+
 impl<'a> Outline<'a> {
     pub fn of(text: &'a str) -> Self {
         const NONE: u32 = u32::MAX;
@@ -168,9 +197,20 @@ mod tests {
         }
 
         #[test]
+        fn pairs_are_the_members_of_an_object(value in values()) {
+            for text in [format!("{value}"), format!("{value:#}")] {
+                let decode = |json: &str| serde_json::from_str::<Value>(json).unwrap();
+                let found = pairs(&text).map(|(name, member)| (decode(&format!("\"{name}\"")), decode(member)));
+                let members = value.as_object().into_iter().flatten();
+                prop_assert!(found.eq(members.map(|(name, member)| (name.as_str().into(), member.clone()))));
+            }
+        }
+
+        #[test]
         fn other_text_gives_no_more_than_it_holds(text in r#"[a1\\"{}\[\],: é]{0,24}"#) {
             let outline = Outline::of(&text);
             rebuild(outline.root());
+            prop_assert!(pairs(&text).all(|(_, member)| text.contains(member)));
             prop_assert!(text.contains(outline.root().text()));
         }
     }

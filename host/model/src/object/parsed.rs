@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::kind::{Key, Kind};
 use super::managers::Managers;
 use super::members::{Members, Metadata, unquoted};
-use super::outline::Outline;
+use super::outline::pairs;
 use super::repeated::Repeated;
 use crate::names;
 
@@ -183,12 +183,14 @@ impl Object {
 
     /// Whether `other` differs from it in nothing but its status and its resourceVersion.
     pub fn differs_only_in_status(&self, other: &Object) -> bool {
-        fn rest<'a>(outline: &'a Outline) -> impl Iterator<Item = (&'a str, &'a str)> {
-            let members = outline.root().pairs().map(|(name, value)| (name.text(), value.text()));
-            members.filter(|(name, _)| !matches!(unquoted(name), "metadata" | "status"))
-        }
-        let (own, others) = (Outline::of(&self.json), Outline::of(&other.json));
-        self.head(false) == other.head(false) && rest(&own).eq(rest(&others))
+        let [own, others] =
+            [self, other].map(|object| pairs(object.body()).filter(|(name, _)| *name != "status"));
+        self.head(false) == other.head(false) && own.eq(others)
+    }
+
+    /// Its text after `metadata`.
+    fn body(&self) -> &str {
+        &self.json[self.head.1 as usize..]
     }
 
     /// The object as a tree. It fails only on one that is nested too deeply.
@@ -264,9 +266,14 @@ impl Object {
         self.annotation(names::PAUSED_ANNOTATION).is_some_and(|value| value.eq_ignore_ascii_case("true"))
     }
 
+    /// Its annotations as JSON, or nothing.
+    pub fn annotations_json(&self) -> &str {
+        self.text(self.annotations)
+    }
+
     /// Whether `other` has the same annotations.
     pub fn same_annotations(&self, other: &Object) -> bool {
-        self.text(self.annotations) == other.text(other.annotations)
+        self.annotations_json() == other.annotations_json()
     }
 
     /// Its finalizers, in order.
@@ -313,8 +320,13 @@ impl Object {
 
     /// The JSON at a dotted path.
     pub fn json_at(&self, path: &str) -> Option<&str> {
-        path.split('.')
-            .try_fold(&*self.json, |json, name| serde_json::from_str::<Members>(json).ok()?.get(name))
+        let is_in_head = matches!(path.split('.').next(), Some("apiVersion" | "kind" | "metadata"));
+        path.split('.').try_fold(if is_in_head { &self.json } else { self.body() }, |json, name| {
+            pairs(json)
+                .find(|(known, _)| *known == name)
+                .map(|(_, value)| value)
+                .filter(|value| *value != "null")
+        })
     }
 
     /// The value at a dotted path, as a field selector sees it: text, and empty when it is not set.

@@ -1,6 +1,8 @@
 //! Builds the single write for a status and its conditions. Fields that the plan does not mention stay as
 //! we last set them. Other writers' conditions are kept, whether or not the server merges the list.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
@@ -40,7 +42,7 @@ pub(super) fn conditions_in(fields: &Map<String, Value>) -> Result<Vec<Condition
 }
 
 /// All that a reconcile wants of the status.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
 pub struct StatusChange {
     fields: Option<Map<String, Value>>,
     /// By type, the condition to set, or none to remove it.
@@ -100,6 +102,14 @@ impl StatusChange {
         if shown.is_some_and(|shown: Vec<Value>| shown.iter().any(from_host)) {
             self.set_condition(name.clone(), None);
         }
+    }
+
+    /// Equal for two calls of [`StatusChange::write`] by one controller, if they agree on whether a write is needed.
+    /// None if that also depends on what earlier writes have shown.
+    pub fn fingerprint(&self, reads: &Reads, current: &Object, schema: StatusSchema) -> Option<NonZeroU64> {
+        let inputs = (self, current.resource_version(), reads.subject.object.generation(), schema);
+        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(inputs);
+        NonZeroU64::new(hash).filter(|_| reads.subject.noop_fingerprints.is_empty())
     }
 
     /// The write that brings `current`, the reconciled object as it is now, to this, if it needs one.

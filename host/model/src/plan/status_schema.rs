@@ -4,7 +4,7 @@
 //! refuses a write.
 
 /// For each status field that the host can fill in, whether the kind accepts it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct StatusSchema {
     /// `observedGeneration` in the status itself.
     pub generation: bool,

@@ -2,6 +2,7 @@
 //! refusal is a conflict or a failure.
 
 use std::collections::HashMap;
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -47,6 +48,8 @@ pub struct Sent {
     pub before: Option<Arc<Object>>,
     /// The object after the write, or none after a delete.
     pub after: Option<Arc<Object>>,
+    /// The API server stored something else than it was sent.
+    pub is_rewritten: bool,
     /// The object's whole `managedFields` before the write, if the applier `reads_managed_fields`.
     pub managed_fields: Option<serde_json::Value>,
 }
@@ -68,6 +71,8 @@ pub struct WriteLog {
     pub settled: Vec<Reference>,
     /// Fingerprints of refusals for which no repair was found. They are not searched again.
     pub unrepairable: Vec<u64>,
+    /// The fingerprint of the last status that needed no write. It is not compared with the object again.
+    pub settled_status: Option<NonZeroU64>,
     /// The plan's writes that failed. None if no plan was carried out.
     pub failed: Option<Vec<FailedWrite>>,
     /// A disruption budget has refused an eviction, and the plan went on.
@@ -170,13 +175,19 @@ impl Applier<'_> {
             Err(error) => return Ok(Err(error)),
         };
         self.expect(before.as_ref(), after.as_ref());
-        if let Some(after) = after.as_ref().filter(|_| self.mode == Mode::Real) {
-            self.log.noop_fingerprints.extend(write.noop_fingerprint(after));
-            self.log.note_latest(after);
-        }
+        let stored = after.as_ref().filter(|_| self.mode == Mode::Real);
+        let noop_fingerprint = stored.and_then(|stored| write.noop_fingerprint(stored));
+        self.log.noop_fingerprints.extend(noop_fingerprint);
+        stored.inspect(|stored| self.log.note_latest(stored));
         self.log.settled.extend(generated_name(write));
         let before = self.whole_for_preview(write, before).await;
-        self.log.sent.push(Sent { write: write.clone(), before, after, managed_fields });
+        self.log.sent.push(Sent {
+            write: write.clone(),
+            before,
+            after,
+            is_rewritten: noop_fingerprint.is_some(),
+            managed_fields,
+        });
         Ok(Ok(()))
     }
 
@@ -196,7 +207,7 @@ impl Applier<'_> {
             write.action = (!is_own).then_some((index + 1, "request"));
             self.expect(before.as_ref(), after.as_ref());
             after.iter().for_each(|after| self.log.note_latest(after));
-            self.log.sent.push(Sent { write, before, after, managed_fields: None });
+            self.log.sent.push(Sent { write, before, after, is_rewritten: false, managed_fields: None });
         }
     }
 

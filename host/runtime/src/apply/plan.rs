@@ -119,7 +119,10 @@ impl Applier<'_> {
         }
         let (mut schema, mut refused) = (*self.status_schema.lock(), None);
         loop {
-            let Some(write) = status.write(reads, &parent, schema)? else {
+            let fingerprint = status.fingerprint(reads, &parent, schema);
+            let is_settled = fingerprint.is_some() && fingerprint == self.log.settled_status;
+            let Some(write) = (if is_settled { None } else { status.write(reads, &parent, schema)? }) else {
+                self.log.settled_status = fingerprint;
                 self.plugin.telemetry.metrics.writes_saved.inc_by(u64::from(!status.is_empty()));
                 break;
             };

@@ -51,7 +51,7 @@ fn hash(value: impl Hash) -> u64 {
 fn asked(object: &Object) -> u64 {
     let plugin = Some(object.resource_version()).filter(|_| object.generation() == 0);
     let labels: Vec<_> = object.labels().collect();
-    hash((object.generation(), plugin, labels, object.json_at("metadata.annotations"), object.is_deleting()))
+    hash((object.generation(), plugin, labels, object.annotations_json(), object.is_deleting()))
 }
 
 /// A hash of the fields that this write's manager owns. It changes when someone else changes one of them,

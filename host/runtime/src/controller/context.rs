@@ -14,7 +14,7 @@ use tholepin_model::object::{Key, Object, Query};
 use tholepin_model::plan::StatusSchema;
 use tokio::sync::watch;
 
-use super::state::{ControllerState, ObjectState, Uid};
+use super::state::{ControllerState, Echo, ObjectState, Uid};
 use super::trial::{Next, Side, Trial};
 use crate::live::View;
 use crate::plugin::LoadedPlugin;
@@ -119,12 +119,15 @@ impl Controller {
                 return Err(Timer::Keep);
             }
         };
-        if object_state.echo.as_deref() == Some(object.resource_version()) && item.causes == [Cause::Object] {
-            if object_state.attempts == 0 {
+        let is_echo = |version: &str| version == object.resource_version() && item.causes == [Cause::Object];
+        match &object_state.echo {
+            Some(Echo::InBackoff(version)) if is_echo(version) => return Err(Timer::Keep),
+            Some(Echo::Idle(version)) if is_echo(version) => {
                 object_state.echo = None;
                 self.plugin.telemetry.metrics.calls_saved.inc();
+                return Err(Timer::Keep);
             }
-            return Err(Timer::Keep);
+            _ => {}
         }
         if object.is_paused() {
             return Err(Timer::Clear);

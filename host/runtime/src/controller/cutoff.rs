@@ -42,7 +42,7 @@ pub(super) fn idle_echo(reads: &Reads, log: &WriteLog) -> Option<Box<str>> {
     let is_own_status = write.subresource == Some(Subresource::Status)
         && matches!(write.operation, Operation::Apply(_))
         && write.pinned
-        && write.noop_fingerprint(after).is_none();
+        && !sent.is_rewritten;
     let has_same_inputs = subject.state == State::Live
         && subject.last_failure.is_none()
         && subject.failed_writes.is_empty()

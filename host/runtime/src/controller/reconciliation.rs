@@ -88,8 +88,9 @@ impl<'a> Reconciliation<'a> {
             log: WriteLog::default(),
         };
         applier.log.unrepairable = std::mem::take(&mut object_state.unrepairable);
-        object_state.marks_checked &=
-            !item.causes.iter().any(|cause| matches!(cause, Cause::Start | Cause::Others));
+        let may_be_reloaded = item.causes.iter().any(|cause| matches!(cause, Cause::Start | Cause::Others));
+        object_state.marks_checked &= !may_be_reloaded;
+        applier.log.settled_status = object_state.settled_status.take().filter(|_| !may_be_reloaded);
         Reconciliation {
             controller,
             item,

@@ -16,6 +16,7 @@ use tholepin_model::{names, text};
 
 use super::breaker::Looping;
 use super::reconciliation::Reconciliation;
+use super::state::Echo;
 use super::{breaker, cutoff};
 use crate::apply::{AFTER_BUDGET, Stop};
 use crate::conflicts::Conflict;
@@ -150,7 +151,7 @@ impl Reconciliation<'_> {
         object_state.unconfirmed.retain(|old| !log.unconfirmed.iter().any(|new| new.is_about_the_same(old)));
         object_state.unconfirmed.append(&mut log.unconfirmed);
         object_state.expectations.append(&mut log.expectations);
-        object_state.echo = None;
+        (object_state.echo, object_state.settled_status) = (None, log.settled_status);
         object_state.unrepairable = if whole { Vec::new() } else { std::mem::take(&mut log.unrepairable) };
     }
 
@@ -195,7 +196,8 @@ impl Reconciliation<'_> {
         };
         // The result of a write with no resourceVersion precondition may include someone else's change.
         if on_object().next().is_some() && on_object().all(|sent| sent.write.pinned) {
-            self.object_state.echo = Some(self.applier.log.latest(object).resource_version().into());
+            self.object_state.echo =
+                Some(Echo::InBackoff(self.applier.log.latest(object).resource_version().into()));
         }
         (self.object_state.attempts, self.object_state.conflicts) =
             (self.object_state.attempts.saturating_add(1), 0);
@@ -230,7 +232,7 @@ impl Reconciliation<'_> {
         }
         (self.object_state.attempts, self.object_state.conflicts) = (0, 0);
         self.object_state.echo =
-            self.reads.as_ref().and_then(|reads| cutoff::idle_echo(reads, &self.applier.log));
+            self.reads.as_ref().and_then(|reads| cutoff::idle_echo(reads, &self.applier.log)).map(Echo::Idle);
         if state == State::Deleting && !writes.release && writes.requeue_after.is_none() {
             plugin.telemetry.log(
                 LogLevel::Info,

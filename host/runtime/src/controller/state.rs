@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -30,6 +31,14 @@ impl Uid {
     }
 }
 
+/// The resourceVersion that our own write gave an object, if the watch event for it needs no reconcile.
+pub(super) enum Echo {
+    /// It would cut a backoff short.
+    InBackoff(Box<str>),
+    /// The plugin would be given the same inputs again.
+    Idle(Box<str>),
+}
+
 /// What is remembered of one object between its reconciles.
 #[derive(Default)]
 pub(super) struct ObjectState {
@@ -41,9 +50,9 @@ pub(super) struct ObjectState {
     pub attempts: u32,
     /// Conflicts in a row.
     pub conflicts: u32,
-    /// The resourceVersion produced by our own write, if the watch event for that version needs no reconcile: it
-    /// would cut a backoff short, or the plugin would be given the same object again.
-    pub echo: Option<Box<str>>,
+    pub echo: Option<Echo>,
+    /// The fingerprint of the last status that needed no write.
+    pub settled_status: Option<NonZeroU64>,
     /// Whether its children's marks have been checked since the plugin was loaded.
     pub marks_checked: bool,
     /// Whether its last reconcile came too early for a watch that it had started.
@@ -66,7 +75,7 @@ pub(super) struct ObjectState {
 
 /// An [`ObjectState`] between reconciles. Most objects are at rest, and then need a fraction of its memory.
 enum Remembered {
-    AtRest { uid: Uid, called: bool, marks_checked: bool },
+    AtRest { uid: Uid, called: bool, marks_checked: bool, settled_status: Option<NonZeroU64> },
     Whole(Box<ObjectState>),
 }
 
@@ -78,6 +87,7 @@ impl Remembered {
                 uid: Some(uid),
                 called,
                 marks_checked,
+                settled_status,
                 attempts: 0,
                 conflicts: 0,
                 echo: None,
@@ -102,7 +112,12 @@ impl Remembered {
                 && breaker.is_idle()
                 && expectations.is_empty() =>
             {
-                Remembered::AtRest { uid: *uid, called: *called, marks_checked: *marks_checked }
+                Remembered::AtRest {
+                    uid: *uid,
+                    called: *called,
+                    marks_checked: *marks_checked,
+                    settled_status: *settled_status,
+                }
             }
             _ => {
                 state.expectations.shrink_to_fit();
@@ -113,9 +128,13 @@ impl Remembered {
 
     fn whole(self) -> Box<ObjectState> {
         match self {
-            Remembered::AtRest { uid, called, marks_checked } => {
-                Box::new(ObjectState { uid: Some(uid), called, marks_checked, ..ObjectState::default() })
-            }
+            Remembered::AtRest { uid, called, marks_checked, settled_status } => Box::new(ObjectState {
+                uid: Some(uid),
+                called,
+                marks_checked,
+                settled_status,
+                ..ObjectState::default()
+            }),
             Remembered::Whole(state) => state,
         }
     }

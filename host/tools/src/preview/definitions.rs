@@ -77,7 +77,13 @@ async fn dry_run(plugin: &LoadedPlugin, crd: &Crd) -> Result<Option<Change>, tho
     };
     Ok(match plugin.cluster.write(&write, before.as_deref(), Mode::DryRun).await? {
         Answer::Stored(after) => Change::of(
-            &Sent { write, before, after: Some(after), managed_fields: Default::default() },
+            &Sent {
+                write,
+                before,
+                after: Some(after),
+                is_rewritten: false,
+                managed_fields: Default::default(),
+            },
             &Mask::default(),
         ),
         Answer::Deleted | Answer::Bound => None,
