@@ -118,7 +118,7 @@ func (w MutatingWebhook[T]) admit(seen host.Snapshot, request *AdmissionRequest)
 	if err != nil {
 		return nil, err
 	}
-	if err := w.Mutate(object, &Snapshot{seen, w.kinds()}, request); err != nil {
+	if err := w.Mutate(object, &Snapshot{host: seen, kinds: w.kinds()}, request); err != nil {
 		return nil, err
 	}
 	after, err := members(object)
@@ -133,7 +133,7 @@ func (w MutatingWebhook[T]) admit(seen host.Snapshot, request *AdmissionRequest)
 }
 
 func (w ValidatingWebhook[T]) admit(seen host.Snapshot, request *AdmissionRequest) (Object, error) {
-	if err := w.Validate(read[T](seen.Object()), &Snapshot{seen, w.kinds()}, request); err != nil {
+	if err := w.Validate(read[T](seen.Object()), &Snapshot{host: seen, kinds: w.kinds()}, request); err != nil {
 		return nil, err
 	}
 	return request.answer(), nil

@@ -168,5 +168,6 @@ func (c Controller[T]) run(seen host.Snapshot, wanted host.Plan) error {
 		return nil
 	}
 	declared := c.kinds()
-	return handler(read[T](seen.Object()), &Snapshot{seen, declared}, &Plan{wanted, declared})
+	noticed := &mistakes{[...]Kinds{c.Reads, slices.Concat(Kinds{c.subject()}, c.Writes), c.Owns}, seen}
+	return handler(read[T](seen.Object()), &Snapshot{seen, declared, noticed}, &Plan{wanted, declared, noticed})
 }

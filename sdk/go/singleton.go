@@ -51,5 +51,6 @@ func (s Singleton) kinds() declaredKinds {
 
 func (s Singleton) run(seen host.Snapshot, wanted host.Plan) error {
 	declared := s.kinds()
-	return s.Reconcile(&Snapshot{seen, declared}, &Plan{wanted, declared})
+	noticed := &mistakes{[...]Kinds{s.Reads, s.Writes, s.Owns}, seen}
+	return s.Reconcile(&Snapshot{seen, declared, noticed}, &Plan{wanted, declared, noticed})
 }

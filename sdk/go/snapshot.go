@@ -14,8 +14,9 @@ import (
 // The reads that give typed objects are functions: [Child], [Children], [Get], [GetLive], [List],
 // [Previous] and [Config].
 type Snapshot struct {
-	host  host.Snapshot
-	kinds declaredKinds
+	host     host.Snapshot
+	kinds    declaredKinds
+	mistakes *mistakes
 }
 
 // State says where the reconciled object is in its life.
@@ -49,6 +50,7 @@ func Config[C any](snapshot *Snapshot) C {
 // Children gives the object's children of a kind under Owns, terminating ones included, ordered by
 // namespace and name.
 func Children[T any](snapshot *Snapshot, kind Kind[T]) []*T {
+	snapshot.mistakes.note(toOwn, kindName(kind))
 	return readAll[T](snapshot.host.Children(write(kind)))
 }
 
@@ -60,6 +62,7 @@ func (s *Snapshot) ChildrenMatching(pattern Pattern) []*Object {
 // Child gives the object's child of this kind and name, or nil. Give a namespace only to tell
 // apart children of one name in several.
 func Child[T any](snapshot *Snapshot, kind Kind[T], name string, namespace ...InNamespace) *T {
+	snapshot.mistakes.note(toOwn, kindName(kind))
 	wanted := in(kind.Named(name), namespace)
 	for _, text := range snapshot.host.Children(write(kind)) {
 		// Only the child that is asked for has to fit T.
@@ -79,11 +82,13 @@ func (s *Snapshot) Outdated(wanted any, options ...ChildOption) bool {
 
 // Get gives one object of a declared kind from the host's cache, or nil if it does not exist.
 func Get[T any](snapshot *Snapshot, kind Kind[T], name string, namespace ...InNamespace) *T {
+	snapshot.mistakes.note(toRead, kindName(kind))
 	return readOption[T](snapshot.host.Get(write(in(kind.Named(name), namespace)), "{}"))
 }
 
 // GetLive is [Get], but asks the API server.
 func GetLive[T any](snapshot *Snapshot, kind Kind[T], name string, namespace ...InNamespace) *T {
+	snapshot.mistakes.note(toRead, kindName(kind))
 	return readOption[T](snapshot.host.Get(write(in(kind.Named(name), namespace)), `{"live":true}`))
 }
 
@@ -97,6 +102,7 @@ func in(reference Ref, namespaces []InNamespace) Ref {
 // List gives objects of a declared kind, ordered by namespace and name. By default it looks in the
 // reconciled object's namespace, or in all if that has none.
 func List[T any](snapshot *Snapshot, kind Kind[T], options ...ListOption) []*T {
+	snapshot.mistakes.note(toRead, kindName(kind))
 	return readAll[T](snapshot.host.List(write(kind), optionsText(options)))
 }
 

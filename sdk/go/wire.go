@@ -1,11 +1,13 @@
 package tholepin
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"reflect"
 
 	"tholepin.dev/sdk/internal/codec"
+	"tholepin.dev/sdk/internal/crash"
 )
 
 // This file turns the author's values into the contract's JSON and back. One that does not fit
@@ -111,21 +113,23 @@ func (d declaredKinds) kindOf(goType reflect.Type) kindName {
 		found = named
 	}
 	if found.Kind == "" {
-		panic(invalidPlan("the controller declares no kind of the type %s: add it to Owns or Writes, "+
-			"or set the object's apiVersion and kind if a pattern covers it", goType))
+		panic(invalidPlan("the controller declares no kind of the type %s, which is used%s: add it to Owns or Writes, "+
+			"or set the object's apiVersion and kind if a pattern covers it", goType, cmp.Or(crash.At(), " here")))
 	}
 	return found
 }
 
 func (d declaredKinds) objectText(value any) string { return printTree(d.object(value)) }
 
-// referenceText takes a Ref or an object.
-func (d declaredKinds) referenceText(target any) string {
-	switch target.(type) {
-	case Ref, *Ref:
-		return write(target)
+// reference takes a Ref or an object.
+func (d declaredKinds) reference(target any) Ref {
+	if reference, ok := target.(*Ref); ok && reference != nil {
+		return *reference
 	}
-	return write(referenceTo(d.object(target)))
+	if reference, ok := target.(Ref); ok {
+		return reference
+	}
+	return referenceTo(d.object(target))
 }
 
 func referenceTo(object Object) Ref {

@@ -1,6 +1,7 @@
 //! The actions of a plan and their options. Each action offers only the options that it takes,
 //! and an option at its default is left out.
 
+use std::panic::Location;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -15,6 +16,8 @@ pub(crate) struct Action {
     pub method: Method,
     pub subject: String,
     pub options: Options,
+    /// Where the author's code has asked for it.
+    pub place: &'static Location<'static>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -13,6 +13,7 @@ use crate::action::Options;
 use crate::config::NoConfig;
 use crate::failure::Result;
 use crate::kind::Kind;
+use crate::mistakes::{Declared, Use};
 use crate::pattern::{Kinds, Pattern};
 use crate::plan::Plan;
 use crate::projection::Projection;
@@ -59,6 +60,17 @@ pub(crate) struct Declaration {
     failure_condition: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     resync: Option<String>,
+}
+
+impl Declaration {
+    pub fn kinds(&self) -> Declared {
+        let own =
+            self.target.iter().flat_map(|target| target.kinds.clone()).map(|kinds| (Use::Writes, kinds));
+        let lists = [(Use::Owns, &self.owns), (Use::Writes, &self.writes), (Use::Reads, &self.reads)];
+        let others =
+            lists.into_iter().flat_map(|(used, list)| list.iter().map(move |it| (used, it.kinds.clone())));
+        Declared(others.chain(own).collect())
+    }
 }
 
 #[derive(Default, Serialize)]

@@ -27,7 +27,15 @@ pub fn reconcile<C: DeserializeOwned>(
     borrowed: &bindings::Snapshot,
 ) -> Result<bindings::Plan, bindings::Failure> {
     let plan = with_snapshot(describe, borrowed, |plugin, snapshot| {
-        declared(&plugin.handlers, borrowed.controller(), "controllers")?.run(snapshot)
+        let index = borrowed.controller();
+        snapshot.declared = Some(declared(&plugin.controllers, index, "controllers")?.kinds());
+        let plan = plugin.handlers[index as usize].run(snapshot)?;
+        for line in
+            plan.actions.iter().filter_map(|action| snapshot.declared.as_ref()?.complaint_about(action))
+        {
+            snapshot.log(log::Level::Warn, line);
+        }
+        Ok(plan)
     })?;
     Ok(plan.host.finish(&plan.actions))
 }
@@ -61,7 +69,7 @@ pub fn convert<C: DeserializeOwned>(
 fn with_snapshot<C: DeserializeOwned, T>(
     describe: impl FnOnce(&C) -> Result<Plugin<C>>,
     borrowed: &bindings::Snapshot,
-    call: impl FnOnce(&Plugin<C>, &Snapshot<C>) -> Result<T>,
+    call: impl FnOnce(&Plugin<C>, &mut Snapshot<C>) -> Result<T>,
 ) -> Result<T, bindings::Failure> {
     runtime::install();
     let run = || {
@@ -70,7 +78,7 @@ fn with_snapshot<C: DeserializeOwned, T>(
         // SAFETY: handlers only borrow the snapshot, within this call.
         #[allow(unsafe_code)]
         let host = unsafe { HostSnapshot::borrowing(borrowed) };
-        call(&plugin, &Snapshot { host, config })
+        call(&plugin, &mut Snapshot { host, config, declared: None })
     };
     run().map_err(fail)
 }

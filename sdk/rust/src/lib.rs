@@ -45,6 +45,7 @@ mod json;
 mod kind;
 mod macros;
 mod metric;
+mod mistakes;
 mod object;
 mod pattern;
 mod plan;

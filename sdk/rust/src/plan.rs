@@ -1,5 +1,6 @@
 //! What a reconcile wants. Actions are recorded in order, and nothing happens until the handler has returned.
 
+use std::panic::Location;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -31,8 +32,10 @@ impl Plan {
         Self::default()
     }
 
+    #[track_caller]
     pub(crate) fn push(&mut self, method: Method, subject: String) -> &mut Options {
-        &mut self.actions.push_mut(Action { method, subject, options: Options::new() }).options
+        let action = Action { method, subject, options: Options::new(), place: Location::caller() };
+        &mut self.actions.push_mut(action).options
     }
 
     /// This child exists and looks so.
@@ -62,11 +65,13 @@ impl Plan {
     }
 
     /// Spares this child from `prune`, unchanged.
+    #[track_caller]
     pub fn keep<T>(&mut self, child: Reference<T>) {
         self.push(Method::Keep, encode(&child));
     }
 
     /// Deletes the object's children of this kind that the plan neither names nor keeps.
+    #[track_caller]
     pub fn prune<T>(&mut self, kind: Kind<T>) -> PruneAction<'_> {
         PruneAction(self.push(Method::Prune, encode(&kind)))
     }
@@ -77,6 +82,7 @@ impl Plan {
     }
 
     /// This child is no longer the object's, and stays.
+    #[track_caller]
     pub fn orphan<T>(&mut self, child: Reference<T>) {
         self.push(Method::Orphan, encode(&child));
     }
@@ -89,6 +95,7 @@ impl Plan {
     }
 
     /// Removes the fields that `apply` set on this object.
+    #[track_caller]
     pub fn unapply<T>(&mut self, object: Reference<T>) -> UnapplyAction<'_> {
         UnapplyAction(self.push(Method::Unapply, encode(&object)))
     }
@@ -100,11 +107,13 @@ impl Plan {
     }
 
     /// Deletes an object, if it exists.
+    #[track_caller]
     pub fn delete<T>(&mut self, object: Reference<T>) -> DeleteAction<'_> {
         DeleteAction(self.push(Method::Delete, encode(&object)))
     }
 
     /// Evicts a pod, if it exists. If a disruption budget refuses, the object is reconciled again within 5 s.
+    #[track_caller]
     pub fn evict<T>(&mut self, pod: Reference<T>) -> EvictAction<'_> {
         EvictAction(self.push(Method::Evict, encode(&pod)))
     }

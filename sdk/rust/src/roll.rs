@@ -7,6 +7,7 @@ use crate::action::{ChildOptions, Method};
 use crate::failure::Result;
 use crate::json::{Header, encode};
 use crate::kind::{Kind, Reference};
+use crate::mistakes::Use;
 use crate::object::decode_object;
 use crate::plan::Plan;
 use crate::snapshot::Snapshot;
@@ -41,6 +42,7 @@ impl Plan {
             let text = encode(&object);
             let reference = Reference::of_text(&text);
             let kind = reference.kind();
+            snapshot.note_use(Use::Owns, kind);
             let index = existing.iter().position(|(known, _)| known == kind).unwrap_or_else(|| {
                 let children = snapshot.host.children(kind).into_iter();
                 existing.push((kind.clone(), children.map(|text| (Header::of(&text), text)).collect()));

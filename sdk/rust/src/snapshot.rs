@@ -1,6 +1,7 @@
 //! What one reconcile sees. Only what is asked for is decoded.
 
 use std::fmt::Display;
+use std::panic::Location;
 use std::time::{Duration, SystemTime};
 
 use log::Level;
@@ -14,6 +15,7 @@ use crate::fetch::{Request, Response};
 use crate::host::HostSnapshot;
 use crate::json::{Header, decode, encode};
 use crate::kind::{Kind, Reference};
+use crate::mistakes::{Declared, Use};
 use crate::object::decode_object;
 use crate::pattern::Pattern;
 use crate::query::Query;
@@ -78,9 +80,20 @@ impl FailedWrite {
 pub struct Snapshot<C = NoConfig> {
     pub(crate) host: HostSnapshot,
     pub(crate) config: C,
+    /// None in a webhook and in a native test.
+    pub(crate) declared: Option<Declared>,
 }
 
 impl<C> Snapshot<C> {
+    #[track_caller]
+    pub(crate) fn note_use<T>(&self, used: Use, kind: &Kind<T>) {
+        let (api_version, name, place) = (kind.api_version(), kind.name(), Location::caller());
+        if let Some(line) = self.declared.as_ref().and_then(|it| it.complaint(used, api_version, name, place))
+        {
+            self.host.log(Level::Warn, &line);
+        }
+    }
+
     /// The operator's config.
     pub fn config(&self) -> &C {
         &self.config
@@ -104,7 +117,9 @@ impl<C> Snapshot<C> {
     }
 
     /// The object's children of a kind, terminating ones included, by namespace and name.
+    #[track_caller]
     pub fn children<T: DeserializeOwned>(&self, kind: Kind<T>) -> Result<Vec<T>> {
+        self.note_use(Use::Owns, &kind);
         self.host.children(&kind.read_as()).iter().map(|text| decode_object(text)).collect()
     }
 
@@ -114,7 +129,9 @@ impl<C> Snapshot<C> {
     }
 
     /// The child of this name. Of several in different namespaces, the one beside its parent, or else the first.
+    #[track_caller]
     pub fn child<T: DeserializeOwned>(&self, kind: Kind<T>, name: &str) -> Result<Option<T>> {
+        self.note_use(Use::Owns, &kind);
         self.child_text(&kind.read_as(), name).as_deref().map(decode_object).transpose()
     }
 
@@ -141,18 +158,24 @@ impl<C> Snapshot<C> {
     }
 
     /// One object of a declared kind, from the cache: `snapshot.get(ConfigMap::named("settings"))`.
+    #[track_caller]
     pub fn get<T: DeserializeOwned>(&self, reference: Reference<T>) -> Result<Option<T>> {
+        self.note_use(Use::Reads, reference.kind());
         self.host.get(&reference, false).as_deref().map(decode_object).transpose()
     }
 
     /// As [`get`](Self::get), but asks the API server.
+    #[track_caller]
     pub fn get_live<T: DeserializeOwned>(&self, reference: Reference<T>) -> Result<Option<T>> {
+        self.note_use(Use::Reads, reference.kind());
         self.host.get(&reference, true).as_deref().map(decode_object).transpose()
     }
 
     /// Objects of a declared kind, by namespace and name. Takes a [`Kind`] or a [`Query`].
+    #[track_caller]
     pub fn list<T: DeserializeOwned>(&self, query: impl Into<Query<T>>) -> Result<Vec<T>> {
         let Query { kind, filter } = query.into();
+        self.note_use(Use::Reads, &kind);
         self.host.list(&kind.read_as(), &filter).iter().map(|text| decode_object(text)).collect()
     }
 

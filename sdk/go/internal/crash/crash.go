@@ -1,4 +1,4 @@
-// Package crash words a panic so that it names the plugin author's file and line.
+// Package crash words a panic or a mistake so that it names the plugin author's file and line.
 package crash
 
 import (
@@ -12,6 +12,22 @@ import (
 // Describe gives the panic's value and the innermost place in the author's module that led to it,
 // then that place's callers there. It must run in a deferred call, while the panicking frames exist.
 func Describe(value any) string {
+	places := authorsPlaces()
+	if len(places) == 0 {
+		return fmt.Sprintf("panic: %v", value)
+	}
+	return fmt.Sprintf("panic at %s: %v", places[0], value) + callers(places[1:])
+}
+
+// At gives " at " and the innermost place in the author's module that led to this call, or nothing.
+func At() string {
+	if places := authorsPlaces(); len(places) > 0 {
+		return " at " + places[0]
+	}
+	return ""
+}
+
+func authorsPlaces() []string {
 	module := "main"
 	if build, ok := debug.ReadBuildInfo(); ok {
 		module = build.Main.Path
@@ -28,10 +44,7 @@ func Describe(value any) string {
 			places = append(places, fmt.Sprintf("%s:%d", file, frame.Line))
 		}
 	}
-	if len(places) == 0 {
-		return fmt.Sprintf("panic: %v", value)
-	}
-	return fmt.Sprintf("panic at %s: %v", places[0], value) + callers(places[1:])
+	return places
 }
 
 func callers(places []string) string {

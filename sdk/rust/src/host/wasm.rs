@@ -129,7 +129,7 @@ impl HostPlan {
     fn flush(&mut self, actions: &[Action]) -> String {
         let plan = &self.plan;
         let mut name = String::new();
-        for Action { method, subject, options } in &actions[self.sent..] {
+        for Action { method, subject, options, .. } in &actions[self.sent..] {
             let options = &encode(options);
             match method {
                 Method::Child => plan.child(subject, options),

@@ -52,7 +52,7 @@ impl Plan {
     }
 }
 
-fn show(Action { method, subject, options }: &Action) -> Value {
+fn show(Action { method, subject, options, .. }: &Action) -> Value {
     let mut shown = match method {
         Method::Child => json!({"child": parse(subject)}),
         Method::Create => json!({"create": parse(subject)}),

@@ -264,7 +264,7 @@ impl FakeSnapshot {
 
     /// The snapshot itself, for calling a handler or a part of one with a [`Plan::new`].
     pub fn build<C: DeserializeOwned>(self) -> Result<Snapshot<C>> {
-        Ok(Snapshot { config: read_config(&self.config)?, host: self.host })
+        Ok(Snapshot { config: read_config(&self.config)?, host: self.host, declared: None })
     }
 }
 

@@ -3,6 +3,7 @@
 mod conformance;
 mod go;
 mod manual;
+mod mistakes;
 mod python;
 mod rust;
 mod typescript;
