@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tholepin_model::failure::Failure;
+use tholepin_model::failure::{Failure, LIMIT_EXCEEDED};
 use tholepin_model::inputs::Entropy;
 use wasmtime::component::ResourceTable;
 use wasmtime::{Engine, Store, UpdateDeadline};
@@ -44,7 +44,7 @@ impl<T> Outcome<T> {
 /// Facts about a call that decide how its plugin's next calls are scheduled.
 #[derive(Default)]
 pub(crate) struct CallStats {
-    /// It ran out of time by its own doing, not by waiting for the host.
+    /// It ran out of time, or was long and passed another limit, by its own doing.
     pub(crate) overran: bool,
     pub(crate) was_brief: bool,
     pub(crate) was_long: bool,
@@ -113,17 +113,20 @@ impl Call {
         let state = store.into_data();
         let (log, last_words) = std::mem::take(&mut *state.output.lock()).finish();
         let waited = state.waits.total() > self.limits.timeout / 2;
-        let stats = CallStats {
-            overran: ended.is_err() && !waited,
-            was_brief: guest_time < BRIEF_CALL,
-            was_long: guest_time > LONG_CALL,
-            waited: state.waits.total().max(state.wasi.longest_sleep) > LONG_WAIT,
-            wanted_memory: state.memory.wanted,
-        };
+        let (timed_out, was_long) = (ended.is_err(), guest_time > LONG_CALL);
         let result = match ended {
             Ok(Ok(returned)) => returned,
             Ok(Err(error)) => Err(verdict::aborted(&error, &last_words, state.memory.refused, self.limits)),
             Err(_) => Err(verdict::timed_out(state.waits.current.map(|(method, _)| method), self.limits)),
+        };
+        let passed_limit = result.as_ref().is_err_and(|failure| failure.reason == LIMIT_EXCEEDED)
+            && !state.memory.crowded_out;
+        let stats = CallStats {
+            overran: if timed_out { !waited } else { was_long && passed_limit },
+            was_brief: guest_time < BRIEF_CALL,
+            was_long,
+            waited: state.waits.total().max(state.wasi.longest_sleep) > LONG_WAIT,
+            wanted_memory: state.memory.wanted,
         };
         (Outcome { result, log, guest_time, peak_memory: state.memory.used }, stats)
     }

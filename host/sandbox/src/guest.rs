@@ -1,7 +1,7 @@
 //! A module as one plugin runs it, with that plugin's limits, its share of the slots and its call history.
 //!
-//! A plugin that keeps timing out is demoted to one low-priority thread. After a period with no timeouts,
-//! the first call that finishes in time restores its priority.
+//! A call overruns if it times out, or runs for long and then passes another limit. A plugin whose calls keep doing
+//! so is demoted to one low-priority thread. After a period with no overruns, its first other call restores its priority.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -23,7 +23,7 @@ use crate::module::Module;
 use crate::sandbox::Sandbox;
 use crate::scheduler::Lane;
 
-/// This many timeouts, with no quiet period between them, demote a plugin.
+/// This many overruns, with no quiet period between them, demote a plugin.
 const STRIKES: u32 = 3;
 
 /// The length of a quiet period, in multiples of the plugin's timeout.
@@ -183,7 +183,7 @@ impl Guest {
         record.note(stats, Instant::now(), self.limits.timeout.saturating_mul(QUIET_TIMEOUTS));
         match (before, record.lane()) {
             (Lane::Normal, Lane::Demoted) => {
-                tracing::warn!("the plugin keeps passing its time limit, so it now runs at low priority");
+                tracing::warn!("the plugin keeps passing its limits, so it now runs at low priority");
             }
             (Lane::Demoted, Lane::Normal) => tracing::info!("the plugin runs at normal priority again"),
             _ => {}

@@ -66,11 +66,13 @@ pub(crate) struct Meter {
     pub(crate) wanted: u64,
     /// It was told that there is no more. It may cope, so this alone is not a failure.
     pub(crate) refused: bool,
+    /// It was ended because other calls held the rest of the [`Budget`].
+    pub(crate) crowded_out: bool,
 }
 
 impl Meter {
     pub(crate) fn new(limit: u64, share: Option<Share>) -> Meter {
-        Meter { limit, share, used: 0, wanted: 0, refused: false }
+        Meter { limit, share, used: 0, wanted: 0, refused: false, crowded_out: false }
     }
 
     /// The most that the call may hold.
@@ -104,7 +106,7 @@ impl Meter {
         self.wanted = self.wanted.max(total);
         // This ends the call, since a plan must not depend on what other plugins were doing.
         if let Some(share) = &mut self.share {
-            share.cover(total)?;
+            share.cover(total).inspect_err(|_| self.crowded_out = true)?;
         }
         self.used = total;
         Ok(true)

@@ -161,6 +161,21 @@ async fn plugin_that_keeps_overrunning_is_demoted_and_comes_back() {
 }
 
 #[tokio::test]
+async fn plugin_whose_long_calls_end_at_another_limit_is_demoted_but_not_one_that_crashes() {
+    let (sandbox, gate) = (sandbox(), Gate::shut());
+    // The divisions depend on each other, so no processor finishes them within a short call.
+    let work = "(local.set $i (i32.const 1)) (loop (local.set $snapshot (i32.div_u (i32.add (local.get $snapshot) (i32.const -7)) (local.get $i))) \
+                (br_if 0 (i32.lt_u (local.tee $i (i32.add (local.get $i) (i32.const 1))) (i32.const 50000000))))";
+    for (end, is_demoted) in
+        [("(drop (memory.grow (i32.const 60000))) unreachable", true), ("unreachable", false)]
+    {
+        let guest = guest(&sandbox, "", &format!("{work} {end}"), ROOMY).await;
+        join_all((0..3).map(|_| guest.reconcile(snapshot(&gate, 0)))).await;
+        assert_eq!(guest.is_demoted(), is_demoted, "{end}");
+    }
+}
+
+#[tokio::test]
 async fn neighbour_runs_beside_loops_and_dropped_calls_free_their_slots() {
     let (sandbox, gate) = (sandbox(), Gate::shut());
     gate.open.close();
