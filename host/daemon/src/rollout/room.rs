@@ -1,4 +1,4 @@
-//! Keeps a host that starts many large plugins from holding all their modules in memory at once.
+//! Keeps a host that starts many plugins from holding all their modules in memory at once.
 
 use std::time::Duration;
 
@@ -6,10 +6,13 @@ use bytes::Bytes;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 const MEBIBYTES: u32 = 256;
+/// For modules of less than a mebibyte, so that they never wait behind large ones.
+const SMALL_KIBIBYTES: usize = 64 << 10;
 /// A plugin holds its module until it runs, and may be waiting for another plugin. So no wait is endless.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 static FREE: Semaphore = Semaphore::const_new(MEBIBYTES as usize);
+static FREE_FOR_SMALL: Semaphore = Semaphore::const_new(SMALL_KIBIBYTES);
 
 /// The room for one module's bytes.
 pub struct Room {
@@ -18,10 +21,13 @@ pub struct Room {
 }
 
 impl Room {
-    /// Waits until a module of `size` bytes fits. One of less than a mebibyte never waits.
+    /// Waits until a module of `size` bytes fits.
     pub async fn for_module(size: u64) -> Room {
-        let mebibytes = (size >> 20).min(MEBIBYTES.into()) as u32;
-        let taken = tokio::time::timeout(PATIENCE, FREE.acquire_many(mebibytes)).await;
+        let taking = match size >> 20 {
+            0 => FREE_FOR_SMALL.acquire_many((size >> 10) as u32),
+            mebibytes => FREE.acquire_many(mebibytes.min(MEBIBYTES.into()) as u32),
+        };
+        let taken = tokio::time::timeout(PATIENCE, taking).await;
         Room { _taken: taken.ok().and_then(Result::ok), bytes: Bytes::new() }
     }
 

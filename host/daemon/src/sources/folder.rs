@@ -1,7 +1,7 @@
 //! Reads the desired plugins from the plugins folder. A `Plugin` file that cannot be read still claims its
 //! plugins and modules, so that a typo never removes a plugin or starts one with the defaults.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -153,8 +153,11 @@ impl Folder {
             }
         }
 
-        let (mut desired_plugins, mut claimed) = (DesiredPlugins::new(), BTreeSet::new());
-        let real = |file: &str| entry_at(&self.path.join(file));
+        let (mut desired_plugins, mut claimed) = (DesiredPlugins::new(), HashSet::new());
+        // Nearly every module is named by a plain file name, so the folder is resolved only once.
+        let home = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
+        let real =
+            |file: &str| if file.contains('/') { entry_at(&self.path.join(file)) } else { home.join(file) };
         for (file, read) in &self.read {
             let stem = classify(file).map_or("", |(_, stem)| stem);
             let unknown = [Defined { name: stem.to_owned(), ..Defined::default() }];
