@@ -47,14 +47,14 @@ struct GroupName {
 struct Version {
     version: String,
     #[serde(default)]
-    resources: Vec<Entry>,
+    resources: Vec<DiscoveredResource>,
     #[serde(default)]
     freshness: String,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Entry {
+struct DiscoveredResource {
     response_kind: Option<KindName>,
     verbs: Option<Vec<String>>,
 }
@@ -72,8 +72,9 @@ fn versions_of(Group { metadata, versions }: Group) -> impl Iterator<Item = (Str
     versions.into_iter().map(move |Version { version, resources, freshness }| {
         let api_version =
             if metadata.name.is_empty() { version } else { format!("{}/{version}", metadata.name) };
-        let is_watchable =
-            |entry: &Entry| VERBS.iter().all(|verb| entry.verbs.iter().flatten().any(|own| own == verb));
+        let is_watchable = |entry: &DiscoveredResource| {
+            VERBS.iter().all(|verb| entry.verbs.iter().flatten().any(|own| own == verb))
+        };
         let kinds =
             resources.into_iter().filter(is_watchable).filter_map(|entry| Some(entry.response_kind?.kind));
         (api_version, (freshness != "Stale").then(|| kinds.collect()))

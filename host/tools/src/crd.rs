@@ -59,8 +59,10 @@ pub fn read_all(paths: &[PathBuf], kind: Option<&str>, version: Option<&str>) ->
             object["kind"] == "CustomResourceDefinition"
                 && kind.is_none_or(|kind| object["spec"]["names"]["kind"] == kind)
         };
-        if tholepin_model::crd::documents(&bytes).map_or(true, |objects| objects.iter().any(is_wanted)) {
-            crds.extend(parse(&bytes, kind, version).with_context(|| path.display().to_string())?);
+        let objects = tholepin_model::crd::documents(&bytes).map_err(anyhow::Error::msg);
+        let objects = objects.with_context(|| path.display().to_string())?;
+        if objects.iter().any(is_wanted) {
+            crds.extend(among(objects, kind, version).with_context(|| path.display().to_string())?);
         }
     }
     let wanted = kind.unwrap_or("a kind");

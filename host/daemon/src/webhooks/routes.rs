@@ -37,7 +37,7 @@ pub(super) struct Route {
 }
 
 #[derive(Default)]
-struct Entry {
+struct PluginRoutes {
     routes: BTreeMap<String, Arc<Route>>,
     /// The types of admission webhook of the version that runs. None until one does.
     types: Option<BTreeSet<AdmissionType>>,
@@ -49,7 +49,7 @@ struct Entry {
     is_withdrawn: bool,
 }
 
-impl Entry {
+impl PluginRoutes {
     fn set(&mut self, path: String, handler: Handler, earlier: Option<(Arc<LoadedPlugin>, Instant)>) {
         let metrics = self.routes.get(&path).map(|old| old.metrics.clone()).unwrap_or_default();
         self.routes.insert(path, Arc::new(Route { handler, earlier, metrics, ends: None }));
@@ -71,7 +71,7 @@ impl Entry {
 
 #[derive(Default)]
 pub(super) struct Table {
-    plugins: BTreeMap<String, Entry>,
+    plugins: BTreeMap<String, PluginRoutes>,
     /// Every source has been read, so a plugin that is not here does not exist.
     is_complete: bool,
 }
@@ -141,7 +141,7 @@ impl Routes {
         self.0.subscribe()
     }
 
-    fn change(&self, plugin: &str, change: impl FnOnce(&mut Entry)) {
+    fn change(&self, plugin: &str, change: impl FnOnce(&mut PluginRoutes)) {
         self.0.send_modify(|table| change(table.plugins.entry(plugin.to_owned()).or_default()));
     }
 

@@ -63,9 +63,12 @@ class CheckedKinds(Kinds):
         if "writes" in self._uses:
             return
         try:
-            before, after = json.loads(given), json.loads(dumps(obj))
+            left = dumps(obj)
         except (TypeError, ValueError):
             return
+        if left == given:
+            return
+        before, after = json.loads(given), json.loads(left)
         changed = {name for name in before | after if before.get(name) != after.get(name)}
         lost = "a change to the object itself is not saved: call"
         if "status" in changed and "status" not in self._uses:
