@@ -1,7 +1,6 @@
 package tholepin
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"reflect"
@@ -113,8 +112,8 @@ func (d declaredKinds) kindOf(goType reflect.Type) kindName {
 		found = named
 	}
 	if found.Kind == "" {
-		panic(invalidPlan("the controller declares no kind of the type %s, which is used%s: add it to Owns or Writes, "+
-			"or set the object's apiVersion and kind if a pattern covers it", goType, cmp.Or(crash.At(), " here")))
+		panic(invalidPlan("mistake%s: the controller declares no kind of the type %s: add it to Owns or Writes, "+
+			"or set the object's apiVersion and kind if a pattern covers it", crash.At(), goType))
 	}
 	return found
 }

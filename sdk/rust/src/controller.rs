@@ -116,6 +116,11 @@ impl<C> Handlers<C> {
             None if snapshot.state() != State::Gone => plan.release(),
             None => {}
         }
+        for line in
+            plan.actions.iter().filter_map(|action| snapshot.declared.as_ref()?.complaint_about(action))
+        {
+            snapshot.log(log::Level::Warn, line);
+        }
         Ok(plan)
     }
 }

@@ -29,13 +29,7 @@ pub fn reconcile<C: DeserializeOwned>(
     let plan = with_snapshot(describe, borrowed, |plugin, snapshot| {
         let index = borrowed.controller();
         snapshot.declared = Some(declared(&plugin.controllers, index, "controllers")?.kinds());
-        let plan = plugin.handlers[index as usize].run(snapshot)?;
-        for line in
-            plan.actions.iter().filter_map(|action| snapshot.declared.as_ref()?.complaint_about(action))
-        {
-            snapshot.log(log::Level::Warn, line);
-        }
-        Ok(plan)
+        plugin.handlers[index as usize].run(snapshot)
     })?;
     Ok(plan.host.finish(&plan.actions))
 }

@@ -80,7 +80,7 @@ impl FailedWrite {
 pub struct Snapshot<C = NoConfig> {
     pub(crate) host: HostSnapshot,
     pub(crate) config: C,
-    /// None in a webhook and in a native test.
+    /// None unless a controller is called.
     pub(crate) declared: Option<Declared>,
 }
 

@@ -181,6 +181,7 @@ impl FakeSnapshot {
             fields.retain(|name, _| ["apiVersion", "kind", "metadata"].contains(&name.as_str()));
         }
         snapshot.host.declared = Some(declared_by(&plugin, index, object.kind()));
+        snapshot.declared = Some(plugin.controllers[index].kinds());
         PARENT.set(object.name().into());
         plugin.handlers[index].run(&snapshot)
     }
