@@ -112,12 +112,19 @@ pub fn awaits_take_over(
 pub struct FieldTakeOver {
     predecessors: Vec<String>,
     subresource: Option<Subresource>,
+    /// The plugin's own fields are given up, and none are taken.
+    is_reset: bool,
 }
 
 impl FieldTakeOver {
+    /// Leaves the plugin with no fields, so that its next apply removes none.
+    pub fn reset(subresource: Option<Subresource>) -> Self {
+        FieldTakeOver { predecessors: Vec::new(), subresource, is_reset: true }
+    }
+
     /// For what the predecessors wrote through `subresource`.
     pub fn new(config: &ControllerConfig, subresource: Option<Subresource>) -> Self {
-        FieldTakeOver { predecessors: config.take_over.field_managers.clone(), subresource }
+        FieldTakeOver { predecessors: config.take_over.field_managers.clone(), subresource, is_reset: false }
     }
 
     /// The take-over that must precede an apply of `manager` to `object`, if that manager inherits fields
@@ -130,7 +137,7 @@ impl FieldTakeOver {
     ) -> Option<Self> {
         let predecessors: Vec<String> =
             inherited(config, object, manager, subresource).map(|entry| entry.name.to_owned()).collect();
-        (!predecessors.is_empty()).then_some(FieldTakeOver { predecessors, subresource })
+        (!predecessors.is_empty()).then_some(FieldTakeOver { predecessors, subresource, is_reset: false })
     }
 
     /// The whole `managedFields` that the object `live` has afterwards.
@@ -152,6 +159,9 @@ impl FieldTakeOver {
             } else {
                 entries.push(entry.clone());
             }
+        }
+        if self.is_reset {
+            ours["fieldsV1"] = json!({});
         }
         entries.push(ours);
         entries.into()

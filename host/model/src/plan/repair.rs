@@ -191,6 +191,9 @@ fn without_ours(value: &Value, owners: Owners) -> Option<Value> {
             };
             Some(members.iter().filter_map(left).collect())
         }
+        Value::Array(items) if owners.elements().any(|element| element != ".") => {
+            Some(merge_list(items, &[], owners, &mut Vec::new(), &mut Paths::new()))
+        }
         _ => Some(value.clone()),
     }
 }
@@ -204,6 +207,13 @@ struct ListEntry<'a> {
 }
 
 impl ListEntry<'_> {
+    /// What an apply that no longer has the entry leaves of it, because someone else has a share in it.
+    fn without_ours(&self) -> Value {
+        let mut left = without_ours(self.value, self.owners).unwrap_or_default();
+        json_patch::merge(&mut left, &self.identity);
+        left
+    }
+
     /// A wanted entry may leave a key to its default. Only our own earlier entry is taken to be meant then.
     fn is_meant_by(&self, wanted: &Value) -> bool {
         match self.identity.as_object() {
@@ -258,7 +268,7 @@ fn merge_list(
             Some(entry) if entry.owners.is_only_ours() => {}
             Some(entry) => {
                 unplanned.insert(path.clone());
-                merged.push(entry.value.clone());
+                merged.push(entry.without_ours());
             }
             None => merged.extend(pairs.next().map(|(wanted, entry)| {
                 let Some(entry) = entry else { return wanted.clone() };
@@ -296,6 +306,17 @@ mod tests {
         let repair = repair(live, json!({"f:map": {"f:a": {}}}), json!({"f:other": {}}), json!({"map": {}}));
         let expected = json!([{"op": "add", "path": "/spec", "value": {"map": {}, "other": 1}}]);
         assert_eq!(repair.patch(&Paths::new()), expected);
+    }
+
+    #[test]
+    fn a_shared_entry_that_the_plan_drops_loses_our_fields_and_keeps_its_keys() {
+        let live = json!({"ports": [{"name": "web", "port": 81, "note": "theirs"}]});
+        let set = |fields| json!({"f:ports": {r#"k:{"port":81}"#: fields}});
+        let (ours, theirs) = (set(json!({".": {}, "f:name": {}, "f:port": {}})), set(json!({"f:note": {}})));
+        for wanted in [json!({"ports": []}), json!({})] {
+            let patch = repair(live.clone(), ours.clone(), theirs.clone(), wanted).patch(&Paths::new());
+            assert_eq!(patch[0]["value"], json!({"ports": [{"port": 81, "note": "theirs"}]}));
+        }
     }
 
     #[test]

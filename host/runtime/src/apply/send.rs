@@ -8,6 +8,7 @@ use serde_json::json;
 use tholepin_cluster::{Answer, Error, Mode};
 
 use tholepin_model::object::Object;
+use tholepin_model::ownership::FieldTakeOver;
 use tholepin_model::plan::{Operation, PatchType, Write};
 use tholepin_model::spec::LogLevel;
 use tholepin_model::{fields, names};
@@ -87,8 +88,7 @@ impl Applier<'_> {
                 self.secrets.hide_in([&mut line]);
                 self.plugin.telemetry.log(LogLevel::Info, format_args!("{line}"));
             }
-            self.inherit_fields(write).await?;
-            if let Err(error) = self.request(write).await? {
+            if let Err(error) = self.apply_after_repair(write, &seen).await? {
                 return Err(self.refused(write, &error).await);
             }
         }
@@ -98,6 +98,26 @@ impl Applier<'_> {
         self.log.sent.truncate(first + 1);
         (self.log.sent[first].write, self.log.sent[first].after) = (write.clone(), after);
         Ok(true)
+    }
+
+    /// Sends the apply again to `repaired`, which is now as the apply should leave it, so that it owns its fields.
+    async fn apply_after_repair(
+        &mut self,
+        write: &Write,
+        repaired: &Arc<Object>,
+    ) -> Result<Result<(), Error>, Stop> {
+        self.inherit_fields(write).await?;
+        let refusal = match self.request(write).await? {
+            Err(refusal) if !refusal.invalid_fields().is_empty() => refusal,
+            answer => return Ok(answer),
+        };
+        // The repair also owned the defaults that the server filled in. An apply removes those, and turns a map
+        // that had nothing else into a null.
+        let reset = Operation::TakeOver(FieldTakeOver::reset(write.subresource));
+        match self.request(&Write::to(&write.resource, repaired, &write.manager, reset)).await? {
+            Ok(()) => self.request(write).await,
+            Err(error) => Ok(Err(if error.code() == Some(403) { refusal } else { error })),
+        }
     }
 
     /// If admission has changed a new object in a way that the same apply would undo, notes that on

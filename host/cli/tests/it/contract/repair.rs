@@ -100,6 +100,38 @@ fn edited_port_number_is_repaired_and_a_port_that_someone_added_stays() {
 }
 
 #[test]
+fn dropped_port_goes_although_someone_else_owns_its_number() {
+    let world = World::new();
+    let host = start(&world, json!({"owns": [SERVICE]}));
+    let with_ports = |ports: Value| SERVICE.object("s", json!({"spec": {"ports": ports}}));
+    carry_out(
+        &world,
+        json!([{"child": with_ports(json!([{"name": "web", "port": 80}, {"name": "old", "port": 81}]))}]),
+    );
+    world.apply_as("other", &with_ports(json!([{"port": 81}])));
+
+    carry_out(&world, json!([{"child": service(80)}]));
+
+    assert_eq!(world.field(SERVICE, "s", "/spec/ports").as_array().unwrap().len(), 1);
+    host.assert_at_rest(THING, "parent");
+    assert_eq!(world.warnings(), Vec::<Value>::new());
+}
+
+#[test]
+fn empty_member_of_a_union_comes_back_although_the_server_fills_in_its_defaults() {
+    let world = World::new();
+    let kind = typed_kind(&world);
+    let host = start(&world, json!({"owns": [kind]}));
+    carry_out(&world, json!([{"child": kind.object("w", json!({"spec": {"source": {"git": {}}}}))}]));
+
+    world.patch(kind, "w", json!([{"op": "replace", "path": "/spec/source", "value": {"url": "u"}}]));
+
+    world.wait_for_field(kind, "w", "/spec/source", json!({"git": {"mode": 1}}));
+    host.assert_at_rest(THING, "parent");
+    assert_eq!(world.warnings(), Vec::<Value>::new());
+}
+
+#[test]
 fn only_the_parts_of_an_edit_that_clash_are_removed() {
     let world = World::new();
     let host = start(&world, json!({"owns": [DEPLOYMENT]}));
