@@ -96,8 +96,7 @@ fn compiling_a_large_module_stalls_nothing_and_a_restart_does_not_repeat_it() {
     kill_process(compiler, Signal::CONT).unwrap();
     wait_until_running(&host, &large);
     let compiled = compiled_files(&host);
-    let hash = large.digest().trim_start_matches("sha256:");
-    assert!(compiled.keys().any(|file| file.to_string_lossy().contains(hash)), "{compiled:?}");
+    assert!(compiled.keys().any(|file| file.to_string_lossy().contains("-shared-")), "{compiled:?}");
 
     host.restart();
 

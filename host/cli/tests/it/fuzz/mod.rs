@@ -28,6 +28,8 @@ fn run(rounds: usize, samples: Vec<Vec<u8>>, target: fn(&[u8]) -> bool) {
     let seed = std::env::var("THOLEPIN_FUZZ_SEED").map_or(1, |seed| seed.parse().unwrap());
     let (begin, begun) = mpsc::sync_channel(64);
     let worker = std::thread::spawn(move || {
+        // It would starve the compilers of other tests, which run at a low priority and have a time limit.
+        rustix::process::nice(10).unwrap();
         let attempt = |input: &Vec<u8>| {
             begin.send(input.clone()).unwrap();
             target(input)
