@@ -172,6 +172,7 @@ fn table_of_limits_has_the_values_of_the_code() {
                 (limits::COMPILE_TIME.as_secs() / 60).to_string(),
                 Size(limits::COMPILE_BYTES).to_string(),
                 n(limits::COMPILERS),
+                n(limits::SHARED_MODULES),
             ],
         ),
         (
