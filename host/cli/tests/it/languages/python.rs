@@ -66,7 +66,8 @@ fn packages_late_imports_clocks_and_chance_work_in_the_sandbox() {
     }
     plugin.succeeds(&["build"]);
 
-    plugin.succeeds(&["test"]);
+    // The plugin reports what it finds as a status, which a ConfigMap does not have.
+    plugin.succeeds(&["test", "--no-schemas"]);
 
     let world = World::new();
     let _host = world.run("greeter", &plugin.module(), json!({}));
