@@ -77,6 +77,8 @@ pub struct Item {
     pub lane: Lane,
     /// How long it waited.
     pub waited: Duration,
+    /// When it left the queue.
+    pub taken: std::time::Instant,
     /// The number of its reconcile in the log and the recorder, once a worker has given it one.
     pub id: u64,
 }
@@ -157,9 +159,17 @@ impl State {
             self.ready -= 1;
             self.stats.depth -= 1;
             self.stats.busy += 1;
-            self.taken_at.insert(key.clone(), Instant::now());
+            let now = Instant::now();
+            self.taken_at.insert(key.clone(), now);
             self.fresh_in_a_row = if lane == Lane::Fresh { self.fresh_in_a_row.saturating_add(1) } else { 0 };
-            return Some(Item { key, causes: due.causes, lane, waited: due.since.elapsed(), id: 0 });
+            return Some(Item {
+                key,
+                causes: due.causes,
+                lane,
+                waited: now - due.since,
+                taken: now.into_std(),
+                id: 0,
+            });
         }
         None
     }

@@ -23,7 +23,7 @@ use tholepin_model::units::Span;
 use tholepin_model::{difference, fields};
 
 use crate::apply::Sent;
-use crate::queue::{Cause, Timer};
+use crate::queue::{Cause, Item, Timer};
 
 /// The reason of the Warning event.
 pub const REASON: &str = "ReconcileLoop";
@@ -69,6 +69,7 @@ struct Streak {
     /// The hash of the fields that we owned after the last of those writes.
     owned: u64,
     count: u32,
+    /// When the reconcile that sent the last one began.
     at: Instant,
     /// The last reconcile wrote it.
     latest: bool,
@@ -80,8 +81,8 @@ struct Streak {
 pub(super) struct Looping {
     /// What to tell the object's user.
     pub why: String,
-    /// The plugin that keeps undoing our writes, if it is one.
-    pub other_plugin: Option<String>,
+    /// The plugin that keeps undoing our writes, if it is one, and when the reconcile began that it last undid.
+    pub other_plugin: Option<(String, Instant)>,
 }
 
 /// The recent writes of one object's reconciles.
@@ -159,7 +160,7 @@ impl Breaker {
         &mut self,
         object: &Object,
         manager: &str,
-        causes: &[Cause],
+        Item { causes, taken, .. }: &Item,
         sent: &[Sent],
     ) -> Option<Looping> {
         (self.asked, self.own_fields) = (asked(object), hash(object.managers().applied(manager, "")));
@@ -193,12 +194,11 @@ impl Breaker {
             if by_last_writes && !deletes_old { self.steps.saturating_add(writes_new.into()) } else { 0 };
         let progresses = deletes_old || (writes_new && self.steps <= HASTY_ROUNDS);
 
-        let now = Instant::now();
         self.streaks.retain(|streak| {
-            now.saturating_duration_since(streak.at.max(slowed_until.unwrap_or(streak.at))) < GAP
+            taken.saturating_duration_since(streak.at.max(slowed_until.unwrap_or(streak.at))) < GAP
         });
         self.streaks.iter_mut().for_each(|streak| streak.latest = false);
-        let mut worst: Option<(u32, &Sent, bool)> = None;
+        let mut worst: Option<(u32, &Sent, bool, Instant)> = None;
         for sent in sent.iter().take(FOLLOWED) {
             let on_status = sent.write.action.is_none() && sent.write.key == *object.key();
             let target = hash((&sent.write.resource.kind.kind, &sent.write.key));
@@ -211,13 +211,14 @@ impl Breaker {
             let needless = contested || if on_status { by_last_writes } else { by_our_objects };
             let self_made = by_recent_writes && matches!(sent.write.operation, Operation::Create { .. });
             let added = u32::from(contested || !progresses);
+            let since = old.as_ref().map_or(*taken, |old| old.at);
             let count = old.filter(|_| needless).map_or(1, |old| old.count.saturating_add(added));
             let owned = owned(sent, sent.after.as_deref());
             self.streaks.insert(
                 0,
-                Streak { object: target, on_status, owned, count, at: now, latest: true, self_made },
+                Streak { object: target, on_status, owned, count, at: *taken, latest: true, self_made },
             );
-            worst = worst.filter(|(most, ..)| *most >= count).or(Some((count, sent, contested)));
+            worst = worst.filter(|(most, ..)| *most >= count).or(Some((count, sent, contested, since)));
         }
         self.streaks.truncate(FOLLOWED);
         self.streaks.shrink_to_fit();
@@ -228,11 +229,12 @@ impl Breaker {
         self.churn = churned.map_or(0, |_| self.churn.saturating_add(1));
         let mut other_plugin = None;
         let (count, why) = match (worst, churned) {
-            (Some((count, sent, contested)), _) if count >= ROUNDS => {
+            (Some((count, sent, contested, since)), _) if count >= ROUNDS => {
                 let (why, others) = describe(sent, contested);
                 let mut plugins = others.iter().filter_map(|name| names::plugin_of(name));
-                other_plugin =
-                    plugins.find(|plugin| Some(*plugin) != names::plugin_of(manager)).map(str::to_owned);
+                other_plugin = plugins
+                    .find(|plugin| Some(*plugin) != names::plugin_of(manager))
+                    .map(|plugin| (plugin.to_owned(), since));
                 (count, why)
             }
             (_, Some(made)) if self.churn >= ROUNDS => (
@@ -244,7 +246,7 @@ impl Breaker {
             ),
             _ => return None,
         };
-        self.not_before = Some(now + SLOWING.delay(count + 1 - ROUNDS));
+        self.not_before = Some(Instant::now() + SLOWING.delay(count + 1 - ROUNDS));
         let why =
             format!("reconciles are slowed, because they keep writing with no change from the user: {why}");
         Some(Looping { why, other_plugin })

@@ -228,7 +228,7 @@ impl<'a> Reconciliation<'a> {
         });
         evaluation.hide(secrets);
         if let Ok(Writes { taken: Some(failure), taken_by: Some(other), .. }) = &evaluation.result {
-            self.conflict = Some(Conflict::over_child(other, &failure.message));
+            self.conflict = Some(Conflict::over_child(other, &failure.message, self.item.taken));
         }
         plugin.telemetry.note_call(evaluation);
     }

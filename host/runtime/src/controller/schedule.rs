@@ -103,10 +103,9 @@ impl Reconciliation<'_> {
 
     async fn watch_for_loop(&mut self, object: &Arc<Object>) {
         let (log, manager) = (&self.applier.log, &self.controller.view.config.manager);
-        let found =
-            self.object_state.breaker.note(&log.latest(object), manager, &self.item.causes, &log.sent);
-        if let Some(Looping { why, other_plugin: Some(other) }) = &found {
-            self.conflict = Some(Conflict::over_field(other, why));
+        let found = self.object_state.breaker.note(&log.latest(object), manager, self.item, &log.sent);
+        if let Some(Looping { why, other_plugin: Some((other, since)) }) = &found {
+            self.conflict = Some(Conflict::over_field(other, why, *since));
         }
         self.warn_of_loop(object, found.map(|found| found.why)).await;
     }

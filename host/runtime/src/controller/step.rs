@@ -2,7 +2,7 @@
 //! `tholepin test --converge`, which must know the cluster's state between any two reconciles.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tholepin_model::inputs::LastFailure;
 use tholepin_model::object::Key;
@@ -35,6 +35,7 @@ impl Stepper {
             causes: vec![Cause::Timer],
             lane: Lane::Fresh,
             waited: Duration::ZERO,
+            taken: Instant::now(),
             id: 0,
         };
         let mut object_state = controller.state.recall(key);

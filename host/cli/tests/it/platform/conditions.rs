@@ -63,9 +63,10 @@ fn two_plugins_that_want_one_child_both_say_so() {
 }
 
 #[test]
-fn two_plugins_that_fight_over_a_field_both_say_so() {
+fn two_plugins_that_fight_over_a_field_both_say_so_until_one_goes() {
     let world = world();
-    let _host = leading(trusting_host(&world));
+    let proxy = world.proxy();
+    let host = leading(trusting_host(&world).through(&proxy));
     let spec = |mode| {
         script_spec(
             json!({"for": THING, "writes": [CONFIG_MAP]}),
@@ -79,8 +80,17 @@ fn two_plugins_that_fight_over_a_field_both_say_so() {
     for name in [&one, &two] {
         wait_for_reason(&world, name, "Conflict", "data.mode");
     }
+    // One more write of the fight ends after the plugin has stopped.
+    let late = proxy.on("apply", "configmaps").hold();
+    late.wait_for_hit();
     world.delete(PLUGIN, &two);
     wait_until_running(&world, &one);
+    late.release();
+
+    late.wait_until_served();
+    world.wait_for_field(CONFIG_MAP, "c", "/data/mode", "one");
+    host.settle();
+    assert_eq!(host.metrics().sum("tholepin_plugin_ready", &[("plugin", &one)]), 1.0);
 }
 
 #[test]
