@@ -57,6 +57,11 @@ impl Cache {
         format!("{}-{}{SUFFIX}", digest.replace(':', "-"), self.flavour)
     }
 
+    /// Whether there is a file for a digest. Its seal may not be valid.
+    pub(crate) fn has(&self, digest: &str) -> bool {
+        self.dir.join(self.name(digest)).exists()
+    }
+
     /// The code for a digest, if it is cached and its seal is valid.
     pub(crate) fn get(&self, digest: &str) -> Option<Code> {
         let name = self.name(digest);

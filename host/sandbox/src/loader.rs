@@ -110,17 +110,18 @@ impl Loader {
             let (linker, digest, source) = (linker.clone(), digest.clone(), source.clone());
             self.supplier.blocking(move |_| Module::new(&linker, supply, digest, size, source)).await?
         };
+        let code_digest = if source.is_some() { self.digest(code.clone()).await? } else { digest.clone() };
+        // A large module is compiled whole only if it does not work in parts, so that is not tried again.
+        let tries_parts = is_large && !self.supplier.has_whole(code_digest.clone()).await?;
         let in_parts = async {
             let supply =
-                if is_large { self.supplier.in_parts(code.clone(), linker.engine()).await? } else { None };
+                if tries_parts { self.supplier.in_parts(code.clone(), linker.engine()).await? } else { None };
             OptionFuture::from(supply.map(&link)).await.transpose()
         };
         let module = match in_parts.await {
             Ok(Some(module)) => module,
             // Only the module as it was written can show that it is unfit.
             Ok(None) | Err(Error::Unfit(_)) => {
-                let code_digest =
-                    if source.is_some() { self.digest(code.clone()).await? } else { digest.clone() };
                 link(self.supplier.whole(code_digest, &code, linker.engine()).await?).await?
             }
             Err(error) => return Err(error),

@@ -53,7 +53,7 @@ type Mapped = (Component, Arc<[Arc<wasmtime::Module>]>);
 
 fn map(supply: &mut Supply, engine: &Engine) -> wasmtime::Result<Mapped> {
     let shared = supply.shared.iter().map(|code| code.load(engine)).collect::<Result<_, _>>()?;
-    Ok((supply.code.load(engine)?, shared))
+    Ok((supply.component(engine)?, shared))
 }
 
 fn link(linker: &Linker<State>, (component, shared): Mapped) -> Result<Linked, Error> {
@@ -128,7 +128,7 @@ impl Module {
     /// The machine code and its engine, for the benchmark that calls them without the sandbox.
     #[doc(hidden)]
     pub fn component(&self) -> wasmtime::Result<Component> {
-        self.image.lock().supply.code.load(self.linker.engine())
+        self.image.lock().supply.component(self.linker.engine())
     }
 
     /// `sha256:` and the hash of the file, in hexadecimal.

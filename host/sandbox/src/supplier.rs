@@ -9,6 +9,7 @@ use sha2::{Digest, Sha256};
 use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
 use wasmtime::Engine;
+use wasmtime::component::Component;
 
 use crate::cache::Cache;
 use crate::code::Code;
@@ -25,10 +26,19 @@ type Claim = Arc<SharedCell>;
 
 /// All the machine code of one plugin.
 pub(crate) struct Supply {
-    pub(crate) code: Code,
+    code: Code,
+    /// The mapping that has shown `code` to be usable, until it is first asked for.
+    checked: Option<Component>,
     /// What `code` imports, in order.
     pub(crate) shared: Vec<Arc<SharedCode>>,
     claims: Vec<Claim>,
+}
+
+impl Supply {
+    /// It may block on the disk.
+    pub(crate) fn component(&mut self, engine: &Engine) -> wasmtime::Result<Component> {
+        self.checked.take().map_or_else(|| self.code.load(engine), Ok)
+    }
 }
 
 pub(crate) struct Supplier {
@@ -59,6 +69,11 @@ impl Supplier {
         claim
     }
 
+    /// Whether the module with this digest has been compiled in one piece before.
+    pub(crate) async fn has_whole(self: &Arc<Self>, digest: String) -> Result<bool, Error> {
+        self.blocking(move |it| it.cache.as_ref().is_some_and(|cache| cache.has(&digest))).await
+    }
+
     /// The code of `wasm`, whose digest that is, in one piece.
     pub(crate) async fn whole(
         self: &Arc<Self>,
@@ -67,8 +82,8 @@ impl Supplier {
         engine: &Engine,
     ) -> Result<Supply, Error> {
         let claim = self.claim(&digest);
-        let code = self.code(digest, wasm, Target::Plugin, engine).await?;
-        Ok(Supply { code, shared: Vec::new(), claims: vec![claim] })
+        let (code, checked) = self.code(digest, wasm, Target::Plugin, Code::load, engine).await?;
+        Ok(Supply { code, checked: Some(checked), shared: Vec::new(), claims: vec![claim] })
     }
 
     /// The code of `wasm` with its runtime shared, if it has one that can be.
@@ -88,7 +103,9 @@ impl Supplier {
             let digest = format!("{digest}-shared");
             let claim = self.claim(&digest);
             let supply = async || {
-                Ok(Arc::new(SharedCode::new(self.code(digest, &wasm, Target::SharedCode, engine).await?)))
+                let (code, _) =
+                    self.code(digest, &wasm, Target::SharedCode, Code::load_module, engine).await?;
+                Ok(Arc::new(SharedCode::new(code)))
             };
             Ok::<_, Error>((claim.get_or_try_init(supply).await?.clone(), claim.clone()))
         });
@@ -101,21 +118,17 @@ impl Supplier {
         Ok(Some(supply))
     }
 
-    async fn code(
+    /// The code, and what `load` has made of it. A cached file that `load` refuses is compiled again.
+    async fn code<T: Send + 'static>(
         self: &Arc<Self>,
         digest: String,
         wasm: &[u8],
         target: Target,
+        load: fn(&mut Code, &Engine) -> wasmtime::Result<T>,
         engine: &Engine,
-    ) -> Result<Code, Error> {
+    ) -> Result<(Code, T), Error> {
         let engine = engine.clone();
-        let check = move |mut code: Code| {
-            match target {
-                Target::Plugin => code.load(&engine).map(drop),
-                Target::SharedCode => code.load_module(&engine).map(drop),
-            }
-            .map(|()| code)
-        };
+        let check = move |mut code: Code| load(&mut code, &engine).map(|loaded| (code, loaded));
         let (key, checks) = (digest.clone(), check.clone());
         if let Some(code) = self.blocking(move |it| checks(it.cache.as_ref()?.get(&key)?).ok()).await? {
             return Ok(code);

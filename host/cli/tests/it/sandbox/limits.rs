@@ -5,6 +5,11 @@ use tholepin_sandbox::limits::{IO_SLOTS, LOG_LINES, OWN_SLOTS, PLUGIN_SLOTS, SLO
 
 use super::*;
 
+/// The divisions depend on each other, so no processor finishes them within a short call.
+const LONG_WORK: &str = "(local.set $i (i32.const 1)) (loop \
+    (local.set $snapshot (i32.div_u (i32.add (local.get $snapshot) (i32.const -7)) (local.get $i))) \
+    (br_if 0 (i32.lt_u (local.tee $i (i32.add (local.get $i) (i32.const 1))) (i32.const 50000000))))";
+
 #[track_caller]
 fn assert_limit<T>(outcome: Outcome<T>, message: &str) {
     let failure = failure(outcome);
@@ -163,13 +168,10 @@ async fn plugin_that_keeps_overrunning_is_demoted_and_comes_back() {
 #[tokio::test]
 async fn plugin_whose_long_calls_end_at_another_limit_is_demoted_but_not_one_that_crashes() {
     let (sandbox, gate) = (sandbox(), Gate::shut());
-    // The divisions depend on each other, so no processor finishes them within a short call.
-    let work = "(local.set $i (i32.const 1)) (loop (local.set $snapshot (i32.div_u (i32.add (local.get $snapshot) (i32.const -7)) (local.get $i))) \
-                (br_if 0 (i32.lt_u (local.tee $i (i32.add (local.get $i) (i32.const 1))) (i32.const 50000000))))";
     for (end, is_demoted) in
         [("(drop (memory.grow (i32.const 60000))) unreachable", true), ("unreachable", false)]
     {
-        let guest = guest(&sandbox, "", &format!("{work} {end}"), ROOMY).await;
+        let guest = guest(&sandbox, "", &format!("{LONG_WORK} {end}"), ROOMY).await;
         join_all((0..3).map(|_| guest.reconcile(snapshot(&gate, 0)))).await;
         assert_eq!(guest.is_demoted(), is_demoted, "{end}");
     }
@@ -210,6 +212,21 @@ async fn calls_that_wait_on_io_hold_at_most_half_the_slots() {
     gate.open.close();
     let outcomes = join_all(waiting).await.into_iter().flat_map(Result::unwrap);
     assert_eq!(outcomes.filter(|outcome| outcome.result.is_ok()).count(), 200);
+}
+
+#[tokio::test]
+async fn plugin_is_not_demoted_for_long_calls_that_others_leave_no_memory_for() {
+    let sandbox = Sandbox::new(Settings { total_memory: Some(12 << 20), ..settings() }).unwrap();
+    let (gate, grow) = (Gate::shut(), "(drop (memory.grow (i32.const 128)))");
+    let _holder = spawn_calls(guest(&sandbox, "", &format!("{grow} {FETCH}"), ROOMY).await, &gate, 1);
+    gate.wait_for(1).await;
+    let crowded = guest(&sandbox, "", &format!("{LONG_WORK} {grow}"), ROOMY).await;
+
+    for outcome in join_all((0..3).map(|_| crowded.reconcile(snapshot(&gate, 0)))).await {
+        assert!(failure(outcome).message.contains("--max-guest-memory"));
+    }
+
+    assert!(!crowded.is_demoted());
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use futures::future::join_all;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
-use tholepin_sandbox::limits::{CACHE_FILES, COMPILERS, MODULE_BYTES};
+use tholepin_sandbox::limits::{CACHE_FILES, COMPILERS, MODULE_BYTES, TABLES};
 
 use super::*;
 use crate::harness::eventually;
@@ -137,7 +137,11 @@ async fn concurrent_loads_share_one_compilation_and_a_restart_needs_none() {
 
 /// A large component with much code, whose saved heap has the `word` that it logs after `body`.
 fn with_runtime(word: &str, body: &str) -> Bytes {
-    let runtime = format!(r#"(func {}) (data (i32.const 9000) "{word}")"#, "nop ".repeat(200_000));
+    with_runtime_that_has("", word, body)
+}
+
+fn with_runtime_that_has(fields: &str, word: &str, body: &str) -> Bytes {
+    let runtime = format!(r#"{fields} (func {}) (data (i32.const 9000) "{word}")"#, "nop ".repeat(200_000));
     let body = format!("{body} (call $log (i32.const 1) (i32.const 9000) (i32.const {}))", word.len());
     let component = tholepin_sandbox::component(&wasm(&text(&runtime, &body))).unwrap().into_owned();
     let custom_section_of_2_mib = [&[0, 0x80, 0x80, 0x80, 1][..], &vec![0; 2 << 20]].concat();
@@ -171,8 +175,26 @@ async fn plugins_with_one_runtime_compile_and_map_it_once_and_keep_their_own_hea
 }
 
 #[tokio::test]
-async fn runtime_whose_code_needs_its_data_segments_is_compiled_with_them() {
-    assert_eq!(Site::new().start_and_call(&with_runtime("one", "(data.drop 0)")).await, "one");
+async fn runtime_whose_code_needs_its_data_segments_is_compiled_with_them_and_only_once() {
+    let (site, module) = (Site::new(), with_runtime("one", "(data.drop 0)"));
+    assert_eq!(site.start_and_call(&module).await, "one");
+    let runs = site.runs();
+
+    assert_eq!(site.start_and_call(&module).await, "one");
+    assert_eq!(site.runs(), runs);
+}
+
+#[tokio::test]
+async fn tables_of_a_shared_runtime_count_towards_the_limit_of_a_call() {
+    let sandbox = sandbox();
+    // The module that connects it to the contract has one more.
+    for (tables, fits) in [(TABLES - 1, true), (TABLES, false)] {
+        let module = with_runtime_that_has(&"(table 1 funcref)".repeat(tables as usize), "one", "");
+        let guest = Guest::new(&sandbox, sandbox.load(module).await.unwrap(), ROOMY, false);
+        let refusal = guest.describe("{}").await.result.err().map(|failure| failure.message);
+        assert_eq!(refusal.is_none(), fits, "{refusal:?}");
+        assert!(refusal.as_ref().is_none_or(|message| message.contains("table count")), "{refusal:?}");
+    }
 }
 
 #[tokio::test]
