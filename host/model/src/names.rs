@@ -62,6 +62,11 @@ pub fn plugin_of(manager: &str) -> Option<&str> {
     manager.strip_prefix(MANAGER_PREFIX)?.split('/').next()
 }
 
+/// Whether the field manager `name` is `manager`, or one of those that it uses for its other writes.
+pub fn is_within(name: &str, manager: &str) -> bool {
+    name.strip_prefix(manager).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
 /// The field manager of what one parent applies to someone else's object.
 pub fn guest_manager(plugin: &str, parent_uid: &str) -> String {
     format!("{MANAGER_PREFIX}{plugin}/{parent_uid}")

@@ -50,7 +50,7 @@ mod tests {
     use super::*;
 
     #[tokio::test(start_paused = true)]
-    async fn large_module_waits_for_room_but_not_for_ever() {
+    async fn module_waits_for_room_but_not_for_ever() {
         let first = Room::for_module(200 << 20).await.fill(Bytes::from("first"));
         assert_eq!(first, "first");
         let mut second = Box::pin(Room::for_module(200 << 20));
@@ -63,5 +63,8 @@ mod tests {
         let began = tokio::time::Instant::now();
         Room::for_module(200 << 20).await;
         assert_eq!(began.elapsed(), PATIENCE);
+
+        let small = || Room::for_module(1000 << 10).now_or_never();
+        assert_eq!(std::iter::from_fn(small).take(100).collect::<Vec<_>>().len(), SMALL_KIBIBYTES / 1000);
     }
 }

@@ -149,13 +149,11 @@ fn may_be_rewritten(reads: &Reads, child: &Object) -> bool {
 fn is_edited(mut body: Value, current: &Object, manager: &str) -> bool {
     leave_annotation_to_its_owner(&mut body, current, manager);
     // A later write of the plugin's or the host's own, as to the owner reference, takes fields from that apply too.
-    let is_ours =
-        |name: &str| name.strip_prefix(manager).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
     current.managers().applied(manager, "").is_some_and(|set| set.contains(names::HASH_ANNOTATION))
         && current
             .managers()
             .iter()
-            .filter(|entry| is_ours(entry.name) && entry.subresource.is_empty())
+            .filter(|entry| names::is_within(entry.name, manager) && entry.subresource.is_empty())
             .count()
             == 1
         && !fields::is_applied_by_metadata(&body, current, manager)

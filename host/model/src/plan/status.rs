@@ -104,7 +104,7 @@ impl StatusChange {
         }
     }
 
-    /// Equal for two calls of [`StatusChange::write`] by one controller, if they agree on whether a write is needed.
+    /// Two calls of [`StatusChange::write`] by one controller that have the same fingerprint both need a write, or neither.
     /// None if that also depends on what earlier writes have shown.
     pub fn fingerprint(&self, reads: &Reads, current: &Object, schema: StatusSchema) -> Option<NonZeroU64> {
         let inputs = (self, current.resource_version(), reads.subject.object.generation(), schema);
@@ -187,11 +187,7 @@ impl Draft<'_> {
             || self.ours.as_object().is_some_and(|ours| ours.keys().any(is_field));
         let others = || {
             let entries = self.current.managers().iter();
-            entries.filter(|entry| {
-                entry.subresource == "status"
-                    && !entry.name.starts_with(&format!("{manager}/"))
-                    && entry.name != manager
-            })
+            entries.filter(|entry| entry.subresource == "status" && !names::is_within(entry.name, manager))
         };
         match has_fields {
             true => self.reads.config.defines_kind || !others().any(|entry| entry.owns_observed_generation),

@@ -49,6 +49,33 @@ fn field_that_the_plan_drops_goes_but_a_plan_with_only_a_condition_drops_none() 
 }
 
 #[test]
+fn status_that_needed_no_write_is_written_once_the_plan_or_the_object_differs() {
+    let world = World::new();
+    world.create(&config_map("source", json!({"mode": "a"})));
+    let steps = json!([{"get": CONFIG_MAP.named("source"), "as": "source"}, {"status": {"mode": "${source.data.mode}"}}]);
+    let host = world.run_script(json!({"for": THING, "reads": [CONFIG_MAP]}), steps);
+    world.create(&thing("a", json!({})));
+    let rest_at = |mode: &str| {
+        world.wait_for_field(THING, "a", "/status/mode", mode);
+        for round in 0..2 {
+            host.settle();
+            let (calls, before) = (host.reconciles("script/Thing"), world.get(THING, "a"));
+            world.patch(CONFIG_MAP, "source", json!({"data": {"other": format!("{calls} {round}")}}));
+            eventually("a reconcile", || host.reconciles("script/Thing") > calls);
+            assert_eq!(world.get(THING, "a"), before);
+        }
+    };
+    rest_at("a");
+
+    world.patch(CONFIG_MAP, "source", json!({"data": {"mode": "b"}}));
+    rest_at("b");
+
+    world.patch_status(THING, "a", json!({"mode": "theirs"}));
+    world.patch(CONFIG_MAP, "source", json!({"data": {"other": "last"}}));
+    world.wait_for_field(THING, "a", "/status/mode", "b");
+}
+
+#[test]
 fn condition_keeps_its_time_until_its_status_changes() {
     let world = World::new();
     let host = start(&world, json!({}));
