@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tholepin_model::spec::Spec;
+use tholepin_model::units::Span;
 
 use crate::record::{Pin, Record, version_of};
 
@@ -79,6 +80,11 @@ impl Stage {
     /// A stage that begins now.
     pub fn new(version: String, phase: Phase, reconcile_at: Option<String>) -> Stage {
         Stage { version, phase, since: Timestamp::now(), reconcile_at, failure: None }
+    }
+
+    /// When it has lasted for `duration`.
+    pub fn after(&self, duration: Span) -> Timestamp {
+        self.since.saturating_add(duration.0).unwrap_or(self.since)
     }
 
     /// Whether the version must not run.

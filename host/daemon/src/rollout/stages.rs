@@ -99,7 +99,7 @@ impl Lifecycle {
         let reconcile_at = &desired.revision.reconcile_at;
         let begun = || Stage::new(record.version(), Phase::Canary, reconcile_at.clone());
         let stage = self.history.stage.clone().unwrap_or_else(begun);
-        let until = stage.since.saturating_add(duration.0).unwrap_or(stage.since);
+        let until = stage.after(duration);
         if !self.host.is_leading() {
             self.report(desired, Some(Problem::Canary { percent, until }));
             return std::future::pending().await;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tholepin_model::object::{Kind, Object};
-use tholepin_model::spec::{Named, Spec};
+use tholepin_model::spec::{Canary, Named, Spec};
 use tholepin_model::text;
 
 use crate::desired::Revision;
@@ -54,6 +54,11 @@ pub fn history(plugin: &Object) -> History {
         versions: part(plugin, "status.history").unwrap_or_default(),
         stage: part(plugin, "status.rollout"),
     }
+}
+
+/// The canary that its spec asks for.
+pub fn specified_canary(plugin: &Object) -> Option<Canary> {
+    part(plugin, "spec.rollout.canary")
 }
 
 /// Who has claimed the plugin.
