@@ -1,10 +1,15 @@
 //! What a project asks of its language's toolchain.
 
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 
 use crate::{assets, disk, tools};
+
+/// An interpreter is deleted once it has not been used for this long.
+const KEPT_UNUSED: Duration = Duration::from_secs(30 * 24 * 3600);
 
 /// Builds the plugins of one language.
 pub trait Toolchain: Sync {
@@ -61,9 +66,21 @@ impl Interpreted {
         disk::write(&wit, assets::text("wit/controller.wit")? + include_str!("source.wit"))?;
         let kept = tools::cache_dir()?.join("interpreters");
         disk::create_dir(&kept)?;
-        let interpreter = disk::read(&kept.join(tool([&wit, &kept, &source])?.trim()))?;
+        let interpreter = take_interpreter(&kept, tool([&wit, &kept, &source])?.trim())?;
         Ok(Some(Interpreted { interpreter, source: disk::read_text(&source)? }))
     }
+}
+
+/// Reads an interpreter, and deletes the unused ones beside it. A cache that cannot be changed is still usable.
+fn take_interpreter(kept: &Path, name: &str) -> Result<Vec<u8>> {
+    let (interpreter, now) = (disk::read(&kept.join(name))?, SystemTime::now());
+    let _ = File::open(kept.join(name)).and_then(|file| file.set_modified(now));
+    for entry in fs::read_dir(kept)?.flatten() {
+        if entry.metadata().and_then(|it| it.modified()).is_ok_and(|used| used < now - KEPT_UNUSED) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+    Ok(interpreter)
 }
 
 /// One request to compile a plugin. All paths are absolute.
@@ -78,3 +95,25 @@ pub struct Build<'a> {
 
 /// Where a project keeps its copy of the SDK, relative to its folder. See [`crate::assets::mirror`].
 pub const VENDORED_SDK: &str = ".tholepin/sdk";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn interpreter_goes_only_after_it_has_long_been_unused() {
+        let kept = tempfile::tempdir().unwrap();
+        for (name, age) in [("used", KEPT_UNUSED * 2), ("recent", KEPT_UNUSED / 2), ("old", KEPT_UNUSED * 2)]
+        {
+            fs::write(kept.path().join(name), name).unwrap();
+            File::open(kept.path().join(name)).unwrap().set_modified(SystemTime::now() - age).unwrap();
+        }
+
+        assert_eq!(take_interpreter(kept.path(), "used").unwrap(), b"used");
+
+        assert_eq!(
+            ["used", "recent", "old"].map(|name| kept.path().join(name).exists()),
+            [true, true, false]
+        );
+    }
+}
