@@ -37,6 +37,8 @@ fn in_each_project(output: &Output, arguments: &[&str]) -> Result<()> {
     let plugins = repository::projects_in(Language::Python)?.into_iter().map(|project| project.dir);
     for dir in [repository::root().join(SDK)].into_iter().chain(plugins) {
         let mut command = python.command();
+        // With one cache, mypy checks the standard library and the SDK only once.
+        command.env("MYPY_CACHE_DIR", repository::root().join("target/mypy"));
         command.arg("-m").args(arguments).current_dir(&dir);
         output.run(&mut command).with_context(|| format!("in {}", dir.display()))?;
     }

@@ -306,11 +306,7 @@ fn recordings_are_refused_to_a_peer_that_is_not_this_machines_own_address() {
     let host = world.run("script", &Module::script(), mirror("t"));
     let address = host.wait_for_log(json!({"message": "serving probes and metrics"}))["address"].clone();
     let status = |from: [u8; 4], name: &str| {
-        let client = reqwest::blocking::Client::builder()
-            .no_proxy()
-            .local_address(std::net::IpAddr::from(from))
-            .build()
-            .unwrap();
+        let client = plain_client().local_address(std::net::IpAddr::from(from)).build().unwrap();
         let url = format!("http://{}/recordings?kind=Thing&name=a", address.as_str().unwrap());
         client.get(url).header("host", name).send().unwrap().status().as_u16()
     };

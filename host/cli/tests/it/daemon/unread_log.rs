@@ -27,7 +27,7 @@ fn host_whose_log_is_not_read_drops_and_counts_lines_and_runs_on_and_obeys_sigte
     world.create_all((0..100).map(|index| thing(&format!("t{index}"), json!({}))));
 
     eventually_eq(|| world.names(CONFIG_MAP).len(), 100);
-    let client = reqwest::blocking::Client::builder().no_proxy().build().unwrap();
+    let client = plain_client().build().unwrap();
     let scrape = client.get(format!("http://{}/metrics", address.unwrap())).send().unwrap().text().unwrap();
     assert!(Metrics::parse(&scrape).sum("tholepin_log_lines_dropped_total", &[]) > 0.0);
     host.stop();

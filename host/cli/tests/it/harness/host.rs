@@ -18,7 +18,7 @@ use super::log::Log;
 use super::metrics::Metrics;
 use super::module::{Module, script_spec};
 use super::proxy::Proxy;
-use super::wait::{eventually, patience};
+use super::wait::eventually;
 use super::world::{World, kubeconfig};
 use super::{compiled, loopback};
 
@@ -84,7 +84,7 @@ impl Host {
             process: Mutex::default(),
             log: Log::default(),
             started_at: 0,
-            http: reqwest::blocking::Client::builder().no_proxy().timeout(patience()).build().unwrap(),
+            http: loopback::plain_client().build().unwrap(),
         };
         let (plugins, state) = (host.plugins.path().to_owned(), host.state_dir());
         host.flag("--plugins", plugins)

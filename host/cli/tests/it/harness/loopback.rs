@@ -16,6 +16,8 @@ use tokio::runtime::Runtime;
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::wait::patience;
+
 pub type Body = UnsyncBoxBody<Bytes, io::Error>;
 
 /// An error closes the connection without a reply.
@@ -55,6 +57,11 @@ where
         }
     });
     Server { url, _accepting: AbortOnDropHandle::new(accepting) }
+}
+
+/// For plain HTTP. It trusts no CA, since reading the system's for each client is slow.
+pub fn plain_client() -> reqwest::blocking::ClientBuilder {
+    reqwest::blocking::Client::builder().tls_certs_only([]).no_proxy().timeout(patience())
 }
 
 pub fn whole(content: impl Into<Bytes>) -> Body {

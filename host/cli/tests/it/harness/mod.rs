@@ -73,6 +73,7 @@ pub use endpoint::Endpoint;
 pub use folder::{Folder, plugin_file};
 pub use host::Host;
 pub use kinds::*;
+pub use loopback::plain_client;
 pub use metrics::Metrics;
 pub use module::{Module, repository, script_spec};
 pub use plane::{ACCOUNTS, Plane};

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use super::*;
 
 fn client() -> reqwest::blocking::Client {
-    reqwest::blocking::Client::builder().no_proxy().timeout(patience()).build().unwrap()
+    plain_client().build().unwrap()
 }
 
 #[test]

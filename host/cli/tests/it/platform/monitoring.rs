@@ -37,7 +37,7 @@ fn each_query_of_the_dashboard_finds_series_on_a_real_prometheus() {
     prometheus.current_dir(scratch.path()).args(["--config.file=prometheus.yml", "--storage.tsdb.path=data"]);
     let _prometheus =
         scratch.spawn("prometheus", prometheus.arg(format!("--web.listen-address={address}"))).unwrap();
-    let client = reqwest::blocking::Client::builder().no_proxy().build().unwrap();
+    let client = plain_client().build().unwrap();
     let dashboard: Value = serde_json::from_str(&chart::deployed("chart/dashboard.json")).unwrap();
 
     let panels = dashboard["panels"].as_array().unwrap().iter();

@@ -29,7 +29,9 @@ fn cluster_plugin_gets_its_earlier_spec_and_digest_with_no_approval_or_canary() 
     assert_has(&error_of(&mut rollback("--yes")), &["no earlier version"]);
     let second = registry.push(&Module::script_version("v2"), "latest");
     let canary = |duration| json!({"rollout": {"canary": {"percent": 10, "duration": duration}}});
-    world.patch(PLUGIN, &name, json!({"spec": merged(with_extra(), canary("1s"))}));
+    world.patch(PLUGIN, &name, json!({"spec": merged(with_extra(), canary("1h"))}));
+    wait_for_reason(&world, &name, "Canary", "");
+    world.patch(PLUGIN, &name, json!({"spec": canary("1s")}));
     wait_for_reason(&world, &name, "Running", &second);
     world.patch(PLUGIN, &name, json!({"spec": canary("1h")}));
     wait_until_running(&world, &name);
@@ -81,7 +83,7 @@ fn rollback_that_names_no_version_from_a_preview_is_refused() {
     let world = World::new();
     let host = world.run("mirror", &Module::script(), pruning());
     host.load("mirror", &Module::script(), mirror("new"));
-    let client = reqwest::blocking::Client::builder().no_proxy().build().unwrap();
+    let client = plain_client().build().unwrap();
 
     let answer = client.post(format!("http://{}/rollback?plugin=mirror&version=0", address_of(&host))).send();
 

@@ -44,8 +44,7 @@ fn status_shows_what_runs_and_what_fails_and_keeps_messages_to_loopback() {
     assert_eq!(report["plugins"][1]["failures"][0]["attempts"], 1);
 
     // The address from which a service mesh passes on a request.
-    let from_afar =
-        reqwest::blocking::Client::builder().no_proxy().local_address(IpAddr::from([127, 0, 0, 6]));
+    let from_afar = plain_client().local_address(IpAddr::from([127, 0, 0, 6]));
     let url = format!("http://{}/status", address_of(&host));
     let text = from_afar.build().unwrap().get(url).send().unwrap().text().unwrap();
     assert_has(&text, &["\"failing\":1", "NotLoaded"]);

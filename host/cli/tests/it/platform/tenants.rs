@@ -204,13 +204,7 @@ fn neither_sees_the_others(Platform { world, host, red, .. }: &Platform) {
     let foreign = ["explain", "thing/same", "-n", "blue", "--plugin", "red.mirror"];
     assert_has(&error_of(&mut red.tholepin(&foreign)), &["no such recording"]);
 
-    let client = |from: [u8; 4]| {
-        reqwest::blocking::Client::builder()
-            .no_proxy()
-            .local_address(std::net::IpAddr::from(from))
-            .build()
-            .unwrap()
-    };
+    let client = |from: [u8; 4]| plain_client().local_address(std::net::IpAddr::from(from)).build().unwrap();
     let get = |path: &str| client([127, 0, 0, 1]).get(format!("http://{}{path}", address_of(host)));
     let token =
         documents(&std::fs::read_to_string(&red.kubeconfig).unwrap())[0]["users"][0]["user"]["token"].clone();

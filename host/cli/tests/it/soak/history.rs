@@ -35,7 +35,7 @@ impl History {
         let last: u64 = text(&last["metadata"]["resourceVersion"]).parse().unwrap();
         let [key, range_end] = ["/registry/", "/registry0"].map(|key| BASE64_STANDARD.encode(key));
         let request = json!({"key": key, "range_end": range_end, "start_revision": since, "fragment": true});
-        let client = reqwest::blocking::Client::builder().no_proxy().timeout(patience()).build().unwrap();
+        let client = plain_client().build().unwrap();
         let watch = client.post(format!("{}/v3/watch", world.plane().etcd_url()));
         let stream = watch.json(&json!({"create_request": request})).send().unwrap();
 

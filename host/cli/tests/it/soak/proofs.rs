@@ -107,7 +107,7 @@ fn harm_that_has_been_put_right_is_found_in_hindsight() {
     world.delete(DEPLOYMENT, "web-0");
     world.wait_for(DEPLOYMENT, "web-0");
     let mark = format!("tholepin:{}", uid(&world.get(NETWORK, "net-0")));
-    let client = reqwest::blocking::Client::builder().no_proxy().timeout(patience()).build().unwrap();
+    let client = plain_client().build().unwrap();
     let second = client.post(format!("{}/v2.0/networks", stage.neutron_proxy.url()));
     second.json(&json!({"network": {"description": mark}})).send().unwrap().error_for_status().unwrap();
 
