@@ -69,7 +69,7 @@ impl Faults {
             Fault::CompilerKilled => {
                 self.wait_for_host(stage);
                 edits();
-                self.tally.add(fault, kill_a_compiler(stage, step));
+                self.tally.add(fault, kill_a_compiler(stage));
             }
             Fault::Restore => {
                 self.wait_for_host(stage);
@@ -245,8 +245,9 @@ fn reload(stage: &Stage, dice: &mut Dice) {
 }
 
 /// Gives the host a module that it has never compiled, and kills the compiler at its work.
-fn kill_a_compiler(stage: &Stage, step: usize) -> usize {
-    let (name, mark) = ("replica-set", format!("{} {step}", stage.world.namespace()));
+fn kill_a_compiler(stage: &Stage) -> usize {
+    // Not from the seed: the cache of compiled modules outlasts a run.
+    let (name, mark) = ("replica-set", rand::random::<u64>().to_string());
     let section = [&[0, mark.len() as u8 + 1, mark.len() as u8], mark.as_bytes()].concat();
     let module = Module::from_bytes([Module::named(name).bytes(), &section].concat());
     stage.host.add(name, &module, stage.spec_of(name));
