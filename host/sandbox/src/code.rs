@@ -43,7 +43,7 @@ impl Code {
         &self.file
     }
 
-    pub(crate) fn load(&mut self, engine: &Engine) -> wasmtime::Result<Component> {
+    pub(crate) fn load_component(&mut self, engine: &Engine) -> wasmtime::Result<Component> {
         self.map(engine, Component::deserialize_file, Component::deserialize)
     }
 

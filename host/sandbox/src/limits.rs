@@ -25,6 +25,8 @@ pub const COMPILE_TIME: Duration = Duration::from_secs(600);
 pub const COMPILE_BYTES: u64 = 4096 * MIB as u64;
 /// Core modules of one component that are compiled apart from it, and shared. Any more are compiled with it.
 pub const SHARED_MODULES: usize = 16;
+/// Modules whose code is mapped at a time. A call in flight keeps its own beyond that.
+pub const MAPPED_MODULES: usize = 128;
 /// Compiled modules that stay in the cache while no plugin uses them.
 pub const CACHE_FILES: usize = 256;
 /// Their size together.

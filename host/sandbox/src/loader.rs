@@ -18,6 +18,7 @@ use crate::compile::Compiler;
 use crate::engine::{Engines, LARGE_MODULE_BYTES};
 use crate::error::{Error, one_line};
 use crate::limits::MODULE_BYTES;
+use crate::mappings::Mappings;
 use crate::module::Module;
 use crate::settings::Settings;
 use crate::state::State;
@@ -45,6 +46,7 @@ pub(crate) struct Loader {
     small_linker: Arc<Linker<State>>,
     large_linker: Arc<Linker<State>>,
     supplier: Arc<Supplier>,
+    mappings: Arc<Mappings>,
     runtime: Handle,
     entries: Mutex<HashMap<String, ModuleSlot>>,
 }
@@ -64,6 +66,7 @@ impl Loader {
                 settings.cache_dir.and_then(|dir| Cache::open(dir, &engines.small)),
                 runtime.clone(),
             ),
+            mappings: Arc::default(),
             runtime,
             entries: Mutex::default(),
         })
@@ -108,7 +111,10 @@ impl Loader {
             });
         let link = async |supply| {
             let (linker, digest, source) = (linker.clone(), digest.clone(), source.clone());
-            self.supplier.blocking(move |_| Module::new(&linker, supply, digest, size, source)).await?
+            let mappings = self.mappings.clone();
+            self.supplier
+                .blocking(move |_| Module::new(&linker, mappings, supply, digest, size, source))
+                .await?
         };
         let code_digest = if source.is_some() { self.digest(code.clone()).await? } else { digest.clone() };
         // A large module is compiled whole only if it does not work in parts, so that is not tried again.

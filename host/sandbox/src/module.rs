@@ -9,15 +9,15 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tholepin_model::failure::Failure;
 use tokio::runtime::Handle;
-use wasmtime::Engine;
 use wasmtime::component::{Component, Linker};
 
 use crate::burst::{Burst, Running};
 use crate::error::{Error, one_line};
 use crate::linked::Linked;
+use crate::mappings::{Mapping, Mappings};
 use crate::split::import_name;
 use crate::state::State;
-use crate::supplier::Supply;
+use crate::supplier::{Mapped, Supply};
 
 const PACKAGE: &str = "tholepin:controller";
 
@@ -38,22 +38,15 @@ pub struct Module {
     converts: bool,
     routes: bool,
     linker: Arc<Linker<State>>,
+    mappings: Arc<Mappings>,
     image: Mutex<Image>,
     activity: AtomicU8,
 }
 
 struct Image {
     supply: Supply,
-    linked: Option<Linked>,
+    mapping: Arc<Mapping>,
     burst: Burst,
-}
-
-/// A plugin's code in memory, and the shared modules that it imports.
-type Mapped = (Component, Arc<[Arc<wasmtime::Module>]>);
-
-fn map(supply: &mut Supply, engine: &Engine) -> wasmtime::Result<Mapped> {
-    let shared = supply.shared.iter().map(|code| code.load(engine)).collect::<Result<_, _>>()?;
-    Ok((supply.component(engine)?, shared))
 }
 
 fn link(linker: &Linker<State>, (component, shared): Mapped) -> Result<Linked, Error> {
@@ -74,12 +67,13 @@ impl Module {
     /// It may block on the disk.
     pub(crate) fn new(
         linker: &Arc<Linker<State>>,
+        mappings: Arc<Mappings>,
         mut supply: Supply,
         digest: String,
         size: u64,
         source: Option<Arc<str>>,
     ) -> Result<Module, Error> {
-        let mapped = map(&mut supply, linker.engine()).map_err(|error| Error::Compiler(one_line(error)))?;
+        let mapped = supply.map(linker.engine()).map_err(|error| Error::Compiler(one_line(error)))?;
         let version = contract_version(&mapped.0)
             .ok_or_else(|| Error::Unfit(format!("not a Tholepin plugin: it is not built for {PACKAGE}")))?;
         let world = format!("{PACKAGE}@{version}");
@@ -92,7 +86,7 @@ impl Module {
         let linked = link(linker, mapped)?;
         let (admits, converts) = (linked.admit.is_some(), linked.convert.is_some());
         let routes = linked.route.is_some();
-        let image = Mutex::new(Image { supply, linked: Some(linked), burst: Burst::default() });
+        let image = Mutex::new(Image { supply, mapping: mappings.add(linked), burst: Burst::default() });
         Ok(Module {
             digest,
             size,
@@ -102,6 +96,7 @@ impl Module {
             converts,
             routes,
             linker: Arc::clone(linker),
+            mappings,
             image,
             activity: AtomicU8::new(RESTING),
         })
@@ -114,21 +109,22 @@ impl Module {
         if self.activity.swap(CALLED, Ordering::Relaxed) == RESTING {
             runtime.spawn(rest_when_idle(Arc::downgrade(self)));
         }
-        if let Some(linked) = &image.linked {
-            return Ok((linked.clone(), running));
+        if let Some(linked) = image.mapping.get() {
+            return Ok((linked, running));
         }
         let lost = |cause: String| {
             Failure::crashed(format!("cannot map the module's compiled file ({cause}): restart the host"))
         };
-        let mapped = map(&mut image.supply, self.linker.engine()).map_err(|error| lost(one_line(error)))?;
+        let mapped = image.supply.map(self.linker.engine()).map_err(|error| lost(one_line(error)))?;
         let linked = link(&self.linker, mapped).map_err(|error| lost(error.to_string()))?;
-        Ok((image.linked.insert(linked).clone(), running))
+        image.mapping = self.mappings.add(linked.clone());
+        Ok((linked, running))
     }
 
     /// The machine code and its engine, for the benchmark that calls them without the sandbox.
     #[doc(hidden)]
     pub fn component(&self) -> wasmtime::Result<Component> {
-        self.image.lock().supply.component(self.linker.engine())
+        self.image.lock().supply.map(self.linker.engine()).map(|(component, _)| component)
     }
 
     /// `sha256:` and the hash of the file, in hexadecimal.
@@ -170,7 +166,7 @@ async fn rest_when_idle(module: std::sync::Weak<Module>) {
         let mut image = module.image.lock();
         let is_idle = module.activity.fetch_sub(1, Ordering::Relaxed) == RESTING + 1;
         if image.burst.has_ended() || is_idle {
-            image.linked = None;
+            image.mapping = Arc::default();
         }
         if is_idle {
             return;

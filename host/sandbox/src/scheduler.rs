@@ -21,7 +21,7 @@ use wasmtime::Engine;
 use crate::engine::Engines;
 use crate::error::Error;
 use crate::limits::{DEMOTED_SLOTS, DEMOTED_WEBHOOK_SLOTS, IO_SLOTS, SLOTS, WEBHOOK_SLOTS};
-use crate::priority::{lower_priority, wake_promptly};
+use crate::priority::{GivingWay, lower_priority, wake_promptly};
 use crate::threads::Threads;
 
 /// The longest that a guest keeps a thread from the others.
@@ -40,7 +40,7 @@ pub(crate) const LONG_CALL: Duration = Duration::from_millis(20);
 /// A call that ends within this time is a brief one.
 pub(crate) const BRIEF_CALL: Duration = Duration::from_millis(1);
 
-/// Threads beyond one for each core, for the calls that have yet to prove long.
+/// Threads beyond one for each core, for the calls that have not yet been made to yield.
 const SPARE_THREADS: usize = 2;
 
 /// Which threads a call runs on.
@@ -83,8 +83,9 @@ impl Scheduler {
         let cores = cores();
         let runtime = Detached::start("sandbox", 1, 4, || {})?;
         let normal =
-            Threads::start("guest", cores + SPARE_THREADS, &runtime.handle, || {}).map_err(cannot)?;
-        let demoted = Threads::start("guest-demoted", 1, &runtime.handle, lower_priority).map_err(cannot)?;
+            Threads::start("guest", (cores, SPARE_THREADS), &runtime.handle, || {}).map_err(cannot)?;
+        let demoted =
+            Threads::start("guest-demoted", (1, 0), &runtime.handle, lower_priority).map_err(cannot)?;
         let ticks = Arc::new(Ticks::default());
         let (engines, shared) = ([engines.small.clone(), engines.large.clone()], Arc::clone(&ticks));
         let ticker =
@@ -186,10 +187,11 @@ impl Scheduler {
             // The low-priority thread may itself be starved, so it must not hold a permit for long calls.
             let is_long = (likely_long || busy > LONG_CALL) && lane == Lane::Normal;
             let turn = if is_long { self.long_turns.acquire().await.ok() } else { None };
+            let giving_way = (likely_long || busy > TICK).then(GivingWay::begin);
             let (running, started) = (Running::enter(self), Instant::now());
             let poll = futures::poll!(guest.as_mut());
             busy += started.elapsed();
-            drop((running, turn));
+            drop((running, giving_way, turn));
             match poll {
                 Poll::Ready(output) => return (output, busy),
                 Poll::Pending => futures::pending!(),

@@ -5,12 +5,12 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use wasmtime::{Engine, Module};
 
-use crate::code::Code;
+use crate::usable::Usable;
 
-pub(crate) struct SharedCode(Mutex<(Code, Weak<Module>)>);
+pub(crate) struct SharedCode(Mutex<(Usable<Module>, Weak<Module>)>);
 
 impl SharedCode {
-    pub(crate) fn new(code: Code) -> SharedCode {
+    pub(crate) fn new(code: Usable<Module>) -> SharedCode {
         SharedCode(Mutex::new((code, Weak::new())))
     }
 
@@ -20,7 +20,7 @@ impl SharedCode {
         if let Some(module) = mapped.upgrade() {
             return Ok(module);
         }
-        let module = Arc::new(code.load_module(engine)?);
+        let module = Arc::new(code.map(engine)?);
         *mapped = Arc::downgrade(&module);
         Ok(module)
     }

@@ -13,10 +13,11 @@ use wasmtime::component::Component;
 
 use crate::cache::Cache;
 use crate::code::Code;
-use crate::compile::{Compiler, Target};
+use crate::compile::Compiler;
 use crate::error::{Error, one_line};
 use crate::shared_code::SharedCode;
 use crate::split::{Split, split};
+use crate::usable::{Compiled, Usable};
 
 /// The first load that needs a shared module fills its cell, and the others wait for that.
 type SharedCell = OnceCell<Arc<SharedCode>>;
@@ -24,20 +25,22 @@ type SharedCell = OnceCell<Arc<SharedCode>>;
 /// Keeps a file in the cache, and a shared module findable by its digest.
 type Claim = Arc<SharedCell>;
 
+/// A plugin's code in memory, and the shared modules that it imports.
+pub(crate) type Mapped = (Component, Arc<[Arc<wasmtime::Module>]>);
+
 /// All the machine code of one plugin.
 pub(crate) struct Supply {
-    code: Code,
-    /// The mapping that has shown `code` to be usable, until it is first asked for.
-    checked: Option<Component>,
+    code: Usable<Component>,
     /// What `code` imports, in order.
-    pub(crate) shared: Vec<Arc<SharedCode>>,
+    shared: Vec<Arc<SharedCode>>,
     claims: Vec<Claim>,
 }
 
 impl Supply {
     /// It may block on the disk.
-    pub(crate) fn component(&mut self, engine: &Engine) -> wasmtime::Result<Component> {
-        self.checked.take().map_or_else(|| self.code.load(engine), Ok)
+    pub(crate) fn map(&mut self, engine: &Engine) -> wasmtime::Result<Mapped> {
+        let shared = self.shared.iter().map(|code| code.load(engine)).collect::<Result<_, _>>()?;
+        Ok((self.code.map(engine)?, shared))
     }
 }
 
@@ -82,8 +85,7 @@ impl Supplier {
         engine: &Engine,
     ) -> Result<Supply, Error> {
         let claim = self.claim(&digest);
-        let (code, checked) = self.code(digest, wasm, Target::Plugin, Code::load, engine).await?;
-        Ok(Supply { code, checked: Some(checked), shared: Vec::new(), claims: vec![claim] })
+        Ok(Supply { code: self.code(digest, wasm, engine).await?, shared: Vec::new(), claims: vec![claim] })
     }
 
     /// The code of `wasm` with its runtime shared, if it has one that can be.
@@ -102,11 +104,7 @@ impl Supplier {
             // The same core module compiles to something else as a plugin of its own.
             let digest = format!("{digest}-shared");
             let claim = self.claim(&digest);
-            let supply = async || {
-                let (code, _) =
-                    self.code(digest, &wasm, Target::SharedCode, Code::load_module, engine).await?;
-                Ok(Arc::new(SharedCode::new(code)))
-            };
+            let supply = async || Ok(Arc::new(SharedCode::new(self.code(digest, &wasm, engine).await?)));
             Ok::<_, Error>((claim.get_or_try_init(supply).await?.clone(), claim.clone()))
         });
         let (shared, mut supply) =
@@ -118,23 +116,21 @@ impl Supplier {
         Ok(Some(supply))
     }
 
-    /// The code, and what `load` has made of it. A cached file that `load` refuses is compiled again.
-    async fn code<T: Send + 'static>(
+    /// A cached file that wasmtime refuses is compiled again.
+    async fn code<T: Compiled>(
         self: &Arc<Self>,
         digest: String,
         wasm: &[u8],
-        target: Target,
-        load: fn(&mut Code, &Engine) -> wasmtime::Result<T>,
         engine: &Engine,
-    ) -> Result<(Code, T), Error> {
+    ) -> Result<Usable<T>, Error> {
         let engine = engine.clone();
-        let check = move |mut code: Code| load(&mut code, &engine).map(|loaded| (code, loaded));
+        let check = move |code| Usable::check(code, &engine);
         let (key, checks) = (digest.clone(), check.clone());
         if let Some(code) = self.blocking(move |it| checks(it.cache.as_ref()?.get(&key)?).ok()).await? {
             return Ok(code);
         }
         tracing::debug!(%digest, bytes = wasm.len(), "compiling a module");
-        let mut code = Code::from_compiler(self.compiler.compile(wasm, target).await?);
+        let mut code = Code::from_compiler(self.compiler.compile(wasm, T::TARGET).await?);
         let kept = self.blocking(move |supplier| {
             if let Some(cache) = &supplier.cache {
                 supplier.sweep();

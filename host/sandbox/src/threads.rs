@@ -2,35 +2,51 @@
 //!
 //! A call takes about as long as waking a few threads does, and a work-stealing runtime wakes two
 //! for each task. This pool wakes one: the last to fall idle, whose caches are warm.
+//!
+//! Futures that have yielded never take every thread, so a new one does not wait for a round of theirs.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::thread::{self, Thread};
 
-use async_task::{Runnable, Task};
+use async_task::{Runnable, ScheduleInfo, Task, WithInfo};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
+struct Ready {
+    runnable: Runnable,
+    has_yielded: bool,
+}
+
 #[derive(Default)]
 struct State {
-    ready: VecDeque<Runnable>,
+    ready: VecDeque<Ready>,
+    /// How many more threads may run a future that has yielded.
+    free_for_yielded: usize,
     idle: Vec<Thread>,
     stopped: bool,
+}
+
+impl State {
+    fn take(&mut self) -> Option<Ready> {
+        let first = self.ready.iter().position(|ready| !ready.has_yielded || self.free_for_yielded > 0)?;
+        self.ready.remove(first).inspect(|ready| self.free_for_yielded -= usize::from(ready.has_yielded))
+    }
 }
 
 /// The threads end when it is dropped, which may be on one of them.
 pub(crate) struct Threads(Arc<Mutex<State>>);
 
 impl Threads {
-    /// The futures' timers are those of `runtime`.
+    /// Starts `count` threads, and `spare` more that are kept from futures which yield. The futures' timers are those of `runtime`.
     pub(crate) fn start(
         name: &str,
-        count: usize,
+        (count, spare): (usize, usize),
         runtime: &Handle,
         on_start: fn(),
     ) -> std::io::Result<Threads> {
-        let threads = Threads(Arc::default());
-        for _ in 0..count {
+        let threads = Threads(Arc::new(Mutex::new(State { free_for_yielded: count, ..State::default() })));
+        for _ in 0..count + spare {
             let (state, runtime) = (Arc::clone(&threads.0), runtime.clone());
             thread::Builder::new().name(name.into()).spawn(move || {
                 on_start();
@@ -47,14 +63,15 @@ impl Threads {
         future: impl Future<Output = T> + Send + 'static,
     ) -> Task<T> {
         let state = Arc::clone(&self.0);
-        let schedule = move |runnable| {
+        let schedule = move |runnable, info: ScheduleInfo| {
             let mut state = state.lock();
-            state.ready.push_back(runnable);
+            state.ready.push_back(Ready { runnable, has_yielded: info.woken_while_running });
             let idle = state.idle.pop();
             drop(state);
             idle.iter().for_each(Thread::unpark);
         };
-        let (runnable, task) = async_task::Builder::new().propagate_panic(true).spawn(|()| future, schedule);
+        let (runnable, task) =
+            async_task::Builder::new().propagate_panic(true).spawn(|()| future, WithInfo(schedule));
         runnable.schedule();
         task
     }
@@ -62,12 +79,15 @@ impl Threads {
 
 fn work(state: &Mutex<State>) {
     let me = thread::current();
+    let mut ran_yielded = false;
     loop {
         let mut state = state.lock();
+        state.free_for_yielded += usize::from(std::mem::take(&mut ran_yielded));
         // It is still listed if it woke for no reason.
         state.idle.retain(|idle| idle.id() != me.id());
-        if let Some(runnable) = state.ready.pop_front() {
+        if let Some(Ready { runnable, has_yielded }) = state.take() {
             drop(state);
+            ran_yielded = has_yielded;
             runnable.run();
         } else if state.stopped {
             return;
@@ -89,7 +109,7 @@ impl Drop for Threads {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Barrier;
+    use std::sync::{Barrier, OnceLock};
     use std::time::Duration;
 
     use futures::channel::oneshot;
@@ -97,7 +117,7 @@ mod tests {
     use super::*;
 
     fn pool(count: usize) -> Threads {
-        Threads::start("pooled", count, &Handle::current(), || {}).unwrap()
+        Threads::start("pooled", (count, 0), &Handle::current(), || {}).unwrap()
     }
 
     #[tokio::test]
@@ -108,6 +128,30 @@ mod tests {
             let met = futures::future::join_all([(); 3].map(|()| meet(barrier.clone()))).await;
             assert_eq!(met.iter().filter(|leader| **leader).count(), 1);
         }
+    }
+
+    #[tokio::test]
+    async fn futures_that_have_yielded_leave_the_spare_thread_to_a_new_one() {
+        let threads = Threads::start("pooled", (1, 1), &Handle::current(), || {}).unwrap();
+        let (gate, has_yielded) = (Arc::new(OnceLock::new()), Arc::new(tokio::sync::Semaphore::new(0)));
+        let blocking = [(); 2].map(|()| {
+            let (gate, has_yielded) = (Arc::clone(&gate), Arc::clone(&has_yielded));
+            threads.spawn(async move {
+                has_yielded.add_permits(1);
+                tokio::task::yield_now().await;
+                gate.wait();
+            })
+        });
+        let answers = async {
+            drop(has_yielded.acquire_many(2).await);
+            for _ in 0..3 {
+                threads.spawn(async {}).await;
+            }
+        };
+        let answered = tokio::time::timeout(Duration::from_secs(60), answers).await;
+        gate.set(()).unwrap();
+        futures::future::join_all(blocking).await;
+        assert!(answered.is_ok());
     }
 
     #[tokio::test]

@@ -48,7 +48,7 @@ pub fn test(long: bool, lints: bool, arguments: Vec<String>) -> Step {
             let processors = thread::available_parallelism().map_or(1, usize::from);
             command.env("RUST_TEST_THREADS", (processors + WAITING_TESTS).to_string());
         }
-        // The control planes and the Go compiler then collect garbage less often.
+        // The API servers and the Go compiler then collect garbage less often.
         output.run(command.env("GOGC", "300"))
     })
 }

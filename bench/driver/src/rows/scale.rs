@@ -79,5 +79,8 @@ pub fn run(bench: &Bench, figures: &mut Figures) -> Result<()> {
             );
         }
     }
+    if let Some(Load { name, .. }) = series[1].last() {
+        figures.target(format!("MiB of peak RSS of {name}"), figures.median(name, "peak RSS"), 400.0);
+    }
     Ok(())
 }

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use futures::future::join_all;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
-use tholepin_sandbox::limits::{CACHE_FILES, COMPILERS, MODULE_BYTES, TABLES};
+use tholepin_sandbox::limits::{CACHE_FILES, COMPILERS, MAPPED_MODULES, MODULE_BYTES, TABLES};
 
 use super::*;
 use crate::harness::eventually;
@@ -256,6 +256,29 @@ async fn idle_module_is_unmapped_and_comes_back_only_as_the_host_wrote_it() {
     let failure = guest.describe("{}").await.result.unwrap_err();
     assert!(failure.message.contains("this host did not write it"), "{}", failure.message);
     assert!(!is_mapped());
+}
+
+#[tokio::test]
+async fn module_that_has_made_room_for_others_is_mapped_again_for_its_call() {
+    let site = Site::new();
+    let sandbox = site.sandbox();
+    let mut modules = Vec::new();
+    // They differ only in their source, so one compilation serves them all.
+    for number in 0..MAPPED_MODULES + 10 {
+        let module = tholepin_model::source_section::attach(&saying(3), &number.to_string());
+        modules.push(sandbox.load(module.into()).await.unwrap());
+    }
+    let path = site.compiled().remove(0);
+    let mappings = || {
+        let maps = fs::read_to_string("/proc/self/maps").unwrap();
+        maps.lines().filter(|line| line.contains("r-x") && line.contains(path.to_str().unwrap())).count()
+    };
+    eventually("the last modules to be mapped", || mappings() == MAPPED_MODULES);
+
+    let first = Guest::new(&sandbox, modules[0].clone(), ROOMY, false);
+    assert_eq!(first.describe("{}").await.log[0].text, "api");
+    eventually("another module to make room", || mappings() <= MAPPED_MODULES);
+    assert_eq!(site.runs().len(), 1);
 }
 
 #[tokio::test]
