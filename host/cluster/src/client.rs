@@ -308,7 +308,8 @@ impl Cluster {
 
     /// Gives the head and the whole body of a successful answer. A write goes through [`Cluster::send`].
     pub(crate) async fn read(&self, call: Call<'_>) -> Result<(Parts, Bytes), Error> {
-        let (head, body) = self.request(&call).await?;
+        // Most reconciles send nothing, and their futures need not have room for a request.
+        let (head, body) = Box::pin(self.request(&call)).await?;
         Ok((head, self.in_time(body.collect_bytes()).await?))
     }
 
@@ -320,7 +321,8 @@ impl Cluster {
     /// Reads an answer as JSON.
     pub(crate) fn decode<'a, T: serde::Deserialize<'a>>(&self, bytes: &'a [u8]) -> Result<T, Error> {
         // The parser's message could quote the answer, which may be a Secret.
-        serde_json::from_slice(bytes)
-            .map_err(|_| self.unanswered("what came is not the JSON of the Kubernetes API"))
+        // As bytes, each of an object's members would be checked for UTF-8 by itself.
+        let decoded = str::from_utf8(bytes).ok().and_then(|text| serde_json::from_str(text).ok());
+        decoded.ok_or_else(|| self.unanswered("what came is not the JSON of the Kubernetes API"))
     }
 }

@@ -7,8 +7,7 @@ use bytes::Bytes;
 use http::Method;
 use serde::Deserialize;
 use serde_json::Value;
-use serde_json::value::RawValue;
-use tholepin_model::object::{Key, Kind, Object, Query, Resource, Selector};
+use tholepin_model::object::{Embedded, Key, Kind, Object, Query, Resource, Selector};
 
 use crate::backoff::Backoff;
 use crate::client::{Call, Cluster, path};
@@ -29,7 +28,7 @@ struct Page<'a> {
     kind: String,
     metadata: PageMetadata,
     #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
+    items: Option<Vec<Embedded<'a>>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -51,9 +50,8 @@ pub(crate) struct Collection<'a> {
 }
 
 impl Cluster {
-    pub(crate) fn object(&self, kind: &Kind, json: &RawValue) -> Result<Object, Error> {
-        Object::parse(kind, json.get())
-            .map_err(|_| self.unanswered(format_args!("what came is not a {kind}")))
+    pub(crate) fn object(&self, kind: &Kind, json: Embedded) -> Result<Object, Error> {
+        json.into_object(kind).map_err(|_| self.unanswered(format_args!("what came is not a {kind}")))
     }
 
     async fn get_bytes(&self, resource: &Resource, key: &Key) -> Result<Option<Bytes>, Error> {
@@ -120,7 +118,7 @@ impl Cluster {
                 token => self.later_page(collection, token).await?,
             };
             let page = self.decode_page(&bytes)?;
-            for item in page.items.iter().flatten() {
+            for item in page.items.into_iter().flatten() {
                 if !take(self.object(&collection.resource.kind, item)?) {
                     return Ok(page.metadata.resource_version);
                 }

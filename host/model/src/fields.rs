@@ -198,9 +198,10 @@ fn value_is_applied(wanted: &Value, owned: Json, live: Option<Json>) -> bool {
 }
 
 fn by_name<'a>(members: impl Iterator<Item = (Cow<'a, str>, Json<'a>)>) -> Vec<(Cow<'a, str>, Json<'a>)> {
-    let mut members: Vec<_> = members.collect();
-    members.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
-    members
+    let mut sorted = Vec::with_capacity(12);
+    sorted.extend(members);
+    sorted.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+    sorted
 }
 
 fn map_is_applied<'a, 'b>(

@@ -101,10 +101,11 @@ impl Call {
             Err(failure) => return (Outcome::failed(failure), CallStats::default()),
         };
         let mut store = self.store(linked.pre.engine());
-        let work = async {
+        // It has 10 KB, which would be copied with each future around it.
+        let work = Box::pin(async {
             let instance = linked.pre.instantiate_async(&mut store).await?;
             export.call((&linked, instance), &mut store).await
-        };
+        });
         // A guest yields at each tick, so this one timeout stops loops, sleeps and host calls alike.
         let (ended, guest_time) = scheduler
             .drive(self.lane, self.likely_long, tokio::time::timeout(self.limits.timeout, work))

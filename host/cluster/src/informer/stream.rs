@@ -7,7 +7,7 @@ use http_body_util::BodyExt;
 use kube::client::Body;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tholepin_model::object::{Kind, Object};
+use tholepin_model::object::{Embedded, Kind, Object};
 
 use super::lines::Lines;
 use crate::client::{Call, Cluster, path};
@@ -26,10 +26,9 @@ pub(super) enum Event {
 }
 
 #[derive(Deserialize)]
-struct Line<'a> {
+struct Line<'a, T> {
     r#type: &'a str,
-    #[serde(borrow)]
-    object: &'a RawValue,
+    object: T,
 }
 
 #[derive(Deserialize)]
@@ -101,15 +100,18 @@ impl<'a> Stream<'a> {
     }
 
     fn event(&self, line: &[u8]) -> Result<Event, Error> {
-        let Line { r#type, object } = self.cluster.decode(line)?;
+        let Line::<Embedded> { r#type, object } = self.cluster.decode(line)?;
         match r#type {
             "ADDED" | "MODIFIED" => self.cluster.object(self.kind, object).map(Event::Stored),
             "DELETED" => self.cluster.object(self.kind, object).map(Event::Deleted),
             "BOOKMARK" => {
-                let bookmark: Bookmark = self.cluster.decode(object.get().as_bytes())?;
-                Ok(Event::Bookmark(bookmark.metadata.resource_version))
+                let bookmark: Line<Bookmark> = self.cluster.decode(line)?;
+                Ok(Event::Bookmark(bookmark.object.metadata.resource_version))
             }
-            _ => Err(Error::refused(None, None, object.get().as_bytes())),
+            _ => {
+                let status: Line<&RawValue> = self.cluster.decode(line)?;
+                Err(Error::refused(None, None, status.object.get().as_bytes()))
+            }
         }
     }
 }

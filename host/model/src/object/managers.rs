@@ -63,7 +63,7 @@ fn owns_observed_generation(fields: &str) -> bool {
 impl Managers {
     pub(super) fn new(entries: &[ManagedFieldsEntry], controller_uid: Option<&str>) -> Self {
         let reference = controller_uid.map(|uid| format!(r#""k:{{\"uid\":\"{uid}\"}}""#));
-        let (mut lines, mut keyed_conditions) = (String::new(), false);
+        let (mut lines, mut keyed_conditions) = (String::with_capacity(1024), false);
         for entry in entries {
             let fields = entry.fields.map_or("{}", RawValue::get);
             keyed_conditions |=

@@ -12,5 +12,5 @@ mod selector;
 pub use kind::{Key, Kind, Reference, Resource};
 pub use managers::{Manager, Managers};
 pub(crate) use outline::{Json, Outline};
-pub use parsed::{Object, Owner};
+pub use parsed::{Embedded, Object, Owner};
 pub use selector::{AnySelector, FieldSelector, IndexMatch, Query, Selector};

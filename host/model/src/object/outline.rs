@@ -64,7 +64,7 @@ impl<'a> Outline<'a> {
     pub fn of(text: &'a str) -> Self {
         const NONE: u32 = u32::MAX;
         let bytes = text.as_bytes();
-        let mut places: Vec<Place> = Vec::with_capacity(text.len() / 12);
+        let mut places: Vec<Place> = Vec::with_capacity(64 + text.len() / 12);
         // Until a container closes, its `next` names the one around it.
         let (mut at, mut open) = (0, NONE);
         while let Some(&byte) = bytes.get(at) {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::kind::{Key, Kind};
@@ -59,19 +59,38 @@ pub struct Object {
     deleting: bool,
 }
 
+/// An object as a part of a larger text, such as a list. Decoding that text into this reads the object only once.
+pub struct Embedded<'a>(Members<'a, Metadata<'a>>);
+
+impl<'de: 'a, 'a> Deserialize<'de> for Embedded<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Members::<Metadata<'de>>::deserialize(deserializer).map(|members| Embedded(members))
+    }
+}
+
+impl Embedded<'_> {
+    /// As [`Object::parse`].
+    pub fn into_object(self, kind: &Kind) -> serde_json::Result<Object> {
+        Object::read(kind, self.0, None)
+    }
+}
+
 impl Object {
     /// Reads an object of `kind`, whatever kind its text names: the items of a list name none.
     pub fn parse(kind: &Kind, text: &str) -> serde_json::Result<Object> {
-        Object::read(kind, text, None)
+        Object::read(kind, serde_json::from_str(text)?, None)
     }
 
     /// The same for an object under admission, which may have no name yet.
     pub fn parse_unnamed(kind: &Kind, text: &str) -> serde_json::Result<Object> {
-        Object::read(kind, text, Some(String::new()))
+        Object::read(kind, serde_json::from_str(text)?, Some(String::new()))
     }
 
-    fn read(kind: &Kind, text: &str, default_name: Option<String>) -> serde_json::Result<Object> {
-        let mut members: Members<Metadata> = serde_json::from_str(text)?;
+    fn read(
+        kind: &Kind,
+        mut members: Members<Metadata>,
+        default_name: Option<String>,
+    ) -> serde_json::Result<Object> {
         members.texts.retain(|(name, _)| !matches!(unquoted(name), "apiVersion" | "kind"));
         let metadata = members.inner.take().unwrap_or_default();
         let name = metadata

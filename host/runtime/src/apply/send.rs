@@ -23,7 +23,7 @@ impl Applier<'_> {
     /// Sends one write, guarded by the object as this reconcile last saw or left it.
     pub async fn send(&mut self, write: &Write) -> Result<(), Stop> {
         self.inherit_fields(write).await?;
-        let mut answer = self.request(write).await?;
+        let mut answer = Box::pin(self.request(write)).await?;
         if let Err(refusal) = &answer
             && Box::pin(self.repair(write, refusal)).await?
         {
@@ -43,7 +43,7 @@ impl Applier<'_> {
         let Some(take_over) = current.and_then(|current| write.take_over(&self.view.config, &current)) else {
             return Ok(());
         };
-        match self.request(&take_over).await? {
+        match Box::pin(self.request(&take_over)).await? {
             // A plugin may have RBAC permission for the subresource alone. Its apply works all the same.
             Err(error) if error.code() != Some(403) => Err(self.refused(&take_over, &error).await),
             _ => Ok(()),
@@ -125,7 +125,7 @@ impl Applier<'_> {
     async fn keep_admitted_values(&mut self, write: &Write) -> Result<(), Stop> {
         let Operation::Create { body, generated: false } = &write.operation else { return Ok(()) };
         let created =
-            self.log.sent.last().and_then(|sent| sent.after.clone()).filter(|_| self.mode == Mode::Real);
+            self.log.sent.last().filter(|sent| sent.is_rewritten).and_then(|sent| sent.after.clone());
         let Some((fingerprint, created)) = created.and_then(|it| Some((write.noop_fingerprint(&it)?, it)))
         else {
             return Ok(());

@@ -134,13 +134,13 @@ impl Live {
 
     /// Runs `work`. Once the call has turned out large, it does so off the threads that watches, probes
     /// and the Lease need.
-    pub async fn offload<T>(&self, work: impl Future<Output = T>) -> T {
-        let mut work = std::pin::pin!(work);
-        std::future::poll_fn(|context| match self.is_large.load(Ordering::Relaxed) {
+    pub fn offload<T>(&self, work: impl Future<Output = T>) -> impl Future<Output = T> {
+        // In an `async fn`, the work would take its room twice, and be copied with each future around it.
+        let mut work = Box::pin(work);
+        std::future::poll_fn(move |context| match self.is_large.load(Ordering::Relaxed) {
             true => tokio::task::block_in_place(|| work.as_mut().poll(context)),
             false => work.as_mut().poll(context),
         })
-        .await
     }
 
     /// Sets whether a request ends the call unsent, and says whether one has been asked for so far.
