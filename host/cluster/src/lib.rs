@@ -25,6 +25,7 @@ mod subscriptions;
 mod survey;
 pub mod trace;
 mod trust;
+mod turns;
 mod warnings;
 mod write;
 
@@ -40,4 +41,5 @@ pub use informer::{
 pub use lease::Election;
 pub use subscriptions::Interest;
 pub use trust::{SystemRoots, TrustError, crypto_provider, tls_config};
+pub use turns::{Turn, Turns};
 pub use write::{Answer, Mode};

@@ -257,9 +257,23 @@ impl Queue {
 
     /// Returns once no key is busy.
     pub async fn idle(&self) {
+        self.until(|state| state.stats.busy == 0).await;
+    }
+
+    /// Returns once no key is due or busy.
+    pub async fn drained(&self) {
+        self.until(|state| state.stats.busy + state.stats.depth == 0).await;
+    }
+
+    /// Returns once a key waits in the fresh lane.
+    pub async fn has_fresh(&self) {
+        self.until(|state| !state.lanes[Lane::Fresh as usize].is_empty()).await;
+    }
+
+    async fn until(&self, holds: impl Fn(&State) -> bool) {
         loop {
             let changed = self.changed.notified();
-            if self.stats().busy == 0 {
+            if holds(&self.state.lock()) {
                 return;
             }
             changed.await;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Context;
-use tholepin_cluster::{Catalog, Cluster, Informers};
+use tholepin_cluster::{Catalog, Cluster, Informers, Turns};
 use tholepin_model::units::Size;
 use tholepin_model::webhook::Target;
 use tholepin_sandbox::{Sandbox, Settings};
@@ -17,6 +17,8 @@ use crate::metrics::Metrics;
 use crate::recorder::Recorder;
 
 const RECORDER_SIZE: Size = Size(8 << 20);
+/// Controllers that work on their first pass at once.
+pub const FIRST_PASSES: usize = 32;
 
 /// The settings of a [`Runtime`].
 #[derive(Clone, Debug, Default)]
@@ -53,6 +55,8 @@ pub struct Runtime {
     pub recorder: Arc<Recorder>,
     /// The conflicts between its plugins.
     pub conflicts: Arc<Conflicts>,
+    /// The turns of the controllers that start.
+    pub first_passes: Turns,
     /// The namespaces that it serves. None for all.
     pub namespaces: Option<Vec<String>>,
     /// How the API server reaches its webhooks. None where they are not served.
@@ -85,6 +89,7 @@ impl Runtime {
             recorder: Arc::new(Recorder::new(recorder_bytes, options.record_http_bodies)),
             namespaces: Some(options.namespaces).filter(|names| !names.is_empty()),
             conflicts: Arc::default(),
+            first_passes: Turns::new(FIRST_PASSES),
             webhook_target: watch::Sender::new(None),
             without_admission: options.without_admission,
             tasks: TaskTracker::new(),

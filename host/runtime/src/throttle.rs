@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use governor::clock::{Clock, DefaultClock};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use tholepin_cluster::Turns;
 use tokio::sync::Semaphore;
 
 /// Events of one plugin: so many a second, and so many at once.
@@ -21,14 +22,17 @@ pub(crate) fn limiter((per_second, burst): (u32, u32)) -> DefaultDirectRateLimit
 pub struct Throttle {
     /// One permit for each reconcile at once.
     pub workers: Arc<Semaphore>,
+    /// The turns for a first pass, which all plugins share.
+    pub first_passes: Turns,
     writes: DefaultDirectRateLimiter,
     events: DefaultDirectRateLimiter,
 }
 
 impl Throttle {
-    pub(crate) fn new(limits: tholepin_model::spec::Limits) -> Self {
+    pub(crate) fn new(limits: tholepin_model::spec::Limits, first_passes: Turns) -> Self {
         Throttle {
             workers: Arc::new(Semaphore::new(limits.workers as usize)),
+            first_passes,
             writes: limiter((limits.writes_per_second, limits.writes_per_second)),
             events: limiter(EVENT_RATE),
         }

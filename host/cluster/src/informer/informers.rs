@@ -15,10 +15,12 @@ use tokio_util::task::AbortOnDropHandle;
 use super::readers::Shape;
 use super::state::{Availability, Informer, Running};
 use super::sync;
-use super::turns::Turns;
 use super::watch::Watch;
 use crate::client::Cluster;
 use crate::subscriptions::Subscriptions;
+use crate::turns::Turns;
+
+const LISTS_AT_ONCE: usize = 8;
 
 /// The size of one informer's store.
 #[derive(Clone, Debug)]
@@ -48,7 +50,7 @@ type Watched = (Kind, Option<Named>);
 pub struct Informers {
     cluster: Cluster,
     max_bytes: usize,
-    list_turns: Arc<Turns>,
+    list_turns: Turns,
     /// The ServiceAccount that `cluster` acts as, if these are its private ones.
     account: Option<Named>,
     running: Arc<Mutex<HashMap<Watched, Scopes>>>,
@@ -60,7 +62,7 @@ impl Informers {
         Informers {
             cluster,
             max_bytes: max_bytes.unwrap_or(usize::MAX),
-            list_turns: Arc::default(),
+            list_turns: Turns::new(LISTS_AT_ONCE),
             account: None,
             running: Arc::default(),
         }

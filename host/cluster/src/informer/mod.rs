@@ -12,7 +12,6 @@ mod readers;
 mod state;
 mod stream;
 mod sync;
-mod turns;
 mod watch;
 
 pub use expectation::Expectation;

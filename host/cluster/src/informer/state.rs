@@ -10,9 +10,9 @@ use tokio::sync::{Notify, oneshot, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::readers::{Change, Readers, Shape};
-use super::turns::Turns;
 use crate::store::Store;
 use crate::subscriptions::Subscriptions;
+use crate::turns::Turns;
 
 /// Whether a kind can be read.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,7 +54,7 @@ pub(super) struct Informer {
     pub namespace: Option<String>,
     pub max_bytes: usize,
     /// Shared with all of the host's informers.
-    pub list_turns: Arc<Turns>,
+    pub list_turns: Turns,
     pub readers: Mutex<Readers>,
     /// Shared with the kind's informers in other namespaces.
     pub subscriptions: Arc<Mutex<Subscriptions>>,

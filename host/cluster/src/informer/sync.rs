@@ -296,7 +296,8 @@ impl Informer {
             store.insert(known.unwrap_or_else(|| Arc::new(object)));
             store.bytes() <= self.max_bytes
         };
-        let version = Box::pin(self.list_turns.during(cluster.list_each(collection, take))).await?;
+        let turn = self.list_turns.take().await;
+        let version = Box::pin(turn.during(cluster.list_each(collection, take))).await?;
         if store.bytes() > self.max_bytes {
             return Err(Break::Overflow);
         }

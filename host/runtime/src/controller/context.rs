@@ -32,6 +32,8 @@ pub(super) struct Controller {
     pub canary: Mutex<Weak<CanarySlot>>,
     /// Set once a plan has had a status. Any change to an object's status may then need a write.
     pub plans_status: AtomicBool,
+    /// Set from the start of a first pass until it asks for its turn.
+    pub is_starting: AtomicBool,
     side: Side,
 }
 
@@ -54,7 +56,17 @@ impl Controller {
         let (plugin, view, state) = (plugin.clone(), view.clone(), state.clone());
         let (status_schema, canary) = (Mutex::new(StatusSchema::ALL), Mutex::default());
         let plans_status = view.config.controller.failure_condition.is_some().into();
-        Arc::new(Controller { plugin, view, state, status_schema, enabled, canary, plans_status, side })
+        Arc::new(Controller {
+            plugin,
+            view,
+            state,
+            status_schema,
+            enabled,
+            canary,
+            plans_status,
+            is_starting: false.into(),
+            side,
+        })
     }
 
     /// The canary that is under way.
@@ -158,6 +170,7 @@ impl Controller {
         if !*self.enabled.borrow() {
             return;
         }
+        self.is_starting.fetch_or(cause == Cause::Start, Ordering::Relaxed);
         let declared = &self.view.config.controller;
         self.route_all();
         // The plugin's own handlers then say which objects concern it.

@@ -13,6 +13,7 @@ mod changes;
 mod context;
 mod cutoff;
 mod direct;
+mod first_pass;
 mod loops;
 mod reconcile;
 mod reconciliation;

@@ -2,6 +2,7 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 use std::time::Instant;
 
@@ -17,6 +18,7 @@ use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use tracing::Instrument;
 
 use super::context::Controller;
+use super::first_pass;
 use super::reconcile::reconcile;
 use super::state::ControllerState;
 use super::state::ObjectState;
@@ -106,6 +108,10 @@ impl Controller {
                 return;
             }
             self.view.ready().await;
+            if self.is_starting.swap(false, Ordering::Relaxed) {
+                first_pass::wait_for_turn(&self.plugin.throttle.first_passes, &self.state.queue).await;
+                continue;
+            }
             // The key is chosen last, so that a fresh change can still go ahead while all workers are busy.
             let Ok(permit) = self.plugin.throttle.workers.clone().acquire_owned().await else { return };
             let halted = halt.is_set.lock();

@@ -97,7 +97,7 @@ impl LoadedPlugin {
             controllers: ControllerConfig::all(name, &manifest, &granted),
             endpoints: Arc::new(Endpoints::new(name, &manifest, spec, &cluster)?),
             cluster,
-            throttle: Arc::new(Throttle::new(spec.limits)),
+            throttle: Arc::new(Throttle::new(spec.limits, runtime.first_passes.clone())),
             telemetry: Telemetry::new(runtime, name, spec.log_level),
         };
         plugin.telemetry.log_lines(&log);

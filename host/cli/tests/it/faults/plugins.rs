@@ -20,6 +20,21 @@ fn object_that_does_not_fit_the_plugins_types_fails_alone_and_names_the_field() 
     assert_eq!(world.names(DEPLOYMENT), ["web"]);
 }
 
+#[test]
+fn plugins_whose_first_calls_hang_keep_no_other_from_starting() {
+    let (world, gate) = (World::new(), Endpoint::ok());
+    world.create(&thing("a", json!({})));
+    gate.hold();
+    let (mut host, count) = (world.host(), tholepin_runtime::shared::FIRST_PASSES + 4);
+    for number in 0..count {
+        host.add(&format!("hanging-{number}"), &Module::script(), calling(gate.url(), json!([])));
+    }
+    host.start();
+
+    gate.wait_for_requests(count);
+    gate.release();
+}
+
 /// `count` objects fail for ever in one plugin, while another plugin works.
 fn assert_failures_stay_bounded(count: usize) {
     let world = World::new();

@@ -179,6 +179,7 @@ fn table_of_limits_has_the_values_of_the_code() {
             "Webhook calls at once",
             vec![n(limits::WEBHOOK_SLOTS), n(limits::SLOTS_OF_A_WEBHOOK), n(limits::DEMOTED_WEBHOOK_SLOTS)],
         ),
+        ("Controllers that work on", vec![n(tholepin_runtime::shared::FIRST_PASSES)]),
         ("Modules whose code", vec![n(limits::MAPPED_MODULES)]),
         ("Unused compiled", vec![n(limits::CACHE_FILES), Size(limits::CACHE_BYTES).to_string()]),
         ("A YAML or JSON", vec![size(document::MAX_BYTES), n(document::MAX_NODES), n(document::MAX_DEPTH)]),
