@@ -64,7 +64,7 @@ pub struct Embedded<'a>(Members<'a, Metadata<'a>>);
 
 impl<'de: 'a, 'a> Deserialize<'de> for Embedded<'a> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Members::<Metadata<'de>>::deserialize(deserializer).map(|members| Embedded(members))
+        Members::<Metadata<'de>>::deserialize(deserializer).map(Embedded)
     }
 }
 
