@@ -2,17 +2,16 @@
 //! spec, `history/NAME.json` what came before it, and `modules/` its bytes and those of the version before. If the
 //! folder cannot be used, the host logs a warning and runs without it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, ensure};
 use bytes::Bytes;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 
 use crate::history::History;
@@ -67,6 +66,8 @@ pub struct LastGood {
     previous: Mutex<BTreeMap<String, String>>,
     /// The histories that were there at the start, until their plugins take them.
     histories: Mutex<BTreeMap<String, History>>,
+    /// Saves share it, and a sweep excludes them: it would delete a module that has no record yet.
+    modules: RwLock<()>,
     swept: AtomicBool,
 }
 
@@ -83,6 +84,7 @@ impl LastGood {
             records: Mutex::new(records),
             previous: Mutex::new(previous.collect()),
             histories: Mutex::new(histories),
+            modules: RwLock::default(),
             swept: AtomicBool::new(false),
         }
     }
@@ -154,12 +156,12 @@ impl LastGood {
 
     /// Makes `record`, whose module is `bytes`, the plugin's last good version.
     pub fn save(&self, name: &str, record: Record, bytes: &[u8]) {
-        let mut records = self.records.lock();
+        let saving = self.modules.read();
         let write = || -> anyhow::Result<()> {
             if fs::read(self.module_path(&record.digest)).ok().as_deref() != Some(bytes) {
                 write_whole(&self.module_path(&record.digest), bytes)?;
             }
-            if records.get(name) != Some(&record) {
+            if self.record(name).as_ref() != Some(&record) {
                 write_whole(&self.record_path(name), &serde_json::to_vec_pretty(&record)?)?;
             }
             Ok(())
@@ -171,32 +173,85 @@ impl LastGood {
             let _ = fs::remove_file(self.record_path(name));
         }
         let digest = record.digest.clone();
-        let replaced = records.insert(name.to_owned(), record).is_some_and(|old| old.digest != digest);
+        let old = self.records.lock().insert(name.to_owned(), record);
+        drop(saving);
         // A sweep takes time in proportion to the number of plugins, so it must not run for each one at
         // start-up.
-        if !self.swept.swap(true, Ordering::Relaxed) || replaced {
-            self.sweep(&records);
+        if !self.swept.swap(true, Ordering::Relaxed) || old.is_some_and(|old| old.digest != digest) {
+            self.sweep();
         }
     }
 
     /// Drops the record of a plugin that was removed.
     pub fn forget(&self, name: &str) {
-        let mut records = self.records.lock();
-        records.remove(name);
+        self.records.lock().remove(name);
         self.previous.lock().remove(name);
         let _ = fs::remove_file(self.history_path(name));
         let _ = fs::remove_file(self.record_path(name));
-        self.sweep(&records);
+        self.sweep();
     }
 
-    fn sweep(&self, records: &BTreeMap<String, Record>) {
-        let previous = self.previous.lock();
-        let digests = records.values().map(|record| &record.digest).chain(previous.values());
-        let used: std::collections::BTreeSet<PathBuf> =
-            digests.map(|digest| self.module_path(digest)).collect();
+    fn sweep(&self) {
+        let _no_save = self.modules.write();
+        let mut used: BTreeSet<PathBuf> =
+            self.records.lock().values().map(|record| self.module_path(&record.digest)).collect();
+        used.extend(self.previous.lock().values().map(|digest| self.module_path(digest)));
         let is_unused = |path: &PathBuf| !used.contains(&path.with_extension("wasm"));
         for unused in files_in(self.folder.join("modules")).filter(is_unused) {
             let _ = fs::remove_file(unused);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+    use std::sync::mpsc;
+    use std::thread;
+    use std::time::Duration;
+
+    use super::*;
+
+    fn save(store: &LastGood, name: &str, module: &str) {
+        let record = Record::new("a.yaml", &digest_of(module.as_bytes()), &Default::default());
+        store.save(name, record, module.as_bytes());
+    }
+
+    #[test]
+    fn save_that_waits_for_the_disk_holds_up_no_other_plugin() {
+        let folder = tempfile::tempdir().unwrap();
+        let (store, (done, is_done)) = (LastGood::open(folder.path()), mpsc::channel());
+        save(&store, "first", "first");
+        let pipe = store.module_path(&digest_of(b"slow"));
+        assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+
+        thread::scope(|scope| {
+            scope.spawn(|| save(&store, "slow", "slow"));
+            // It opens when that save reads the pipe, which then lasts until it is closed.
+            let _held = fs::File::create(&pipe).unwrap();
+            scope.spawn(|| {
+                save(&store, "quick", "quick");
+                done.send(store.record("quick").is_some())
+            });
+            assert_eq!(is_done.recv_timeout(Duration::from_secs(60)), Ok(true));
+        });
+        assert_eq!(store.module(&digest_of(b"slow")).unwrap(), "slow");
+    }
+
+    #[test]
+    fn plugins_that_save_at_once_keep_their_last_modules_and_no_other() {
+        let folder = tempfile::tempdir().unwrap();
+        let (store, names) = (&LastGood::open(folder.path()), ["a", "b", "c", "d"]);
+        thread::scope(|scope| {
+            for name in names {
+                scope.spawn(move || {
+                    for module in (0..20).map(|version| format!("{name}{version}")) {
+                        save(store, name, &module);
+                        assert_eq!(store.module(&digest_of(module.as_bytes())).unwrap(), module);
+                    }
+                });
+            }
+        });
+        assert_eq!(files_in(folder.path().join("modules")).count(), names.len());
     }
 }

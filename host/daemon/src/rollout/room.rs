@@ -7,7 +7,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 const MEBIBYTES: u32 = 256;
 /// For modules of less than a mebibyte, so that they never wait behind large ones.
-const SMALL_KIBIBYTES: usize = 64 << 10;
+const SMALL_KIBIBYTES: usize = 32 << 10;
 /// A plugin holds its module until it runs, and may be waiting for another plugin. So no wait is endless.
 const PATIENCE: Duration = Duration::from_secs(10);
 
