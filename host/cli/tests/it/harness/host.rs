@@ -185,7 +185,12 @@ impl Host {
     /// Makes a change, and waits for the load of this plugin that follows. Gives its log line.
     #[track_caller]
     pub fn reloading(&self, name: &str, change: impl FnOnce()) -> Value {
-        self.causing(json!({"message": "plugin running", "plugin": name}), change)
+        let (running, metrics) = (json!({"message": "plugin running", "plugin": name}), self.metrics());
+        // The log arrives later than the readiness, and an earlier load's line must not pass for the new one.
+        let counts = ["tholepin_plugin_ready", "tholepin_reloads_total"];
+        let earlier: f64 = counts.iter().flat_map(|it| metrics.values(it, &[("plugin", name)])).sum();
+        eventually("the lines of earlier loads", || self.logged(running.clone()).len() >= earlier as usize);
+        self.causing(running, change)
     }
 
     pub fn remove(&self, name: &str) {
